@@ -1,0 +1,172 @@
+"""The audio callback: plays one stereo float32 sound at a time into a stream that stays open.
+
+The callback has PortAudio's signature but needs no header. It zeroes its output first, allocates
+nothing, takes no lock and never calls Python. `phase` hands the sound between the two threads:
+Python writes the sound only while IDLE, and only the callback returns the phase to IDLE.
+"""
+from libc.math cimport M_PI, ceil, cos, fabs
+from libc.stdint cimport int64_t, uintptr_t
+from libc.string cimport memset
+from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
+
+
+cdef extern from *:
+    """
+    #define load(place) __atomic_load_n(place, __ATOMIC_ACQUIRE)
+    #define store(place, value) __atomic_store_n(place, value, __ATOMIC_RELEASE)
+    """
+    int64_t load(int64_t* place) nogil
+    void store(int64_t* place, int64_t value) nogil
+
+cdef enum:
+    IDLE, WAITING, PLAYING
+
+cdef enum:
+    CHANNELS = 2
+    OUTPUT_UNDERFLOW = 4  # paOutputUnderflow
+    # Some gaps raise no flag, and show only as a step of the device's clock against the frame count.
+    # One late timestamp is jitter; a step that lasts this many callbacks is a gap.
+    STEP_CALLBACKS = 3
+
+cdef double STEP_S = 0.002
+cdef double SMOOTHING = 0.05  # averages jitter away, yet follows the drift of a crystal
+cdef double FADE_S = 0.01
+
+cdef struct TimeInfo:
+    double input_adc_s
+    double current_s
+    double output_dac_s
+
+cdef struct State:
+    double rate_hz
+    double latency_s
+    # The callback's own
+    double origin_s  # when frame 0 left the converter, by the monotonic clock
+    int64_t steps
+    int64_t position
+    int64_t fade_start
+    # From Python
+    const float* samples
+    int64_t length
+    double not_before_s
+    int64_t stopping
+    # To Python
+    int64_t frames
+    int64_t last_dropout_frame
+    int64_t start_frame
+    double onset_s
+    int64_t phase
+
+
+cdef void follow_clock(State* state, const TimeInfo* time, unsigned long flags) noexcept nogil:
+    cdef timespec now
+    clock_gettime(CLOCK_MONOTONIC, &now)
+    # The device's clock may be wall time or anything else, so only its differences are used.
+    cdef bint stamped = time.output_dac_s > 0 and time.current_s > 0
+    cdef double ahead_s = time.output_dac_s - time.current_s if stamped else state.latency_s
+    cdef double origin_s = now.tv_sec + 1e-9 * now.tv_nsec + ahead_s - state.frames / state.rate_hz
+
+    state.steps = state.steps + 1 if stamped and fabs(origin_s - state.origin_s) > STEP_S else 0
+    if flags & OUTPUT_UNDERFLOW or state.steps >= STEP_CALLBACKS or state.frames == 0:
+        state.origin_s = origin_s
+        state.steps = 0
+        store(&state.last_dropout_frame, state.frames)
+    elif state.steps == 0:
+        state.origin_s += SMOOTHING * (origin_s - state.origin_s)
+
+
+cdef void copy_sound(State* state, float* output, int64_t frames) noexcept nogil:
+    cdef int64_t frame, channel, end = state.length, fade_frames = <int64_t>(FADE_S * state.rate_hz)
+    cdef float gain = 1
+    if state.fade_start < 0 and load(&state.stopping):
+        state.fade_start = state.position
+    if state.fade_start >= 0:
+        end = min(end, state.fade_start + fade_frames)
+    for frame in range(min(frames, end - state.position)):
+        if state.fade_start >= 0:
+            gain = 0.5 + 0.5 * cos(M_PI * (state.position + 1 - state.fade_start) / fade_frames)
+        for channel in range(CHANNELS):
+            output[CHANNELS * frame + channel] = gain * state.samples[CHANNELS * state.position + channel]
+        state.position += 1
+    if state.position >= end:
+        store(&state.phase, IDLE)
+
+
+cdef int callback(
+    const void* _input, float* output, unsigned long frames, const TimeInfo* time, unsigned long flags,
+    State* state,
+) noexcept nogil:
+    cdef double wait = 0
+    memset(output, 0, frames * CHANNELS * sizeof(float))
+    follow_clock(state, time, flags)
+    if load(&state.phase) == WAITING:
+        wait = max(ceil((state.not_before_s - state.origin_s) * state.rate_hz) - state.frames, 0)
+        if load(&state.stopping):
+            store(&state.phase, IDLE)
+        elif wait < frames:
+            state.onset_s = state.origin_s + (state.frames + wait) / state.rate_hz
+            state.position, state.fade_start = 0, -1
+            store(&state.start_frame, state.frames + <int64_t>wait)
+            store(&state.phase, PLAYING)
+    if load(&state.phase) == PLAYING:
+        copy_sound(state, output + CHANNELS * <int64_t>wait, frames - <int64_t>wait)
+    store(&state.frames, state.frames + frames)
+    return 0
+
+
+cdef class Player:
+    """The callback's state. It must outlive the stream that was given its addresses."""
+
+    cdef State state
+    cdef const float[:, ::1] sound  # keeps the samples alive while the callback reads them
+
+    def __init__(self, double rate_hz, double latency_s):
+        self.state.rate_hz = rate_hz
+        self.state.latency_s = latency_s
+        self.state.start_frame = -1
+
+    @property
+    def callback_address(self):
+        return <uintptr_t>&callback
+
+    @property
+    def state_address(self):
+        return <uintptr_t>&self.state
+
+    def schedule(self, const float[:, ::1] samples not None, double not_before_s):
+        """Play (frames, 2) samples from the first frame at or after this monotonic time, late but whole."""
+        if samples.shape[0] == 0 or samples.shape[1] != CHANNELS:
+            raise ValueError("a sound needs two channels and at least one frame")
+        if self.busy:
+            raise RuntimeError("the last sound has not ended")
+        self.sound = samples
+        self.state.samples = &samples[0, 0]
+        self.state.length = samples.shape[0]
+        self.state.not_before_s = not_before_s
+        self.state.stopping = 0
+        self.state.start_frame = -1
+        store(&self.state.phase, WAITING)
+
+    def stop(self):
+        """Fade out within 10 ms, or drop a sound that has not begun."""
+        store(&self.state.stopping, 1)
+
+    @property
+    def busy(self):
+        return load(&self.state.phase) != IDLE
+
+    @property
+    def frames(self):
+        """Frames handed to the device so far."""
+        return load(&self.state.frames)
+
+    @property
+    def last_dropout_frame(self):
+        """The frame count when a gap was last noticed, which is a little after it happened."""
+        return load(&self.state.last_dropout_frame)
+
+    @property
+    def start(self):
+        """The last sound's (first frame, monotonic onset in seconds), or None before it begins."""
+        cdef int64_t frame = load(&self.state.start_frame)
+        return None if frame < 0 else (frame, self.state.onset_s)
