@@ -1,0 +1,27 @@
+"""Outputs: the sound card, and a silent one for simulation."""
+
+from typing import Protocol
+
+from calibration import SafeSound
+
+
+class Output(Protocol):
+    """Plays one sound at a time, and owns the clock that the trial loop runs on."""
+
+    description: str
+
+    def now(self) -> float: ...
+
+    def play(self, sound: SafeSound, not_before_s: float) -> None:
+        """Schedule the sound and return at once. If that time has passed, it starts late, and whole."""
+
+    def poll(self) -> float | None:
+        """The sound's onset, once that is known. Raises DeviceLost if the device has stopped."""
+
+    def was_intact(self) -> bool:
+        """Whether the sound played to its end without a gap. Waits until that is certain."""
+
+    def stop(self) -> None:
+        """Fall silent at once, without a click."""
+
+    def close(self) -> None: ...

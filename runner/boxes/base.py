@@ -1,0 +1,45 @@
+"""What every response box offers."""
+
+import os
+import select
+import time
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from runner.errors import DeviceLost
+from runner.trial import Press
+
+
+@dataclass(frozen=True)
+class Cue:
+    """What the listener should see now. It never gives the target away."""
+
+    phase: Literal["interval", "gap", "answer", "right", "wrong", "wait", "rest"]
+    intervals: int = 0
+    buttons: tuple[int, ...] = ()
+    marked: int | None = None  # the interval that is sounding
+
+
+class Box(Protocol):
+    description: str
+
+    def wait(self, until_s: float) -> list[Press]:
+        """Return the new presses as soon as there are any, or none at that time on the output's clock."""
+
+    def show(self, cue: Cue) -> None:
+        """Must not block."""
+
+    def close(self) -> None: ...
+
+
+def read_until(descriptor: int, until_s: float, name: str) -> tuple[bytes, float]:
+    """The bytes that arrive first, if any do in time, and the monotonic time of reading them."""
+    timeout_s = max(until_s - time.clock_gettime(time.CLOCK_MONOTONIC), 0)
+    try:
+        ready, _, _ = select.select([descriptor], [], [], timeout_s)
+        data = os.read(descriptor, 4096) if ready else b""
+    except OSError as error:
+        raise DeviceLost(f"The response box ({name}) was disconnected: {error.strerror}.") from None
+    if ready and not data:
+        raise DeviceLost(f"The response box ({name}) was disconnected.")
+    return data, time.clock_gettime(time.CLOCK_MONOTONIC)

@@ -1,0 +1,33 @@
+"""Errors whose message is meant for the user."""
+
+import difflib
+import importlib
+from collections.abc import Iterable
+from types import ModuleType
+
+
+class InputError(Exception):
+    """Bad input. The message names the file, the place and the remedy."""
+
+
+class DeviceLost(Exception):
+    """The sound card or the response box stopped working."""
+
+
+def suggest(wrong: str, known: Iterable[str]) -> str:
+    """A sentence that names the nearest known word, or all of them if none is near."""
+    by_lower_case = {name.lower(): name for name in known}
+    if nearest := difflib.get_close_matches(wrong.lower(), by_lower_case, n=1, cutoff=0.55):
+        return f"Did you mean '{by_lower_case[nearest[0]]}'?"
+    return f"Choose from: {', '.join(by_lower_case.values())}."
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import a package that comes with one of our extras, or say how to get it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"This needs {error.name}, from the '{extra}' extra. "
+            f'In the hearsteer checkout, run: pip install ".[{extra}]"'
+        ) from None

@@ -1,0 +1,94 @@
+"""A study's model, bound to its task and stimulus: from parameters to the probability of a correct answer."""
+
+import functools
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from runner.errors import InputError
+from runner.inference.parameters import ModelSettings
+from runner.plugins import Plugin
+from runner.schema import Scalar
+from runner.trial import Condition, describe
+
+D_PRIME_STEP = 1 / 256  # linear interpolation is then good to 1e-6
+D_PRIME_POINTS = 12 * 256
+
+
+class ListenerModel:
+    def __init__(
+        self, settings: ModelSettings, function: Plugin, fixed: Mapping[str, Scalar], alternatives: int
+    ) -> None:
+        self.settings = settings
+        self.parameters = settings.parameters
+        self.function = function
+        self.alternatives = alternatives
+        self.guess_rate = guess_rate(alternatives)
+        self.fixed = {**fixed, "alternatives": alternatives}
+
+    def probability(
+        self, steps: Sequence[NDArray] | NDArray, condition: Condition, level: ArrayLike, lapse: ArrayLike = 0
+    ) -> NDArray:
+        """`steps` has one array per parameter; they broadcast with `level` and `lapse`.
+
+        For trials from another study, `condition` also holds the settings and `alternatives` that differ.
+        """
+        values = {**self.fixed, **condition}
+        alternatives = int(values["alternatives"])
+        arrays = {
+            name: parameter.value(at)
+            for (name, parameter), at in zip(self.parameters.items(), steps, strict=True)
+        }
+        arrays["level"] = np.asarray(level, float)
+        with np.errstate(all="ignore"):
+            result = np.asarray(self.function(**values | arrays, guess_rate=guess_rate(alternatives)), float)
+        self._check(result, arrays, condition)
+        if self.settings.returns == "d_prime":
+            result = proportion_correct(result, alternatives)
+        if np.any(lapse):
+            result = result + lapse * (guess_rate(alternatives) - result)
+        return np.broadcast_to(result, np.broadcast(result, *arrays.values()).shape)
+
+    def _check(self, result: NDArray, arrays: dict[str, NDArray], condition: Condition) -> None:
+        name, shape = self.settings.function, np.broadcast(*arrays.values()).shape
+        try:
+            everywhere = np.broadcast_to(result, shape)
+        except ValueError:
+            raise InputError(
+                f"The model '{name}' returned the shape {result.shape} for inputs that broadcast to {shape}."
+            ) from None
+        top = math.inf if self.settings.returns == "d_prime" else 1
+        if result.min() >= 0 and result.max() <= top:
+            return
+        at = np.unravel_index(np.argmin((everywhere >= 0) & (everywhere <= top)), shape)
+        point = {key: float(np.broadcast_to(array, shape)[at]) for key, array in arrays.items()}
+        raise InputError(
+            f"The model '{name}' returned {everywhere[at]:g} at {describe(condition | point)}; it must lie "
+            f"between 0 and {top:g}. Correct the model, or rule the point out with 'limits'."
+        )
+
+
+def guess_rate(alternatives: int) -> float:
+    """A detection has one alternative, and cannot be guessed."""
+    return 1 / alternatives if alternatives > 1 else 0.0
+
+
+def proportion_correct(d_prime: NDArray, alternatives: int) -> NDArray:
+    """How often the target's interval gives the largest of that many normal draws."""
+    values, slopes = _proportion_table(alternatives)
+    position = np.minimum(d_prime / D_PRIME_STEP, D_PRIME_POINTS - 1)
+    index = position.astype(np.intp)
+    return values.take(index) + (position - index) * slopes.take(index)
+
+
+@functools.cache
+def _proportion_table(alternatives: int) -> tuple[NDArray, NDArray]:
+    """∫ φ(x)·Φ(x + d')^(m − 1) dx on a grid of d'. math.erfc spares the booth SciPy's memory."""
+    half = round(8 / D_PRIME_STEP)
+    x = np.arange(-half, half + D_PRIME_POINTS + 1) * D_PRIME_STEP
+    below = np.array([math.erfc(-value / math.sqrt(2)) / 2 for value in x])
+    density = np.exp(-(x[: 2 * half + 1] ** 2) / 2)
+    values = np.minimum(np.correlate(below ** (alternatives - 1), density / density.sum()), 1)
+    return values[:-1], np.diff(values)

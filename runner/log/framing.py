@@ -1,0 +1,54 @@
+"""A record as bytes: an ordinary msgpack map whose first entries have a fixed width.
+
+    {"hearsteer": version, "size": n, "crc32": c, "seq": ..., "type": ..., "data": {...}}
+
+The size and the checksum cover the n bytes from the key "seq" on. The checksum covers the version too.
+"""
+
+import struct
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import msgpack
+
+FORMAT_VERSION = 1
+MARKER = b"\x86\xa9hearsteer"
+MOST_RECORD_BYTES = 4_000_000
+
+_PREFIX = struct.Struct(">11sB6sI7sI")
+_SIZE_KEY, _CRC_KEY = b"\xa4size\xce", b"\xa5crc32\xce"
+_MAP_OF_THREE = b"\x83"
+
+
+@dataclass(frozen=True)
+class Frame:
+    start: int
+    end: int
+    version: int
+    body: bytes
+
+    def unpack(self) -> Any:
+        return msgpack.unpackb(_MAP_OF_THREE + self.body)
+
+
+def pack(seq: int, record_type: str, data: dict[str, Any], version: int = FORMAT_VERSION) -> bytes:
+    body = msgpack.packb({"seq": seq, "type": record_type, "data": data}).removeprefix(_MAP_OF_THREE)
+    if len(body) > MOST_RECORD_BYTES:
+        raise ValueError(f"a log record may have at most {MOST_RECORD_BYTES:,} bytes")
+    return _PREFIX.pack(MARKER, version, _SIZE_KEY, len(body), _CRC_KEY, zlib.crc32(body, version)) + body
+
+
+def frames(data: bytes) -> Iterator[Frame]:
+    """Every intact record. After damage, the next marker gives the footing back."""
+    position = 0
+    while 0 <= (start := data.find(MARKER, position)) <= len(data) - _PREFIX.size:
+        _, version, size_key, size, crc_key, crc = _PREFIX.unpack_from(data, start)
+        position = start + 1
+        end = start + _PREFIX.size + size
+        if (size_key, crc_key) == (_SIZE_KEY, _CRC_KEY) and size <= MOST_RECORD_BYTES and end <= len(data):
+            body = data[end - size : end]
+            if zlib.crc32(body, version) == crc:
+                position = end
+                yield Frame(start, end, version, body)

@@ -1,0 +1,98 @@
+"""Reads a log, keeping every intact record and noting where there is none."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+import msgpack
+import msgspec
+
+from runner.errors import InputError
+from runner.log.framing import FORMAT_VERSION, frames
+from runner.log.records import RECORD_TYPES, Header, Outcome, Presented, Record, Result
+from runner.study import Study
+from runner.study_files import study_from_log
+
+R = TypeVar("R", bound=Record)
+MOST_LOG_BYTES = 200_000_000
+INTERRUPTED = "interrupted"
+
+
+@dataclass(frozen=True)
+class Log:
+    path: Path
+    header: Header
+    records: list[Record]
+    next_seq: int
+    damage: list[range]  # bytes between intact records
+    tail: range  # bytes after the last intact record
+
+    def of_type(self, kind: type[R]) -> list[R]:
+        return [record for record in self.records if isinstance(record, kind)]
+
+    @cached_property
+    def studies(self) -> list[Study]:
+        return [study_from_log(part, self.path) for part in self.header.parts]
+
+    @cached_property
+    def outcomes(self) -> list[Outcome]:
+        """One for each presentation. One whose outcome never reached the log is void."""
+        found: list[Outcome] = []
+        for record in self.records:
+            if isinstance(record, Presented):
+                found.append(Outcome(presented=record, void=INTERRUPTED))
+            elif isinstance(record, Outcome):
+                if found and found[-1].void == INTERRUPTED and found[-1].presented == record.presented:
+                    found.pop()
+                found.append(record)
+        return found
+
+    @cached_property
+    def results(self) -> dict[int, Result]:
+        """The latest of each part."""
+        return {result.part: result for result in self.of_type(Result)}
+
+    @property
+    def finished(self) -> bool:
+        return sum(result.finished for result in self.results.values()) == len(self.header.parts)
+
+    @property
+    def warnings(self) -> list[str]:
+        found = [f"bytes {span.start} to {span.stop} are damaged" for span in self.damage]
+        if self.tail:
+            found.append(f"the last record, from byte {self.tail.start}, is cut off or damaged")
+        return [f"{self.path}: {text}. All other records were read." for text in found]
+
+
+def read_log(path: str | Path) -> Log:
+    path = Path(path)
+    if path.stat().st_size > MOST_LOG_BYTES:
+        raise InputError(f"{path} is too large for a log: the limit is {MOST_LOG_BYTES:,} bytes.")
+    data = path.read_bytes()
+    records: list[Record] = []
+    damage: list[range] = []
+    end, seq = 0, -1
+    for frame in frames(data):
+        if frame.version > FORMAT_VERSION:
+            raise InputError(f"{path} has log format {frame.version}. Update hearsteer to read it.")
+        try:
+            fields = frame.unpack()
+            if fields["seq"] <= seq:
+                raise InputError(
+                    f"{path}: the record at byte {frame.start} is out of order. Were two logs joined?"
+                )
+            seq = fields["seq"]
+            # A later release may add types of record that an earlier one need not understand.
+            if kind := RECORD_TYPES.get(fields["type"]):
+                records.append(msgspec.convert(fields["data"], kind))
+        except (ValueError, KeyError, TypeError, msgpack.UnpackException) as error:
+            raise InputError(f"{path}: the record at byte {frame.start} is not valid: {error}") from None
+        if frame.start > end:
+            damage.append(range(end, frame.start))
+        end = frame.end
+
+    header = next((record for record in records if isinstance(record, Header)), None)
+    if header is None:
+        raise InputError(f"{path} is no hearsteer log, or it is cut off or damaged within its header.")
+    return Log(path, header, records, seq + 1, damage, range(end, len(data)))

@@ -1,0 +1,16 @@
+"""Built-in listener models: one function per module, under the module's name."""
+
+from typing import Any, Protocol
+
+from numpy.typing import NDArray
+
+# What a model can ask for, beside its parameters, the stimulus's settings and the condition's fields.
+PROVIDED = {"level", "alternatives", "guess_rate"}
+
+
+class Model(Protocol):
+    def __call__(self, **wanted: Any) -> NDArray:
+        """d' or the probability of a correct answer, without lapses.
+
+        `level` and the parameters are arrays that broadcast together. All else is a single value.
+        """

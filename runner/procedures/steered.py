@@ -1,0 +1,95 @@
+"""Model-based steering (Dietze et al. 2024): a condition for each block, and a level for each trial."""
+
+import math
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import msgspec
+import numpy as np
+
+from runner.errors import InputError
+from runner.inference.tables import start_steering
+from runner.procedures.base import BaseProcedure
+from runner.schema import Count, Positive, Section
+from runner.trial import Condition, Trial, describe
+
+if TYPE_CHECKING:
+    from runner.study import Study
+
+# An easy level is the lowest at which the listener is expected to score within this much of their best.
+EASY_MARGIN = 0.01
+MOST_MISSES_AT_TOP = 10
+
+
+class Steered(Section, frozen=True, kw_only=True, tag="steered", tag_field="kind"):
+    blocks: Count
+    block_trials: Count = 30
+    familiarisation_trials: Annotated[int, msgspec.Meta(ge=0)] = 2
+    opening: tuple[Condition, ...] = ()
+    criterion: Literal["variance", "entropy"] = "variance"
+    stop_at_steps: Positive | None = None  # the RMS posterior SD that ends the run early
+
+    def __post_init__(self) -> None:
+        if self.familiarisation_trials >= self.block_trials:
+            raise ValueError("'familiarisation_trials' must be fewer than 'block_trials'")
+
+    def check(self, study: "Study") -> None:
+        if study.model_settings is None:
+            raise InputError("a steered procedure needs a [model] section.")
+        for condition in self.opening:
+            if condition not in study.conditions:
+                raise InputError(f"procedure.opening: {describe(condition)} is not among the conditions.")
+
+    def start(self, study: "Study", seed: int, part: int) -> "SteeredProcedure":
+        return SteeredProcedure(study, self)
+
+
+class SteeredProcedure(BaseProcedure):
+    def __init__(self, study: "Study", settings: Steered) -> None:
+        super().__init__(study)
+        self.settings = settings
+        self.steering = start_steering(study.model, study.table, settings.criterion == "entropy")
+        self.levels = study.levels.values().tolist()
+        self.condition_index = 0
+        self.misses_at_top = 0
+
+    @property
+    def planned_trials(self) -> int:
+        return self.settings.blocks * self.settings.block_trials
+
+    @property
+    def precision_steps(self) -> float:
+        """The weighted RMS of the posterior SDs on the grid."""
+        return math.sqrt(self.steering.variances.mean())
+
+    @property
+    def stop_reason(self) -> str | None:
+        if self.misses_at_top >= MOST_MISSES_AT_TOP:
+            return "not reached"
+        block, place = divmod(self.answered, self.settings.block_trials)
+        if place or (block < max(len(self.settings.opening), 1) and block < self.settings.blocks):
+            return None
+        if self.settings.stop_at_steps and self.precision_steps <= self.settings.stop_at_steps:
+            return "precision reached"
+        return "all blocks done" if block >= self.settings.blocks else None
+
+    def _choose(self) -> Trial:
+        block, place = divmod(self.answered, self.settings.block_trials)
+        if place:
+            fixed = self.condition_index
+        elif block < len(self.settings.opening):
+            fixed = self.study.conditions.index(self.settings.opening[block])
+        else:
+            fixed = None
+        condition, level = self.steering.choose(fixed)
+        counted = place >= self.settings.familiarisation_trials
+        if not counted:
+            predicted = self.steering.predicted[condition]
+            level = int(np.argmax(predicted >= predicted.max() - EASY_MARGIN))
+        return self._trial(block + 1, self.study.conditions[condition], self.levels[level], counted)
+
+    def _apply(self, trial: Trial, correct: bool) -> None:
+        self.condition_index = self.study.conditions.index(trial.condition)
+        if trial.counted:
+            level = round((trial.level - self.levels[0]) / self.study.levels.step)
+            self.steering.update(self.condition_index, level, correct)
+            self.misses_at_top += not correct and level == len(self.levels) - 1

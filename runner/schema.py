@@ -1,0 +1,65 @@
+"""What all sections of a settings file share: checked types, and errors that name the place."""
+
+import math
+import re
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from msgspec import inspect
+
+from runner.errors import InputError, suggest
+
+T = TypeVar("T")
+Scalar = bool | int | float | str
+Positive = Annotated[float, msgspec.Meta(gt=0)]
+Count = Annotated[int, msgspec.Meta(ge=1, le=1_000_000)]
+Seconds = Annotated[float, msgspec.Meta(ge=0, le=30)]
+
+
+class Section(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A table in a settings file. A ValueError from `__post_init__` is reported with its place."""
+
+
+def convert(data: Any, kind: type[T], source: object) -> T:
+    """Check decoded TOML against a Section type. `source` names the file in errors."""
+    try:
+        _check(data, inspect.type_info(kind), "")
+        return msgspec.convert(data, kind)
+    except ValueError as error:  # msgspec's ValidationError is one too
+        message = re.sub(r"(.*?)\.? - at `\$\.(.*)`", r"\2: \1", str(error)).replace("`", "'")
+        raise InputError(f"{source}: {message.rstrip('.')}{'' if message.endswith('?') else '.'}") from None
+
+
+def _check(data: Any, info: inspect.Type, place: str) -> None:
+    """Find what msgspec would let pass (NaN) or report without help (a misspelt key)."""
+    if isinstance(data, float) and math.isnan(data):
+        raise ValueError(f"{place}: nan is not a number")
+    options = info.types if isinstance(info, inspect.UnionType) else (info,)
+    structs = [option for option in options if isinstance(option, inspect.StructType)]
+    if isinstance(data, dict) and structs:
+        _check_struct(data, structs, place)
+    for option in options:
+        if isinstance(data, dict) and isinstance(option, inspect.DictType):
+            for key, value in data.items():
+                _check(value, option.value_type, f"{place}.{key}")
+        elif isinstance(data, list) and isinstance(option, inspect.CollectionType):
+            for index, item in enumerate(data):
+                _check(item, option.item_type, f"{place}[{index}]")
+        elif isinstance(data, str) and isinstance(info, inspect.LiteralType) and data not in info.values:
+            raise ValueError(f"{place}: '{data}' is not known. {suggest(data, map(str, info.values))}")
+
+
+def _check_struct(data: dict, structs: list[inspect.StructType], place: str) -> None:
+    struct, prefix = structs[0], f"{place}." if place else ""
+    if tag_field := struct.tag_field:
+        by_tag = {str(option.tag): option for option in structs}
+        tag = str(data.get(tag_field, struct.tag if len(structs) == 1 else ""))
+        if tag not in by_tag:
+            raise ValueError(f"{prefix}{tag_field}: '{tag}' is not known. {suggest(tag, by_tag)}")
+        struct = by_tag[tag]
+    fields = {field.encode_name: field.type for field in struct.fields}
+    for key, value in data.items():
+        if key in fields:
+            _check(value, fields[key], prefix + key)
+        elif key != tag_field:
+            raise ValueError(f"unknown key '{prefix}{key}'. {suggest(key, fields)}")

@@ -1,0 +1,39 @@
+"""A tone in band-limited noise, each with its own interaural relation."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calibration import pascals
+from runner.signals import band_noises, envelope
+
+
+def tone_in_noise(
+    *,
+    frames: int,
+    rate_hz: int,
+    is_target: bool,
+    level: float,
+    rng: np.random.RandomState,
+    centre_hz: float,
+    bandwidth_hz: float,
+    noise_db_spl: float,
+    rho: float = 1,
+    tone_ipd_deg: float = 0,
+    ramp_s: float = 0.02,
+) -> NDArray:
+    """`level` is the tone's power over that of the whole noise, in dB. The left ear's tone leads."""
+    if not -1 <= rho <= 1:
+        raise ValueError(f"rho is a correlation, so it cannot be {rho}")
+    ramp = round(ramp_s * rate_hz)
+    common, opposed = band_noises(
+        2, frames, rate_hz, centre_hz - bandwidth_hz / 2, centre_hz + bandwidth_hz / 2, rng
+    )
+    common *= np.sqrt((1 + rho) / 2)
+    opposed *= np.sqrt((1 - rho) / 2)
+    ears = np.stack([common + opposed, common - opposed]) * (pascals(noise_db_spl) * envelope(frames, ramp))
+    if is_target:
+        length = frames - 2 * ramp
+        phase = 2 * np.pi * (centre_hz * np.arange(length) / rate_hz + rng.uniform())
+        amplitude = np.sqrt(2) * pascals(noise_db_spl + level) * envelope(length, ramp)
+        ears[:, ramp:-ramp] += amplitude * np.sin(phase - np.radians([[0.0], [tone_ipd_deg]]))
+    return ears.T
