@@ -1,0 +1,55 @@
+"""The command line: finds the commands, and turns bad input into a short message and status 2."""
+
+import importlib
+import logging
+import pkgutil
+from typing import Any
+
+import click
+
+from hearsteer.cli import commands
+
+logger = logging.getLogger("hearsteer")
+
+
+class BadInput(click.ClickException):
+    exit_code = 2
+
+
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        click.echo(f"Warning: {record.getMessage()}", err=True)
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [module.name for module in pkgutil.iter_modules(commands.__path__)]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        return importlib.import_module(f"{commands.__name__}.{cmd_name}").command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        from calibration import CalibrationError
+        from runner.errors import DeviceLost, InputError
+
+        logger.handlers = [_Warnings()]
+        try:
+            return super().invoke(ctx)
+        except (InputError, CalibrationError) as error:
+            raise BadInput(str(error)) from None
+        except DeviceLost as error:
+            raise click.ClickException(
+                f"{error} All answers so far are logged; go on with --resume."
+            ) from None
+        except BrokenPipeError:
+            raise  # click ends quietly when the reader of a pipe has gone
+        except OSError as error:
+            raise BadInput(f"{error.filename}: {error.strerror}." if error.filename else str(error)) from None
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="hearsteer")
+def main() -> None:
+    """Hearing tests that pick the most telling stimulus, and their analysis. Start with `hearsteer demo`."""

@@ -1,0 +1,1 @@
+"""One module per command, each with a `command`. `--help` imports them all, so heavy imports wait inside."""

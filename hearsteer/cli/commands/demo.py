@@ -1,0 +1,61 @@
+from pathlib import Path
+
+import click
+
+from hearsteer.cli.options import FOLDER, SEED, json_option
+from hearsteer.cli.output import print_json, print_table, tell
+
+LISTEN_TRIALS = 10
+# Assuming a very loud device keeps the noise 43 dB under full scale, which is quiet on any.
+ASSUMED_FULL_SCALE_DB_SPL = 110
+
+
+@click.command("demo")
+@click.option(
+    "--data", type=FOLDER, default="demo-data", show_default=True, help="Folder for the log and report."
+)
+@click.option("--study", default="binaural-paper", show_default=True, help="A built-in name or a TOML file.")
+@click.option("--seed", type=SEED, default=1, show_default=True, help="Picks the listener and the trials.")
+@click.option("--listen", is_flag=True, help="Try a few quiet, uncalibrated trials on your own headphones.")
+@click.option("--device", default="default", show_default=True, help="The sound output for --listen.")
+@json_option
+def command(data: Path, study: str, seed: int, listen: bool, device: str, as_json: bool) -> None:
+    """Take a simulated listener through a whole test, in seconds."""
+    from hearsteer.booth import measure_simulated
+    from hearsteer.results.summary import estimate_table
+    from runner.listeners import SimulatedListener
+    from runner.study_files import load_study
+
+    if listen:
+        return _listen(data, device)
+    listener = SimulatedListener.draw(load_study(study), seed)
+    tell(f"A simulated listener takes '{listener.study.name}', with a silent output.")
+    log, results = measure_simulated(listener, data, seed)
+
+    from hearsteer.results.report import write_report
+
+    report = log.with_suffix(".html")
+    write_report([log], report, listener.study)
+    if as_json:
+        print_json(
+            {"estimates": results[-1].estimates, "truth": listener.truth, "log": log, "report": report}
+        )
+    else:
+        print_table(*estimate_table(results[-1].estimates, listener.truth))
+        click.echo(f"\nLog:    {log}\nReport: {report}")
+
+
+def _listen(data: Path, device: str) -> None:
+    from calibration import Calibration
+    from hearsteer.booth import measure
+    from runner.log.reader import read_log
+    from runner.study_files import load_study
+
+    tell("UNCALIBRATED: this is a taste, not a measurement. Put on headphones, with the volume low at first.")
+    tell("You will hear four bursts of noise. The second or the third also holds a tone. Ctrl-C stops.")
+    click.pause("Press any key to begin.", err=True)
+    assumed = Calibration(device=device, full_scale_sine_db_spl=ASSUMED_FULL_SCALE_DB_SPL)
+    study = load_study("binaural-practice")
+    log, _ = measure(study, "listen", assumed, "keyboard", data, trials=LISTEN_TRIALS, kind="uncalibrated")
+    answers = [outcome.correct for outcome in read_log(log).outcomes if outcome.void is None]
+    click.echo(f"{answers.count(True)} of {len(answers)} right (uncalibrated).\nLog: {log}")

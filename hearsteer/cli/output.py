@@ -1,0 +1,28 @@
+"""The one way to print results. They go to standard output, and all else to standard error."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import click
+
+
+def print_json(result: Any) -> None:
+    """Takes dataclasses, structs and NumPy values too. Infinity and NaN become null."""
+    import msgspec
+
+    def plain(value: Any) -> Any:
+        return value.tolist() if hasattr(value, "tolist") else str(value)
+
+    click.echo(msgspec.json.encode(result, enc_hook=plain).decode())
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    from tabulate import tabulate
+
+    from hearsteer.reporting.numbers import cell
+
+    click.echo(tabulate([map(cell, row) for row in rows], columns, disable_numparse=True))
+
+
+def tell(message: str) -> None:
+    click.echo(message, err=True)

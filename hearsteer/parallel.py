@@ -1,0 +1,66 @@
+"""The one parallel map: over this machine's cores, or over a Dask cluster."""
+
+import functools
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from typing import TypeVar
+
+from threadpoolctl import threadpool_limits
+
+from runner.errors import InputError, require
+from runner.progress import progress
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+CONNECT_S = 10
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def parallel_map(
+    function: Callable[[Item], Outcome],
+    items: Sequence[Item],
+    *,
+    label: str,
+    scheduler: str | None = None,
+    workers: int | None = None,
+) -> Iterator[Outcome]:
+    """Results in the order of `items`, with progress. The function and the items must pickle.
+
+    Each call gets one BLAS thread, so results do not depend on where or on how many cores it runs.
+    """
+    task = functools.partial(_single_threaded, function)
+    workers = min(workers or cores(), len(items))
+    if scheduler:
+        results = _on_cluster(task, items, scheduler)
+    else:
+        results = _on_cores(task, items, workers) if workers > 1 else map(task, items)
+    return iter(progress(results, label=label, total=len(items)))
+
+
+def _single_threaded(function: Callable[[Item], Outcome], item: Item) -> Outcome:
+    with threadpool_limits(1):
+        return function(item)
+
+
+def _on_cores(task: Callable[[Item], Outcome], items: Sequence[Item], workers: int) -> Iterator[Outcome]:
+    pool = ProcessPoolExecutor(workers)
+    try:
+        yield from pool.map(task, items)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _on_cluster(task: Callable[[Item], Outcome], items: Sequence[Item], scheduler: str) -> Iterator[Outcome]:
+    distributed = require("distributed", "cluster")
+    try:
+        client = distributed.Client(scheduler, timeout=CONNECT_S)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {scheduler}: {error}") from None
+    with client:
+        futures = [client.submit(task, item, pure=False) for item in items][::-1]
+        while futures:
+            yield futures.pop().result()

@@ -1,0 +1,1 @@
+"""What becomes of trials on the analysis PC: fits, reports and exports."""

@@ -1,0 +1,159 @@
+"""The plots of one listener's report."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from hearsteer.reporting.numbers import cell
+from hearsteer.reporting.plots import COLOURS, MUTED, figure
+from hearsteer.results.analysis import Analysis, ConditionResult
+from runner.inference.estimates import Estimate
+from runner.trial import Condition, describe
+
+LEVEL_BINS = 7
+MOST_CURVES = 6
+
+
+def split_conditions(conditions: Sequence[Condition]) -> tuple[str, dict[str, list[tuple[Any, int]]]]:
+    """The field with most values goes along the x axis. Each line lists its (x, condition index) pairs."""
+    fields = list(conditions[0])
+    along = max(fields, key=lambda name: len({condition[name] for condition in conditions}), default="")
+    lines: dict[str, list[tuple[Any, int]]] = {}
+    for index, condition in enumerate(conditions):
+        others = {name: value for name, value in condition.items() if name != along}
+        lines.setdefault(describe(others) if others else "", []).append((condition.get(along, ""), index))
+    return along, {label: sorted(points) for label, points in lines.items()}
+
+
+def draw_thresholds(axes: Any, results: Sequence[ConditionResult]) -> None:
+    along, lines = split_conditions([result.condition for result in results])
+    for number, (label, points) in enumerate(lines.items()):
+        colour, x = COLOURS[number % len(COLOURS)], [at for at, _ in points]
+        line = [results[index] for _, index in points]
+        axes.plot(x, [item.predicted.value for item in line], "_-", color=colour, label=label or "model")
+        axes.fill_between(
+            x,
+            [item.predicted.low for item in line],
+            [item.predicted.high for item in line],
+            color=colour,
+            alpha=0.15,
+            lw=0,
+        )
+        for at, item in zip(x, line, strict=True):
+            if item.measured and math.isfinite(item.measured.high - item.measured.low):
+                axes.errorbar(
+                    [at],
+                    [item.measured.value],
+                    error_bars([item.measured]),
+                    fmt="o",
+                    color=colour,
+                    ms=5,
+                    lw=1,
+                )
+    axes.set_xlabel(along)
+
+
+def error_bars(estimates: Sequence[Estimate]) -> list[list[float]]:
+    return [[item.value - item.low for item in estimates], [item.high - item.value for item in estimates]]
+
+
+def thresholds_figure(analysis: Analysis) -> Figure:
+    with figure() as (drawing, axes):
+        draw_thresholds(axes, analysis.conditions)
+        axes.set_ylabel(f"Threshold ({analysis.study.levels.unit})")
+        axes.legend()
+    return drawing
+
+
+def curves_figure(analysis: Analysis) -> Figure:
+    """The answers against the fitted curve, in the conditions that were tested most."""
+    tested = sorted((item for item in analysis.conditions if item.counts), key=lambda item: -item.trials)[
+        :MOST_CURVES
+    ]
+    columns = min(len(tested), 3)
+    rows = -(-len(tested) // columns)
+    with figure(rows, columns, height_in=0.5 + 2 * rows, sharey=True, squeeze=False) as (drawing, grid):
+        for axes, result in zip(grid.flat, tested, strict=False):
+            counts = result.counts
+            assert counts is not None
+            total = counts.correct + counts.wrong
+            group = (
+                (np.cumsum(total) - total / 2) * min(LEVEL_BINS, max(total.sum() // 15, 1)) // total.sum()
+            ).astype(int)
+            size, right, level = (
+                np.bincount(group, values) for values in (total, counts.correct, total * counts.levels)
+            )
+            used = size > 0
+            axes.scatter(
+                level[used] / size[used],
+                right[used] / size[used],
+                12 + 60 * size[used] / size.max(),
+                COLOURS[1],
+                zorder=3,
+                clip_on=False,
+            )
+            margin = (analysis.levels[-1] - analysis.levels[0]) / 12
+            x = np.linspace(counts.levels[0] - margin, counts.levels[-1] + margin, 100).clip(
+                analysis.levels[0], analysis.levels[-1]
+            )
+            axes.plot(x, analysis.curve(result.condition, x))
+            axes.set_title(f"{describe(result.condition)} ({result.trials} trials)", fontsize=9)
+        for axes in grid.flat[len(tested) :]:
+            axes.remove()
+        drawing.supxlabel(f"Level ({analysis.study.levels.unit})", fontsize=9.5)
+        drawing.supylabel("Proportion correct", fontsize=9.5)
+    return drawing
+
+
+def likelihood_figure(analysis: Analysis, truth: Mapping[str, float] | None) -> Figure:
+    counts, history = analysis.history()
+    with figure(len(history), height_in=0.5 + 1.15 * len(history), sharex=True, squeeze=False) as (
+        drawing,
+        grid,
+    ):
+        for axes, (name, posterior) in zip(grid.flat, history.items(), strict=True):
+            parameter = analysis.model.parameters[name]
+            mesh = axes.pcolormesh(
+                counts, parameter.grid, posterior / posterior.max(axis=0), cmap="Blues", vmin=0, vmax=1
+            )
+            ticks = parameter.grid[:: -(-len(parameter.grid) // 4)]
+            axes.set_yticks(ticks, [cell(value) for value in parameter.value(ticks)])
+            axes.set_ylabel(name)
+            axes.grid(False)
+            if truth and name in truth:
+                axes.axhline(parameter.steps(truth[name]), color=COLOURS[4], ls="--", lw=1.3)
+        axes.set_xlabel("Counted trials")
+        drawing.colorbar(
+            mesh, ax=grid, label="Relative to the most likely value", shrink=0.6, aspect=25, pad=0.02
+        )
+    return drawing
+
+
+def stimuli_figure(
+    conditions: Sequence[Condition], levels: Sequence[float], correct: Sequence[bool], unit: str
+) -> Figure:
+    labels = np.array([describe(condition) for condition in conditions])
+    number, level, right = np.arange(1, len(labels) + 1), np.array(levels), np.array(correct)
+    names = list(dict.fromkeys(labels))
+    with figure(height_in=3.6 + 0.05 * min(len(names), 24)) as (drawing, axes):
+        for index, name in enumerate(names):
+            colour, marker = COLOURS[index % len(COLOURS)], "osD^"[index // len(COLOURS) % 4]
+            for answered, face, label in ((right, colour, name), (~right, "white", None)):
+                shown = (labels == name) & answered
+                axes.plot(
+                    number[shown], level[shown], marker, ms=3, mew=0.6, mec=colour, mfc=face, label=label
+                )
+        axes.set(xlabel="Trials", ylabel=f"Level ({unit})")
+        if len(names) <= 24:
+            drawing.legend(
+                loc="outside lower center",
+                ncols=4,
+                fontsize=8,
+                labelcolor=MUTED,
+                markerscale=1.6,
+                columnspacing=1,
+            )
+    return drawing

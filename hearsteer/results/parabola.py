@@ -1,0 +1,36 @@
+"""The estimator of Dietze et al. (2024), as we read it, for comparison with the posterior mean."""
+
+import math
+
+import numpy as np
+
+from runner.inference.estimates import Estimate
+from runner.inference.listener_model import ListenerModel
+from runner.inference.sampling import log_likelihood
+from runner.inference.tally import Tally
+
+Z_95 = 1.959964
+
+
+def parabola_estimates(model: ListenerModel, tally: Tally) -> dict[str, Estimate]:
+    """Fit −(x − μ)²/(2σ²) to each parameter's log likelihood, averaged over the others, without lapses."""
+    from scipy.optimize import curve_fit
+    from scipy.special import logsumexp
+
+    shape = [parameter.points for parameter in model.parameters.values()]
+    steps = np.indices(shape, float).reshape(len(shape), -1)
+    joint = log_likelihood(model, tally, steps, np.zeros(steps.shape[1])).reshape(shape)
+    estimates = {}
+    for axis, (name, parameter) in enumerate(model.parameters.items()):
+        curve = logsumexp(np.moveaxis(joint, axis, 0).reshape(parameter.points, -1), axis=1)
+        (mean, precision), *_ = curve_fit(
+            lambda x, mean, precision: -precision * (x - mean) ** 2 / 2,
+            np.arange(parameter.points),
+            curve - curve.max(),
+            p0=(np.clip(curve.argmax(), 0.1, parameter.points - 1.1), 1),
+            bounds=((parameter.reach[0], 1e-3), (parameter.reach[1], np.inf)),
+            full_output=True,
+        )
+        half = Z_95 / math.sqrt(precision)
+        estimates[name] = Estimate(*parameter.value([mean, mean - half, mean + half]).tolist())
+    return estimates

@@ -1,0 +1,181 @@
+"""The one reader for users' tables: CSV as people really save it, and spreadsheets."""
+
+import csv
+import io
+import itertools
+import math
+import re
+import statistics
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from runner.errors import InputError, suggest
+
+MOST_BYTES = 200_000_000
+HEADER_WITHIN_ROWS = 50
+SEPARATORS = ("\t", ";", ",", "|")
+SPREADSHEETS = {".xlsx", ".xlsm", ".xls", ".ods"}
+MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none"}
+YES, NO = {"1", "true", "yes", "y", "wahr", "ja"}, {"0", "false", "no", "n", "falsch", "nein"}
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
+_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+
+
+def column_key(name: str) -> str:
+    """Names match whatever their case, and whether their words are joined by space, hyphen or underscore."""
+    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells as stripped text. Every row is as long as `columns`, and `lines` gives its place in the file."""
+
+    source: str
+    columns: list[str]
+    rows: list[list[str]]
+    lines: list[int]
+    separator: str = ""
+
+    def __contains__(self, name: str) -> bool:
+        return column_key(name) in map(column_key, self.columns)
+
+    def select(self, keep: Sequence[bool] | NDArray) -> "Table":
+        rows, lines = list(itertools.compress(self.rows, keep)), list(itertools.compress(self.lines, keep))
+        return Table(self.source, self.columns, rows, lines, self.separator)
+
+    def texts(self, name: str) -> list[str]:
+        places = [
+            index for index, column in enumerate(self.columns) if column_key(column) == column_key(name)
+        ]
+        if not places:
+            raise InputError(
+                f"{self.source} has no column '{name}'. {suggest(name, filter(None, self.columns))}"
+            )
+        if len(places) > 1:
+            raise InputError(f"{self.source} has {len(places)} columns called '{name}'. Keep one.")
+        return [row[places[0]] for row in self.rows]
+
+    def numbers(self, name: str, missing_ok: bool = False) -> NDArray:
+        """With a decimal point or a decimal comma. A missing value is NaN, if that is allowed."""
+        texts = self.texts(name)
+        values = {text: parse_number(text) for text in dict.fromkeys(texts)}
+        for text, value in values.items():
+            if value is None and not (missing_ok and text.casefold() in MISSING):
+                raise self.error(
+                    texts.index(text), name, f"'{text}' is not a number" if text else "it is empty"
+                )
+        if commas := [text for text in values if "," in text]:
+            row = texts.index(commas[0])
+            if any("." in text for text in values):
+                raise self.error(
+                    row, name, f"'{commas[0]}' has a comma, and other cells a point. Use one of them"
+                )
+            if self.separator != ";" and all(map(_MAYBE_THOUSANDS.fullmatch, commas)):
+                raise self.error(row, name, f"the comma in '{commas[0]}' could mark decimals or thousands")
+        return np.array([values[text] for text in texts], float)
+
+    def flags(self, name: str) -> NDArray:
+        """1 or 0, true or false, yes or no."""
+        texts = self.texts(name)
+        words = {text: re.sub(r"[.,]0+$", "", text.casefold()) for text in dict.fromkeys(texts)}
+        for text, word in words.items():
+            if word not in YES | NO:
+                raise self.error(texts.index(text), name, f"'{text}' is neither 1 nor 0")
+        return np.array([words[text] in YES for text in texts], bool)
+
+    def error(self, row: int, column: str, problem: str) -> InputError:
+        return InputError(f"{self.source}, line {self.lines[row]}, column '{column}': {problem}.")
+
+
+def parse_number(text: str) -> float | None:
+    text = text.replace("−", "-").replace("–", "-")
+    if not _NUMBER.fullmatch(text):
+        return None
+    return value if math.isfinite(value := float(text.replace(",", "."))) else None
+
+
+def read_table(path: Path, expect: Sequence[str] = (), sheet: str | None = None) -> Table:
+    """Title rows and empty rows are passed over. The columns in `expect` help to find the header."""
+    if path.stat().st_size > MOST_BYTES:
+        raise InputError(f"{path} is too large: the limit for a table is {MOST_BYTES:,} bytes.")
+    if path.suffix.lower() in SPREADSHEETS:
+        separator, numbered = "", _filled(_sheet_rows(path, sheet))
+    else:
+        separator, numbered = _text_rows(path, expect)
+    if not numbered:
+        raise InputError(f"{path} is empty.")
+
+    header = _header_index([row for _, row in numbered[:HEADER_WITHIN_ROWS]], expect)
+    columns = numbered[header][1]
+    body = [(line, row) for line, row in numbered[header + 1 :] if row != columns]
+    for line, row in body:
+        if any(row[len(columns) :]):
+            raise InputError(
+                f"{path}, line {line}: it has more cells than the header's {len(columns)}. "
+                "Is a decimal comma used beside a comma as the separator?"
+            )
+        row[:] = row[: len(columns)] + [""] * (len(columns) - len(row))
+    return Table(str(path), columns, [row for _, row in body], [line for line, _ in body], separator)
+
+
+def _filled(rows: Iterable[Sequence[str]]) -> list[tuple[int, list[str]]]:
+    stripped = ([text.strip() for text in row] for row in rows)
+    return [(line, row) for line, row in enumerate(stripped, 1) if any(row)]
+
+
+def _text_rows(path: Path, expect: Sequence[str]) -> tuple[str, list[tuple[int, list[str]]]]:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8', or as .xlsx.") from None
+
+    def rows(separator: str, most: int | None) -> list[tuple[int, list[str]]]:
+        start = text if most is None else text[:1_000_000]
+        reader = csv.reader(io.StringIO(start), delimiter=separator, skipinitialspace=True)
+        try:
+            return _filled(itertools.islice(reader, most))
+        except csv.Error as error:
+            raise InputError(
+                f"{path}, line {reader.line_num}: {error}. Is a quotation mark left open?"
+            ) from None
+
+    def merit(separator: str) -> tuple[int, float]:
+        sample = [row for _, row in rows(separator, HEADER_WITHIN_ROWS)] or [[]]
+        header, *body = sample[_header_index(sample, expect) :]
+        agreeing = sum(len(row) == len(header) > 1 for row in body)
+        return _found(header, expect), agreeing + (len(header) > 1)
+
+    separator = max(SEPARATORS, key=merit)
+    return separator, rows(separator, None)
+
+
+def _sheet_rows(path: Path, sheet: str | None) -> list[list[str]]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        book = CalamineWorkbook.from_path(path)
+        if sheet is not None and sheet not in book.sheet_names:
+            raise InputError(f"{path} has no sheet '{sheet}'. {suggest(sheet, book.sheet_names)}")
+        cells = book.get_sheet_by_name(sheet or book.sheet_names[0]).to_python(skip_empty_area=False)
+    except CalamineError as error:
+        raise InputError(f"{path} could not be read as a spreadsheet: {error}.") from None
+    return [[f"{value:.15g}" if isinstance(value, float) else str(value) for value in row] for row in cells]
+
+
+def _found(row: list[str], expect: Sequence[str]) -> int:
+    return len(set(map(column_key, row)) & set(map(column_key, expect)))
+
+
+def _header_index(rows: list[list[str]], expect: Sequence[str]) -> int:
+    """The row with most of the expected names, or else the first that is as full as a typical one."""
+    found = [_found(row, expect) for row in rows]
+    if max(found):
+        return found.index(max(found))
+    filled = [sum(map(bool, row)) for row in rows]
+    typical = statistics.median_low(filled)
+    # A first column of row numbers often has no name.
+    return next(index for index, row in enumerate(rows) if filled[index] + (row[:1] == [""]) >= typical)

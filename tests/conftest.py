@@ -1,0 +1,65 @@
+import json
+import os
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import settings
+
+from hearsteer.booth import measure_simulated
+from hearsteer.cli import main
+from runner.listeners import SimulatedListener
+from runner.study_files import load_study
+
+settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_home(tmp_path_factory):
+    """Tests never touch the user's caches or settings."""
+    for name in ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"):
+        os.environ[name] = str(tmp_path_factory.mktemp(name.lower()))
+
+
+class Cli:
+    """Runs `hearsteer` in this process."""
+
+    def __call__(self, *arguments, status=0, input=None):
+        result = CliRunner().invoke(main, list(map(str, arguments)), input=input, catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    def json(self, *arguments):
+        return json.loads(self(*arguments, "--json").stdout)
+
+    def refusal(self, *arguments):
+        return self(*arguments, status=2).stderr
+
+
+@pytest.fixture(scope="session")
+def cli():
+    return Cli()
+
+
+@pytest.fixture(scope="session")
+def paper():
+    return load_study("binaural-paper")
+
+
+@pytest.fixture(scope="session")
+def simulated_log(paper, tmp_path_factory):
+    """The path of a log of 150 trials. Copy it before changing it."""
+    listener = SimulatedListener.draw(paper, seed=3)
+    return measure_simulated(listener, tmp_path_factory.mktemp("log"), seed=3, trials=150)[0]
+
+
+@pytest.fixture
+def study_file(tmp_path):
+    """Writes a study that extends a built-in one."""
+
+    def write(text, extends="binaural-paper", name="mine"):
+        path = tmp_path / f"{name}.toml"
+        path.write_text((f'extends = "{extends}"\n' if extends else "") + text)
+        return path
+
+    return write

@@ -1,0 +1,1 @@
+"""Not installed: set-up, benchmarks, validation and the virtual sound card."""

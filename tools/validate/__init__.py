@@ -1,0 +1,1 @@
+"""Checks against outside data. Each module has `check(data)`, which yields findings."""
