@@ -13,9 +13,9 @@ from calibration import RATE_HZ
 from rtcore.table import ModelTable
 from runner import models, stimuli
 from runner.errors import InputError, suggest
-from runner.inference.listener_model import ListenerModel
+from runner.inference.listener_model import ListenerModel, load_model
 from runner.inference.parameters import ModelSettings
-from runner.inference.tables import build_table
+from runner.inference.table_store import table_for
 from runner.plugins import Plugin
 from runner.procedures import Procedure, ProcedureSettings
 from runner.randomness import random_for
@@ -58,6 +58,7 @@ class Study(Section, frozen=True, kw_only=True, dict=True):
     name: Annotated[str, msgspec.Meta(pattern=r"^\w[\w.-]{0,63}$")]
     description: str = ""
     practice: bool = False
+    cap_db_spl: Annotated[float, msgspec.Meta(ge=0, le=120)] | None = None  # can only lower the booth's
     task: Task
     stimulus: StimulusSettings
     levels: Levels
@@ -104,12 +105,12 @@ class Study(Section, frozen=True, kw_only=True, dict=True):
     def model(self) -> ListenerModel:
         if self.model_settings is None:
             raise InputError(f"The study '{self.name}' has no [model] section, which this needs.")
-        function = Plugin(self.model_settings.function, models.__name__, self.folder)
+        function = load_model(self.model_settings, self.folder)
         return ListenerModel(self.model_settings, function, self.stimulus.settings, self.task.alternatives)
 
     @cached_property
     def table(self) -> ModelTable:
-        return build_table(self.model, self.conditions, self.levels.values())
+        return table_for(self.model, self.conditions, self.levels.values())
 
     @property
     def plugins(self) -> list[Plugin]:

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from runner import models
 from runner.errors import InputError
 from runner.inference.parameters import ModelSettings
 from runner.plugins import Plugin
@@ -15,6 +16,10 @@ from runner.trial import Condition, describe
 
 D_PRIME_STEP = 1 / 256  # linear interpolation is then good to 1e-6
 D_PRIME_POINTS = 12 * 256
+
+
+def load_model(settings: ModelSettings, folder: str | None) -> Plugin:
+    return Plugin(settings.function, models.__name__, folder)
 
 
 class ListenerModel:

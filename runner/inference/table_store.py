@@ -1,0 +1,1 @@
+from runner.inference.tables import build_table as table_for  # noqa: F401
