@@ -1,0 +1,46 @@
+from pathlib import Path
+
+import click
+
+from hearsteer.cli.options import json_option
+from hearsteer.cli.output import print_json, tell
+
+
+@click.command("withdraw")
+@click.argument("listener")
+@click.option(
+    "--data",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    default="data",
+    show_default=True,
+    help="The folder of the logs.",
+)
+@click.option("--yes", is_flag=True, help="Do not ask for confirmation.")
+@click.option("--not-yet-synced", is_flag=True, help="Bar an ID of which no log is here yet.")
+@json_option
+def command(listener: str, data: Path, yes: bool, not_yet_synced: bool, as_json: bool) -> None:
+    """Delete a listener's logs for good, and keep sync from fetching them again."""
+    from hearsteer.mishaps import withdrawals
+    from runner.errors import InputError, suggest
+
+    found = withdrawals.files_of(data, listener)
+    known = sorted(filter(None, withdrawals.logs_by_listener(data)))
+    if not found and not not_yet_synced:
+        raise InputError(f"{data} has no log of '{listener}'. {suggest(listener, known) if known else ''}")
+    files = [path for item in found for path in item.files]
+    tell(
+        "\n".join(
+            [f"To be deleted for good, {len(files)} files of '{listener}':", *map("  {}".format, files)]
+        )
+    )
+    for other in known:
+        if other != listener and other.strip().casefold() == listener.strip().casefold():
+            tell(f"There is also a listener '{other}', whose logs stay.")
+    if not yes and click.prompt("Type the listener's ID to confirm", err=True) != listener:
+        raise InputError("That is not the ID. Nothing was deleted.")
+    withdrawals.withdraw(data, listener, found)
+    if as_json:
+        print_json({"listener": listener, "deleted": files})
+    else:
+        click.echo(f"Deleted {len(files)} files. Sync will not bring them back to {data}.")
+    tell("Do the same in each booth and backup. Exports and reports under other names are yours to delete.")

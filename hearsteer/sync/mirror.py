@@ -1,0 +1,189 @@
+"""One pass over a source: which files are wanted, and what became of each."""
+
+import asyncio
+import re
+import stat
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hearsteer.mishaps import annotations
+from hearsteer.mishaps.withdrawals import Identity, is_withdrawn
+from hearsteer.sync import copies
+from hearsteer.sync.copies import Original, Unsettled
+from hearsteer.sync.sources import MOST_ENTRIES, Entry, NoSuchFolder, Place, Source
+from runner.errors import InputError
+from runner.progress import progress
+
+MOST_DEPTH = 8
+MOST_BYTES = 200_000_000
+AT_ONCE = 8
+ATTEMPTS = 3
+
+_WANTED = re.compile(rf"(.+)(\.msgpack|\.torn-[\w-]+|{re.escape(annotations.SUFFIX)})", re.DOTALL)
+
+Family = dict[str, Entry]  # a log and the files beside it, by their suffixes
+
+
+@dataclass
+class Summary:
+    updated: list[str] = field(default_factory=list)
+    unchanged: int = 0
+    older_at_source: list[str] = field(default_factory=list)
+    withdrawn: int = 0
+    fetched_bytes: int = 0
+    problems: list[str] = field(default_factory=list)
+
+
+class Mirror:
+    """Between passes it remembers what it has dealt with, so a conflict is fetched and told only once."""
+
+    def __init__(self, name: str, destination: Path, thorough: bool = False) -> None:
+        self.name, self.destination, self.thorough = name, destination, thorough
+        self._dealt_with: dict[Place, Family] = {}
+
+    async def pull(self, source: Source) -> Summary:
+        summary = Summary()
+        families = await self._find(source, summary)
+        due = [item for item in families.items() if self._dealt_with.get(item[0]) != item[1]]
+        summary.unchanged += len(families) - len(due)
+        # The newest first: a running measurement should not wait for the archive.
+        due.sort(key=lambda item: -max(entry.modified_ns for entry in item[1].values()))
+
+        async def work(waiting: Iterator[tuple[Place, Family]]) -> None:
+            for stem, family in waiting:
+                await self._attempt(source, stem, family, summary)
+                bar.update()
+
+        with progress(label=self.name, total=len(due)) as bar:
+            waiting = iter(due)
+            ends = await asyncio.gather(*(work(waiting) for _ in range(AT_ONCE)), return_exceptions=True)
+        for error in filter(None, ends):
+            raise error
+        return summary
+
+    async def _find(self, source: Source, summary: Summary) -> dict[Place, Family]:
+        families: dict[Place, Family] = {}
+        folders: list[Place] = [()]
+        count = 0
+        for folder in folders:
+            try:
+                entries = await source.entries(folder)
+            except OSError as error:
+                if not folder:
+                    raise NoSuchFolder(f"{self.name} cannot be read as a folder: {error.strerror}.") from None
+                summary.problems.append(f"{self._label(folder)} cannot be read: {error.strerror}.")
+                continue
+            if (count := count + len(entries)) > MOST_ENTRIES:
+                raise InputError(
+                    f"{self.name} holds over {MOST_ENTRIES:,} files. Name the folder of the logs."
+                )
+            for entry in entries:
+                match, is_folder = _WANTED.fullmatch(entry.name), stat.S_ISDIR(entry.mode)
+                if not (match or is_folder):
+                    continue
+                if "/" in entry.name or "\\" in entry.name or not entry.name.isprintable():
+                    summary.problems.append(f"{self._label(folder)} has the unsafe name {entry.name!r}.")
+                elif entry.name.startswith(".") or entry.name in ("lost+found", "System Volume Information"):
+                    continue
+                elif is_folder and len(folder) < MOST_DEPTH:
+                    folders.append((*folder, entry.name))
+                elif match and stat.S_ISREG(entry.mode) and entry.size <= MOST_BYTES:
+                    families.setdefault((*folder, match[1]), {})[match[2]] = entry
+                else:
+                    summary.problems.append(
+                        f"{self._label((*folder, entry.name))} was left out: it is a link or a device, "
+                        f"over {MOST_BYTES:,} bytes, or over {MOST_DEPTH} folders deep."
+                    )
+        return families
+
+    async def _attempt(self, source: Source, stem: Place, family: Family, summary: Summary) -> None:
+        for attempt in range(ATTEMPTS):
+            try:
+                if attempt:
+                    await asyncio.sleep(0.1)
+                    now = {entry.name: entry for entry in await source.entries(stem[:-1])}
+                    family = {suffix: now[item.name] for suffix, item in family.items() if item.name in now}
+                await self._pull_family(source, stem, family, summary)
+                self._dealt_with[stem] = family
+                return
+            except Unsettled:
+                problem = "it changed while it was read, or its copy is being written"
+            except InputError as error:
+                problem = str(error).rstrip(".")
+                break
+            except OSError as error:
+                if isinstance(error, ConnectionError):
+                    raise
+                problem = f"{error.strerror}" + (f" ({error.filename})" if error.filename else "")
+                break
+        summary.problems.append(f"{self._label(stem)} was not copied: {problem}.")
+
+    async def _pull_family(self, source: Source, stem: Place, family: Family, summary: Summary) -> None:
+        folder = self.destination.joinpath(*stem[:-1])
+        originals = {
+            suffix: Original(source, (*stem[:-1], item.name), item) for suffix, item in family.items()
+        }
+        stale = {
+            suffix: original
+            for suffix, original in originals.items()
+            if self.thorough or not copies.is_current(folder / original.entry.name, original.entry)
+        }
+        if not stale:
+            summary.unchanged += 1
+            return
+        log = folder / f"{stem[-1]}.msgpack"
+        for path in (log, *(folder / entry.name for entry in family.values())):
+            if path.is_symlink() or not path.resolve().is_relative_to(self.destination.resolve()):
+                raise InputError(f"{path} is a link, or leads out of {self.destination} through one")
+
+        notes = annotations.read(log)
+        new_notes = []
+        if original := stale.pop(annotations.SUFFIX, None):
+            text = await original.read(0, original.entry.size)
+            known = {note.id for note in notes}
+            new_notes = [
+                item for item in annotations.parse(text, original.entry.name) if item.id not in known
+            ]
+        held = {suffix: copies.read_copy(folder / item.entry.name) for suffix, item in stale.items()}
+        contents = {suffix: await item.content(held[suffix], self.thorough) for suffix, item in stale.items()}
+        summary.fetched_bytes += sum(item.fetched for item in originals.values())
+
+        own = Identity.of(copies.read_copy(log))
+        identity = Identity.of(contents.get(".msgpack", b"")) or own
+        is_same = own in (None, identity)  # or else two different logs share a name
+        if is_withdrawn(log, identity, (notes if is_same else []) + new_notes):
+            summary.withdrawn += 1
+            return
+        # Annotations come first, so that no analysis sees the log without them.
+        new_notes = new_notes if is_same else []
+        if new_notes:
+            folder.mkdir(parents=True, exist_ok=True)
+            annotations.append(log, new_notes)
+        changed = [
+            _store(folder / item.entry.name, held[suffix], contents[suffix], item.entry, summary)
+            for suffix, item in stale.items()
+        ]
+        if new_notes or any(changed):
+            summary.updated.append(str(log))
+        elif None not in changed:
+            summary.unchanged += 1
+
+    def _label(self, place: Place) -> str:
+        return "/".join([self.name.rstrip("/"), *place])
+
+
+def _store(path: Path, copy: bytes, content: bytes, entry: Entry, summary: Summary) -> bool | None:
+    """Whether the copy changed, or None if it does not equal its original now."""
+    is_new = not path.exists()
+    if copies.is_older(content, copy):
+        summary.older_at_source.append(str(path))
+    elif copies.update(path, copy, content, entry.modified_ns):
+        return is_new or copy != content
+    else:
+        other = copies.keep_beside(path, content, entry.modified_ns)
+        summary.problems.append(
+            f"{path} differs from the source's file, and was left alone. The source's is now {other.name}. "
+            "Check both with `hearsteer verify`, and move the wrong one away."
+        )
+    return None

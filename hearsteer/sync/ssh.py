@@ -1,0 +1,79 @@
+"""The one way to reach a booth: the user's own SSH settings, keys and known hosts."""
+
+import contextlib
+import re
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from runner.errors import InputError
+
+if TYPE_CHECKING:
+    import asyncssh
+
+CONNECT_S = 15
+KEEPALIVE_S = 3  # three that go unanswered end the connection
+
+_ADDRESS = re.compile(r"(?:(?P<user>[\w.][\w.@-]*)@)?(?:\[(?P<ipv6>[\w:.%]+)\]|(?P<host>\w[\w.-]*))")
+
+
+class Unreachable(Exception):
+    """The source cannot be read now. It may be later."""
+
+
+@dataclass(frozen=True)
+class SshSettings:
+    port: int | None = None
+    identity: Path | None = None
+    config: Path | None = None
+
+
+def split_remote(text: str) -> tuple[str, str] | None:
+    """`pi@booth1:DIR` as its address and its folder. With a slash before the colon, it is local."""
+    match = _ADDRESS.match(text)
+    return (match[0], text[match.end() + 1 :]) if match and text[match.end() :].startswith(":") else None
+
+
+@contextlib.asynccontextmanager
+async def connect(address: str, settings: SshSettings) -> AsyncIterator["asyncssh.SSHClientConnection"]:
+    """A refusal is an InputError. Any failure of the link, also later on, is Unreachable."""
+    import asyncssh
+
+    if not (match := _ADDRESS.fullmatch(address)):
+        raise InputError(f"'{address}' is no SSH address. Write it like pi@booth1.")
+    host = match["host"] or match["ipv6"]
+    chosen = {
+        "username": match["user"],
+        "port": settings.port,
+        "client_keys": settings.identity and [settings.identity],
+        "config": settings.config and [settings.config],
+    }
+    given: dict[str, Any] = {name: value for name, value in chosen.items() if value}
+    given |= {"connect_timeout": CONNECT_S, "keepalive_interval": KEEPALIVE_S, "agent_forwarding": False}
+    try:
+        if asyncssh.SSHClientConnectionOptions(host=host, **given).known_hosts is None:
+            raise InputError(
+                f"Your SSH settings turn off host keys for {host}. Remove 'UserKnownHostsFile none'."
+            )
+        connection = await asyncssh.connect(host, **given)
+    except asyncssh.HostKeyNotVerifiable:
+        raise InputError(
+            f"The host key of {host} is unknown or has changed, so the connection was refused. "
+            f"Run `ssh {address}` once, and compare the fingerprint with the booth's."
+        ) from None
+    except asyncssh.PermissionDenied:
+        raise InputError(
+            f"{address} accepts none of your keys. Install one with `ssh-copy-id {address}`; "
+            "if it has a passphrase, load it with `ssh-add`."
+        ) from None
+    except ValueError as error:
+        raise InputError(f"Your SSH key or settings could not be read: {error}.") from None
+    except (OSError, asyncssh.Error) as error:
+        raise Unreachable(f"{address} cannot be reached: {str(error) or 'no answer'}.") from None
+    try:
+        yield connection
+    except (asyncssh.Error, ConnectionError) as error:
+        raise Unreachable(f"The connection to {address} broke: {error}.") from None
+    finally:
+        connection.abort()
