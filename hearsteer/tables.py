@@ -6,9 +6,10 @@ import itertools
 import math
 import re
 import statistics
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +24,7 @@ MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none"}
 YES, NO = {"1", "true", "yes", "y", "wahr", "ja"}, {"0", "false", "no", "n", "falsch", "nein"}
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+Likeness = Callable[[list[str]], int]  # how much a row looks like the header
 
 
 def column_key(name: str) -> str:
@@ -39,13 +41,15 @@ class Table:
     rows: list[list[str]]
     lines: list[int]
     separator: str = ""
+    above: Sequence[str] = ()  # the row over the header, which may group its columns
+    place: str = "line"  # what `lines` counts
 
     def __contains__(self, name: str) -> bool:
         return column_key(name) in map(column_key, self.columns)
 
     def select(self, keep: Sequence[bool] | NDArray) -> "Table":
         rows, lines = list(itertools.compress(self.rows, keep)), list(itertools.compress(self.lines, keep))
-        return Table(self.source, self.columns, rows, lines, self.separator)
+        return replace(self, rows=rows, lines=lines)
 
     def texts(self, name: str) -> list[str]:
         places = [
@@ -88,7 +92,7 @@ class Table:
         return np.array([words[text] in YES for text in texts], bool)
 
     def error(self, row: int, column: str, problem: str) -> InputError:
-        return InputError(f"{self.source}, line {self.lines[row]}, column '{column}': {problem}.")
+        return InputError(f"{self.source}, {self.place} {self.lines[row]}, column '{column}': {problem}.")
 
 
 def parse_number(text: str) -> float | None:
@@ -98,18 +102,38 @@ def parse_number(text: str) -> float | None:
     return value if math.isfinite(value := float(text.replace(",", "."))) else None
 
 
-def read_table(path: Path, expect: Sequence[str] = (), sheet: str | None = None) -> Table:
-    """Title rows and empty rows are passed over. The columns in `expect` help to find the header."""
+def table_from_frame(frame: Any, source: str = "The data frame") -> Table:
+    """A pandas data frame as a Table. A named index counts as a column."""
+    if any(name is not None and name not in frame.columns for name in frame.index.names):
+        frame = frame.reset_index()
+    columns = []
+    for _, column in frame.items():
+        codes, values = column.factorize()  # a missing value has the code -1
+        columns.append(np.array([*map(_cell_text, values), ""], object)[codes])
+    names = [" ".join(map(str, name)) if isinstance(name, tuple) else _cell_text(name) for name in frame]
+    rows = np.column_stack(columns).tolist() if columns else []
+    return Table(source, names, rows, list(range(1, len(rows) + 1)), place="row")
+
+
+def read_table(
+    path: Path,
+    expect: Sequence[str] = (),
+    sheet: str | None = None,
+    is_header: Callable[[list[str]], bool] | None = None,
+) -> Table:
+    """Title rows and empty rows are passed over. `expect` (column names) or `is_header` finds the header."""
+    wanted = set(map(column_key, expect))
+    likeness: Likeness = is_header or (lambda row: len(wanted.intersection(map(column_key, row))))
     if path.stat().st_size > MOST_BYTES:
         raise InputError(f"{path} is too large: the limit for a table is {MOST_BYTES:,} bytes.")
     if path.suffix.lower() in SPREADSHEETS:
         separator, numbered = "", _filled(_sheet_rows(path, sheet))
     else:
-        separator, numbered = _text_rows(path, expect)
+        separator, numbered = _text_rows(path, likeness)
     if not numbered:
         raise InputError(f"{path} is empty.")
 
-    header = _header_index([row for _, row in numbered[:HEADER_WITHIN_ROWS]], expect)
+    header = _header_index([row for _, row in numbered[:HEADER_WITHIN_ROWS]], likeness)
     columns = numbered[header][1]
     body = [(line, row) for line, row in numbered[header + 1 :] if row != columns]
     for line, row in body:
@@ -119,7 +143,8 @@ def read_table(path: Path, expect: Sequence[str] = (), sheet: str | None = None)
                 "Is a decimal comma used beside a comma as the separator?"
             )
         row[:] = row[: len(columns)] + [""] * (len(columns) - len(row))
-    return Table(str(path), columns, [row for _, row in body], [line for line, _ in body], separator)
+    above = numbered[header - 1][1] if header else []
+    return Table(str(path), columns, [row for _, row in body], [line for line, _ in body], separator, above)
 
 
 def _filled(rows: Iterable[Sequence[str]]) -> list[tuple[int, list[str]]]:
@@ -127,7 +152,7 @@ def _filled(rows: Iterable[Sequence[str]]) -> list[tuple[int, list[str]]]:
     return [(line, row) for line, row in enumerate(stripped, 1) if any(row)]
 
 
-def _text_rows(path: Path, expect: Sequence[str]) -> tuple[str, list[tuple[int, list[str]]]]:
+def _text_rows(path: Path, likeness: Likeness) -> tuple[str, list[tuple[int, list[str]]]]:
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
@@ -145,9 +170,9 @@ def _text_rows(path: Path, expect: Sequence[str]) -> tuple[str, list[tuple[int, 
 
     def merit(separator: str) -> tuple[int, float]:
         sample = [row for _, row in rows(separator, HEADER_WITHIN_ROWS)] or [[]]
-        header, *body = sample[_header_index(sample, expect) :]
+        header, *body = sample[_header_index(sample, likeness) :]
         agreeing = sum(len(row) == len(header) > 1 for row in body)
-        return _found(header, expect), agreeing + (len(header) > 1)
+        return likeness(header), agreeing + (len(header) > 1)
 
     separator = max(SEPARATORS, key=merit)
     return separator, rows(separator, None)
@@ -163,16 +188,16 @@ def _sheet_rows(path: Path, sheet: str | None) -> list[list[str]]:
         cells = book.get_sheet_by_name(sheet or book.sheet_names[0]).to_python(skip_empty_area=False)
     except CalamineError as error:
         raise InputError(f"{path} could not be read as a spreadsheet: {error}.") from None
-    return [[f"{value:.15g}" if isinstance(value, float) else str(value) for value in row] for row in cells]
+    return [list(map(_cell_text, row)) for row in cells]
 
 
-def _found(row: list[str], expect: Sequence[str]) -> int:
-    return len(set(map(column_key, row)) & set(map(column_key, expect)))
+def _cell_text(value: object) -> str:
+    return f"{value:.15g}" if isinstance(value, float) else str(value).strip()
 
 
-def _header_index(rows: list[list[str]], expect: Sequence[str]) -> int:
+def _header_index(rows: list[list[str]], likeness: Likeness) -> int:
     """The row with most of the expected names, or else the first that is as full as a typical one."""
-    found = [_found(row, expect) for row in rows]
+    found = [likeness(row) for row in rows]
     if max(found):
         return found.index(max(found))
     filled = [sum(map(bool, row)) for row in rows]

@@ -1,0 +1,58 @@
+"""What a cell in a column of levels says: a level, no response, or not tested."""
+
+import math
+import re
+from collections.abc import Mapping
+
+from hearsteer.tables import MISSING, parse_number
+from runner.errors import InputError, suggest
+
+MEANINGS = ("no-response", "not-tested", "level")
+LOWEST_DB, HIGHEST_DB, HIGHEST_DISCOMFORT_DB = -30, 120, 130
+NHANES_CODES = {"666": "no-response", "888": "not-tested"}
+USUAL_CODES = {99, 88, -1, -9}  # in range, but suspect among steps of 5 dB
+_NOT_TESTED = MISSING | {"dnt", "cnt", "nt", "-", "--", "–", "—", ".", "not tested", "n.a."}
+_MARK = r"(nr|n\.r\.?|n/r|no[ _-]?response|[↓↘↙⬇⇩])"
+_NO_RESPONSE = re.compile(
+    rf"\d*\s*\(?{_MARK}\)?|{_MARK}\s*(@|at)?\s*\(?\d+\)?|(>=?|≥)\s*\d+([.,]\d+)?|\d+\s*\+"
+)
+
+
+class Codes:
+    """Reads cells. No response is infinity, and not tested is NaN."""
+
+    def __init__(self, declared: Mapping[str, str]) -> None:
+        for code, meaning in declared.items():
+            if meaning not in MEANINGS:
+                raise InputError(f"The code {code} cannot mean '{meaning}'. {suggest(meaning, MEANINGS)}")
+        self.declared = {self._key(str(code)): meaning for code, meaning in declared.items()}
+
+    @staticmethod
+    def _key(text: str) -> str | float:
+        plain = re.sub(r"\s*db(\s*hl)?", "", text.casefold()).strip()
+        return plain if (number := parse_number(plain)) is None else number
+
+    def level(self, text: str, highest_db: float) -> float:
+        """Raises ValueError for a cell whose meaning must be declared."""
+        key = self._key(text)
+        meaning = self.declared.get(key)
+        if meaning == "no-response":
+            return math.inf
+        if meaning == "not-tested" or key in _NOT_TESTED:
+            return math.nan
+        if isinstance(key, str):
+            if _NO_RESPONSE.fullmatch(key):
+                return math.inf
+            raise ValueError(f"'{text}' is neither a level nor a known mark. {remedy(text)}")
+        if meaning != "level" and not LOWEST_DB <= key <= highest_db:
+            raise ValueError(f"{text} lies outside {LOWEST_DB} to {highest_db} dB HL. {remedy(text)}")
+        return key
+
+    def suspect(self, levels: set[float]) -> float | None:
+        """A usual code that alone breaks a file's steps of 5 dB."""
+        odd = {level for level in levels if math.isfinite(level) and level % 5} - self.declared.keys()
+        return min(odd) if odd and odd <= USUAL_CODES and len(levels) > 8 else None
+
+
+def remedy(code: str) -> str:
+    return f"Correct it, or say what it means with --code '{code}=no-response' or --code '{code}=not-tested'"

@@ -1,0 +1,199 @@
+"""Many audiograms as arrays, and the choice of one ear from each."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hearsteer.tables import Table, column_key
+from runner.errors import InputError, require, suggest
+
+EARS = ("right", "left", "unspecified")
+EAR_CHOICES = ("better", "worse", "both", "right", "left")
+KINDS = ("air", "bone", "discomfort", "aided", "vibrogram")
+PTA4_HZ = (500, 1000, 2000, 4000)
+NO_RESPONSE_DB = 120.0
+
+
+def mean_of_tested(levels: NDArray, rounded: bool = True) -> NDArray:
+    """Over the last axis, NaN where none was tested. Rounded, so that a cut-off is met exactly."""
+    with np.errstate(invalid="ignore"):
+        mean = np.nansum(levels, -1) / np.isfinite(levels).sum(-1)
+    return np.round(mean, 6) if rounded else mean
+
+
+def at_frequencies(values: NDArray, have_hz: NDArray, wanted_hz: Sequence[float]) -> NDArray:
+    """The last axis laid out for `wanted_hz`. What is absent is NaN, or False."""
+    found = np.full((*values.shape[:-1], len(wanted_hz)), False if values.dtype == bool else np.nan)
+    wanted, have = np.nonzero(np.equal.outer(wanted_hz, have_hz))
+    found[..., wanted] = values[..., have]
+    return found
+
+
+@dataclass(frozen=True)
+class Audiograms:
+    """One audiogram for each listener and visit.
+
+    `levels[kind]` is in dB HL, shaped (audiogram, ear as in EARS, frequency), with NaN where nothing was
+    tested. Where `no_response[kind]` is set, the level is NO_RESPONSE_DB and no threshold.
+    """
+
+    listeners: list[str]
+    dates: list[str]
+    frequencies_hz: NDArray
+    levels: dict[str, NDArray]
+    no_response: dict[str, NDArray]
+    details: Table  # the file's other columns, one row for each audiogram
+    left_out: Counter[str] = field(default_factory=Counter)  # rows by reason
+
+    def __len__(self) -> int:
+        return len(self.listeners)
+
+    @classmethod
+    def of_one(cls, thresholds: Mapping[str, Mapping[float, float]], listener: str = "") -> "Audiograms":
+        """From air thresholds, {"right": {500: 20, ...}, ...}. Infinity stands for no response."""
+        frequencies = sorted({hz for ear in thresholds.values() for hz in ear})
+        levels = np.full((1, len(EARS), len(frequencies)), np.nan)
+        for ear, measured in thresholds.items():
+            levels[0, EARS.index(ear)] = [measured.get(hz, np.nan) for hz in frequencies]
+        silent = np.isposinf(levels)
+        levels[silent] = NO_RESPONSE_DB
+        details = Table(listener, [], [[]], [1])
+        return cls([listener], [""], np.array(frequencies, float), {"air": levels}, {"air": silent}, details)
+
+    def at(self, frequencies_hz: Sequence[float], kind: str = "air") -> NDArray:
+        """Levels shaped (audiogram, ear, frequency). Nothing is interpolated."""
+        if kind not in self.levels:
+            return np.full((len(self), len(EARS), len(frequencies_hz)), np.nan)
+        return at_frequencies(self.levels[kind], self.frequencies_hz, frequencies_hz)
+
+    def take(self, rows: NDArray) -> "Audiograms":
+        """By index or by mask."""
+        kept = np.arange(len(self))[rows].tolist()
+        details = self.details
+        return replace(
+            self,
+            listeners=[self.listeners[row] for row in kept],
+            dates=[self.dates[row] for row in kept],
+            levels={kind: values[rows] for kind, values in self.levels.items()},
+            no_response={kind: values[rows] for kind, values in self.no_response.items()},
+            details=replace(
+                details, rows=[details.rows[row] for row in kept], lines=[details.lines[row] for row in kept]
+            ),
+            left_out=Counter(self.left_out),
+        )
+
+    def ears(self, which: str = "better") -> "Ears":
+        """The better ear has the lower PTA4 over the frequencies tested in both. A tie goes to the right."""
+        if which not in EAR_CHOICES:
+            raise InputError(f"There is no ear '{which}'. {suggest(which, EAR_CHOICES)}")
+        tested = np.isfinite(self.levels["air"]).any(-1)
+        if which == "both":
+            tested[:, 0] |= ~tested.any(1)
+            return Ears(self, *np.nonzero(tested))
+        rows = np.arange(len(self))
+        if which in EARS:
+            return Ears(self, rows, np.full(len(self), EARS.index(which)))
+        speech, every = self.at(PTA4_HZ), self.levels["air"]
+        left_worse_by = mean_of_tested(speech[:, 1] - speech[:, 0])
+        left_worse_by = np.where(
+            np.isnan(left_worse_by), mean_of_tested(every[:, 1] - every[:, 0]), left_worse_by
+        )
+        left = left_worse_by < 0 if which == "better" else left_worse_by > 0
+        # An ear with hardly any thresholds does not stand for a listener whose other ear has them.
+        usable = np.isfinite(speech).sum(-1) >= 2
+        sides = np.where(tested[:, :2].all(1), left, tested.argmax(1))
+        return Ears(self, rows, np.where(usable.sum(1) == 1, usable.argmax(1), sides))
+
+    def to_frame(self) -> Any:
+        """A long pandas data frame, which `read_audiograms` reads again."""
+        pandas = require("pandas", "analysis")
+        parts = []
+        for kind, levels in self.levels.items():
+            row, ear, frequency = tested = np.nonzero(np.isfinite(levels))
+            columns = {
+                "listener": np.array(self.listeners)[row],
+                "date": np.array(self.dates)[row],
+                "ear": np.array(EARS)[ear],
+                "conduction": kind,
+                "frequency_hz": self.frequencies_hz[frequency],
+                "level_db_hl": levels[tested],
+                "no_response": self.no_response[kind][tested],
+            }
+            parts.append(pandas.DataFrame(columns, index=row))
+        return pandas.concat(parts).sort_index(kind="stable").reset_index(drop=True)
+
+
+@dataclass(frozen=True)
+class Ears:
+    """Single ears, each given by its audiogram's row and its side (an index into EARS)."""
+
+    audiograms: Audiograms
+    rows: NDArray
+    sides: NDArray
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def listeners(self) -> list[str]:
+        return [self.audiograms.listeners[row] for row in self.rows.tolist()]
+
+    @property
+    def dates(self) -> list[str]:
+        return [self.audiograms.dates[row] for row in self.rows.tolist()]
+
+    @property
+    def names(self) -> list[str]:
+        return [EARS[side] for side in self.sides.tolist()]
+
+    def at(self, frequencies_hz: Sequence[float], kind: str = "air") -> NDArray:
+        """Levels in dB HL, shaped (ear, frequency), with NaN where nothing was tested."""
+        return self._pick(self.audiograms.levels.get(kind), frequencies_hz, np.nan)
+
+    def no_response_at(self, frequencies_hz: Sequence[float], kind: str = "air") -> NDArray:
+        return self._pick(self.audiograms.no_response.get(kind), frequencies_hz, False)
+
+    def measured(self, index: int) -> tuple[NDArray, NDArray]:
+        """One ear's tested frequencies in Hz, and its air thresholds there."""
+        levels = self.audiograms.levels["air"][self.rows[index], self.sides[index]]
+        return self.audiograms.frequencies_hz[np.isfinite(levels)], levels[np.isfinite(levels)]
+
+    def take(self, keep: NDArray) -> "Ears":
+        return Ears(self.audiograms, self.rows[keep], self.sides[keep])
+
+    def _pick(self, values: NDArray | None, frequencies_hz: Sequence[float], absent: float) -> NDArray:
+        if values is None:
+            return np.full((len(self), len(frequencies_hz)), absent)
+        return at_frequencies(values[self.rows, self.sides], self.audiograms.frequencies_hz, frequencies_hz)
+
+
+def joined(parts: Sequence[Audiograms]) -> Audiograms:
+    """One after another, on all of their frequencies."""
+    if len(parts) == 1:
+        return parts[0]
+    frequencies = sorted({hz for part in parts for hz in part.frequencies_hz.tolist()})
+    kinds = [kind for kind in KINDS if any(kind in part.levels for part in parts)]
+
+    def silent(part: Audiograms, kind: str) -> NDArray:
+        marks = part.no_response.get(kind, np.zeros_like(part.no_response["air"]))
+        return at_frequencies(marks, part.frequencies_hz, frequencies)
+
+    names = {column_key(name): name for part in parts for name in part.details.columns}
+    rows = []
+    for part in parts:
+        places = {column_key(name): place for place, name in enumerate(part.details.columns)}
+        rows += [[row[places[key]] if key in places else "" for key in names] for row in part.details.rows]
+    lines = [line for part in parts for line in part.details.lines]
+    return Audiograms(
+        [listener for part in parts for listener in part.listeners],
+        [date for part in parts for date in part.dates],
+        np.array(frequencies),
+        {kind: np.concatenate([part.at(frequencies, kind) for part in parts]) for kind in kinds},
+        {kind: np.concatenate([silent(part, kind) for part in parts]) for kind in kinds},
+        Table(" or ".join(part.details.source for part in parts[:3]), list(names.values()), rows, lines),
+        sum((part.left_out for part in parts), Counter()),
+    )

@@ -1,0 +1,170 @@
+"""What a column's name says: its role, or the ear, kind and frequency of its levels."""
+
+import re
+from dataclasses import dataclass
+
+
+def _meanings(**words: str) -> dict[str, str]:
+    return {word: meaning for meaning, listed in words.items() for word in listed.split()}
+
+
+EAR_WORDS = _meanings(
+    right="r re rt right rechts rechtes ad", left="l le li lt left links linkes as", unspecified="unspecified"
+)
+KIND_WORDS = _meanings(
+    air="ac air ll luft luftleitung unaided htl insert",
+    bone="bc bone kl knochen knochenleitung",
+    discomfort="ucl ull ldl discomfort uncomfortable us ubs unbehaglichkeit unbehaglichkeitsschwelle",
+    aided="aided ff sf freefield soundfield freifeld aufblähkurve",
+    vibrogram="vib vibrogram vibrogramm",
+)
+MASKED_WORDS = {"masked", "vertäubt"}
+LEVEL_WORDS = {"level", "threshold", "thresholds", "thr", "thresh", "hl", "db", "pegel", "schwelle", "value"}
+LEVEL_WORDS |= {"hörschwelle", "intensity", "wert"}
+_FILLERS = {
+    "ear",
+    "ohr",
+    "conduction",
+    "conductor",
+    "unmasked",
+    "hearing",
+    "tone",
+    "pta",
+    "freq",
+    "at",
+    "x",
+    "f",
+}
+_WORDS = sorted({*EAR_WORDS, *KIND_WORDS, *MASKED_WORDS, *LEVEL_WORDS, *_FILLERS}, key=len, reverse=True)
+_WORD = re.compile("|".join(_WORDS))
+_FREQUENCY = re.compile(r"(\d*[.,]?\d+)[\s_(]*(khz|hz|k(?!l))?")
+_NHANES = re.compile(r"auxu(500|1k(?=1)|[23468]k)1?([rl])")
+
+# In order of preference, where a table has several.
+ROLES = {
+    "listener": "listener listenerid id patientid subjectid participantid personid clientid seqn patid pid "
+    "patient subject participant person client proband probandid patientnr patnr patientennummer patientenid "
+    "patientno patientnumber mrn recordid studyid caseid case vp code name",
+    "date": "date testdate examdate visitdate dateoftest audiogramdate datum messdatum untersuchungsdatum "
+    "visit session timepoint",
+    "ear": "ear side earside testear ohr seite",
+    "frequency": "frequency frequencyhz frequencykhz freq freqhz freqkhz frequenz frequenzhz frequenzkhz hz",
+    "masked": "masked masking vertäubt vertäubung",
+    "status": "status response",
+    "no_response": "noresponse nr",
+    "aided": "aided hearingaidon versorgt",
+    "unit": "unit units reference einheit",
+    "transducer": "transducer wandler",
+}
+KIND_COLUMNS = {"conduction", "conductiontype", "type", "kind", "test", "testtype", "measure", "measurement"}
+KIND_COLUMNS |= {
+    "mode",
+    "condition",
+    "pathway",
+    "route",
+    "transducertype",
+    "leitung",
+    "messung",
+    "art",
+    "typ",
+}
+# fmt: off
+AUDIOMETRIC_HZ = {
+    125, 160, 200, 250, 315, 375, 400, 500, 630, 750, 800, 1000, 1250, 1500, 1600, 2000, 2500, 3000, 3150,
+    4000, 5000, 6000, 6300, 8000, 9000, 10000, 11200, 12000, 12500, 14000, 16000, 18000, 20000,
+}
+# fmt: on
+
+
+@dataclass(frozen=True)
+class Heading:
+    """None stands for what the name leaves open."""
+
+    ear: str | None = None
+    kind: str | None = None
+    frequency_hz: float | None = None
+    masked: bool = False
+
+
+def letters(text: str) -> str:
+    return re.sub(r"[\W_]+", "", text.casefold())
+
+
+def find_role(columns: list[str], role: str) -> int | None:
+    keys = list(map(letters, columns))
+    return next((keys.index(name) for name in ROLES[role].split() if name in keys), None)
+
+
+def is_nhanes(name: str) -> bool:
+    return bool(_NHANES.fullmatch(name.casefold()))
+
+
+def frequency_hz(text: str) -> float | None:
+    """From a cell such as 500, 1k, 0,5 kHz or 1.000 Hz. A bare number up to 20 is in kHz."""
+    if not (match := _FREQUENCY.fullmatch(text.casefold())):
+        return None
+    value = float(match[1].replace(",", "."))
+    in_khz = match[2] in ("k", "khz") or value <= 20
+    hz = round(value * 1000 if in_khz else value, 3)
+    return hz if 20 <= hz <= 20_000 else None
+
+
+def words_of(text: str) -> list[str] | None:
+    """The known words in a name, glued or apart. None if it holds anything else."""
+    found: list[str] = []
+    for chunk in re.findall(r"[^\W_]+", re.sub(r"(free|sound)[\W_]field", r"\1field", text.casefold())):
+        words = _split(chunk)
+        if words is None:
+            return None
+        found += words
+    return found
+
+
+def _split(chunk: str, most: int = 4) -> list[str] | None:
+    if not chunk:
+        return []
+    if most and _WORD.match(chunk):
+        for word in _WORDS:
+            if chunk.startswith(word) and (rest := _split(chunk[len(word) :], most - 1)) is not None:
+                return [word, *rest]
+    return None
+
+
+def read_heading(name: str, bare_khz: bool = False) -> Heading | None:
+    """None unless every word is understood, so that `reflex_R_1000` is never a threshold."""
+    text = name.casefold()
+    if nhanes := _NHANES.fullmatch(text):
+        return Heading(EAR_WORDS[nhanes[2]], "air", frequency_hz(nhanes[1]))
+    text = re.sub(r"(?<!\d)([01])_(125|25|5|75)(?!\d)", r"\1.\2", text)  # 0_5k
+    text = re.sub(r"(?<![\d.,])1k5(?!\d)", "1.5k", text)
+    text = re.sub(r"(?<=[^\W\d_])\.(?!(125|25|5|75)\s*k)", " ", text)  # R.500, but R.5k
+    hz = None
+    if match := _FREQUENCY.search(text):
+        hz, text = frequency_hz(match[0].rstrip(" _(")), f"{text[: match.start()]} {text[match.end() :]}"
+        small = not match[2] and float(match[1].replace(",", ".")) <= 20
+        if hz is None or (hz not in AUDIOMETRIC_HZ and match[2] != "hz"):
+            return None
+        if small and (not bare_khz or "pta" in text):  # L2 and PTA4 are no frequencies
+            return None
+    words = words_of(text)
+    if words is None or (hz is None and (set(words) <= _FILLERS or "pta" in words)):
+        return None
+    ears = {EAR_WORDS[word] for word in words if word in EAR_WORDS}
+    kinds = {KIND_WORDS[word] for word in words if word in KIND_WORDS}
+    if len(ears) > 1 or len(kinds - {"air"}) > 1 or ("unaided" in words and "aided" in kinds):
+        return None
+    kind = min(kinds - {"air"} or kinds, default=None)
+    return Heading(min(ears, default=None), kind, hz, not MASKED_WORDS.isdisjoint(words))
+
+
+def read_headings(columns: list[str]) -> list[Heading | None]:
+    """Bare numbers such as 1 and 2 are in kHz only beside a 0.5."""
+    bare_khz = any(re.search(r"(?<!\d)0[.,_]50?(?![\d\s_]*k|\d)", name.casefold()) for name in columns)
+    return [read_heading(name, bare_khz) if len(name) < 80 else None for name in columns]
+
+
+def is_header(row: list[str]) -> bool:
+    headings = [heading for heading in read_headings(row) if heading]
+    if headings and find_role(row, "frequency") is not None:
+        return True
+    return len({heading.frequency_hz for heading in headings} - {None}) >= 2

@@ -1,0 +1,29 @@
+"""Audiograms that were measured in our own booth."""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+
+from hearsteer.audiograms.points import Point
+from hearsteer.results.answers import open_log
+
+logger = logging.getLogger("hearsteer")
+
+
+def log_points(path: Path) -> Iterator[Point]:
+    log = open_log(path)
+    header = log.header
+    for result in log.results.values():
+        if not (audiogram := getattr(result, "audiogram", None)):
+            continue
+        if header.kind == "simulated":
+            logger.warning(f"{path}: this audiogram is that of a simulated listener.")
+        if any(point.needs_masking for point in audiogram.points):
+            logger.warning(
+                f"{path}: some thresholds need masking, so the poorer ear may be worse than shown."
+            )
+        for point in audiogram.points:
+            status = "no response" if point.no_response else ""
+            status = status if audiogram.reliable else "too many false alarms"
+            where = (header.listener, header.started[:19], point.ear, "air", point.frequency_hz)
+            yield Point(*where, point.level_db_hl, status)

@@ -1,0 +1,95 @@
+"""Tells the format of a source of audiograms, reads it, and says what was left out."""
+
+import logging
+import os
+import struct
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from hearsteer.audiograms import headers, json_files
+from hearsteer.audiograms.collection import Audiograms, joined
+from hearsteer.audiograms.points import points_table
+from hearsteer.audiograms.tabular import from_table
+from hearsteer.audiograms.visits import choose_visits
+from hearsteer.audiograms.xml_files import xml_points
+from hearsteer.tables import MOST_BYTES, Table, read_table, table_from_frame
+from runner.errors import InputError, require
+
+logger = logging.getLogger("hearsteer")
+MOST_REASONS_SHOWN = 8
+
+
+def read_audiograms(
+    source: Any,
+    *,
+    codes: Mapping[str, str] | None = None,
+    visit: str = "all",
+    listener_column: str | None = None,
+    sheet: str | None = None,
+) -> Audiograms:
+    """Read a file, the Oldenburg record's folder, a data frame, or a list of these.
+
+    `codes` declares special cells, as in {"999": "no-response"}. `visit` is "all", "first" or "last".
+    """
+    if isinstance(source, Audiograms):
+        return choose_visits(source, visit)
+    items = [_place(item) for item in (source if isinstance(source, list | tuple) else [source])]
+    once = {item.resolve() if isinstance(item, Path) else id(item): item for item in items}
+    tables = [_table(item, sheet) for item in once.values()]
+    if not tables:
+        raise InputError("No file of audiograms was given.")
+    audiograms = choose_visits(
+        joined([from_table(table, codes or {}, listener_column) for table in tables]), visit
+    )
+    name = tables[0].source if len(tables) == 1 else f"{len(tables)} files"
+    reasons = [f"{count:,} × {reason}" for reason, count in audiograms.left_out.most_common()]
+    if len(reasons) > MOST_REASONS_SHOWN:
+        reasons[MOST_REASONS_SHOWN:] = [f"{len(reasons) - MOST_REASONS_SHOWN:,} more reasons"]
+    if not len(audiograms):
+        raise InputError(f"{name} holds no audiogram." + f" Left out: {'; '.join(reasons)}." * bool(reasons))
+    if reasons:
+        logger.warning(f"{name}: {audiograms.left_out.total():,} left out: {'; '.join(reasons)}.")
+    return audiograms
+
+
+def _place(item: Any) -> Any:
+    """Any of the Oldenburg record's files stands for its folder."""
+    if not isinstance(item, str | os.PathLike):
+        return item
+    path = Path(item)
+    if not path.exists():
+        raise InputError(f"{path} does not exist.")
+    beside_others = sum((path.parent / name).is_file() for name in json_files.OLDENBURG_FILES) > 1
+    return path.parent if path.name in json_files.OLDENBURG_FILES and beside_others else path
+
+
+def _table(item: Any, sheet: str | None) -> Table:
+    if not isinstance(item, Path):
+        return item if isinstance(item, Table) else table_from_frame(item)
+    if item.is_dir():
+        return points_table(item, json_files.oldenburg_points(item))
+    if item.stat().st_size > MOST_BYTES:
+        raise InputError(f"{item} is too large: the limit is {MOST_BYTES:,} bytes.")
+    match item.suffix.lower():
+        case ".json":
+            return points_table(item, json_files.clarity_points(item))
+        case ".xml":
+            return points_table(item, xml_points(item))
+        case ".msgpack":
+            from hearsteer.audiograms.logs import log_points  # loads the whole runner
+
+            return points_table(item, log_points(item))
+        case ".xpt":
+            return _transport_table(item)
+    return read_table(item, sheet=sheet, is_header=headers.is_header)
+
+
+def _transport_table(path: Path) -> Table:
+    try:
+        frame = require("pandas", "analysis").read_sas(path, format="xport")
+    except (ValueError, KeyError, TypeError, StopIteration, struct.error) as error:
+        raise InputError(f"{path} could not be read as a SAS transport file: {error}") from None
+    if any(map(headers.is_nhanes, frame.columns)):
+        frame = frame[[name for name in frame if headers.is_nhanes(name) or not name.startswith("AU")]]
+    return table_from_frame(frame.round(6), str(path))  # pandas reads a zero as 5.4e-79

@@ -1,0 +1,155 @@
+"""What each row of a table says of its levels: whose, which ear, which kind, and whether to leave it out."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hearsteer.audiograms import headers
+from hearsteer.audiograms.collection import EARS, KINDS
+from hearsteer.audiograms.headers import letters
+from hearsteer.audiograms.layout import Layout, is_kind_column, kind_of
+from hearsteer.tables import MISSING, NO, YES, Table
+
+AIR, BONE, AIDED, UNSPECIFIED = *map(KINDS.index, ("air", "bone", "aided")), EARS.index("unspecified")
+SUMMARIES = {"mean", "average", "median", "sd", "total", "sum", "mittelwert", "summe", "gesamt"}
+HEARD = {"", "normal", "heard", "ok", "valid", "threshold", "measured", "response", "gehört"} | YES
+NOT_HEARD = {"noresponse", "nr", "notheard", "nichtgehört"}
+
+
+class Rows:
+    """Arrays with one value for each row. `kept` is False for those counted in `left_out`."""
+
+    def __init__(self, table: Table, layout: Layout) -> None:
+        self.table, self.layout, count = table, layout, len(table.rows)
+        self.kept, self.left_out = np.ones(count, bool), Counter[str]()
+        self.dates = self._texts("date")
+        self.listeners = self._texts("listener")
+        if "listener" in layout.roles:
+            self.leave_out(np.array([not name for name in self.listeners], bool), "no listener is named")
+            summary = [name.casefold() in SUMMARIES for name in self.listeners]
+            self.leave_out(np.array(summary, bool), "a summary, such as the mean")
+        self.ears = np.full(count, UNSPECIFIED)
+        if any(heading.ear is None for heading in layout.levels.values()) and "ear" in layout.roles:
+            self.ears = self._read("ear", _ear, "the ear is '{}', and neither right nor left")
+        self.kind_columns = [place for place in layout.others if self._says_kind(place)]
+        self.kinds = self._kinds()
+        self.masked = self._read("masked", _masked).astype(bool)
+        self.silent = self._read("status", _silent, "the status is '{}'") > 0
+        self.silent |= self._read("no_response", _flag, "no response is marked '{}'") > 0
+        self._read("unit", _hearing_level, "the unit is '{}', and not dB HL")
+        self.frequencies_hz = np.zeros(count)
+        if "frequency" in layout.roles:
+            self.frequencies_hz = self._read("frequency", headers.frequency_hz, "'{}' is no frequency", float)
+
+    def leave_out(self, rows: NDArray, reason: str) -> None:
+        if count := int((rows & self.kept).sum()):
+            self.left_out[reason] += count
+            self.kept &= ~rows
+
+    def audiogram_of_each(self) -> tuple[NDArray, list[int]]:
+        """Each kept row's audiogram, and each audiogram's first row."""
+        long = "frequency" in self.layout.roles
+        curves = list(zip(self.ears.tolist(), self.kinds.tolist(), self.masked.tolist(), strict=True))
+        if "listener" not in self.layout.roles:
+            self._name_listeners(
+                list(zip(curves, self.dates, self.frequencies_hz.tolist(), strict=True)), long
+            )
+        found: dict[tuple, int] = {}
+        times: dict[tuple, int] = {}
+        first_rows: list[int] = []
+        audiograms = np.zeros(len(curves), int)
+        for row in np.flatnonzero(self.kept).tolist():
+            visit: tuple = (self.listeners[row], self.dates[row])
+            if not long:  # a whole curve given again is another visit
+                curve = (*visit, *curves[row])
+                times[curve] = times.get(curve, 0) + 1
+                visit = (*visit, times[curve])
+            if visit not in found:
+                found[visit] = len(first_rows)
+                first_rows.append(row)
+            audiograms[row] = found[visit]
+        return audiograms, first_rows
+
+    def _name_listeners(self, measurements: list[tuple], long: bool) -> None:
+        repeats = len(measurements) - len(set(measurements))
+        if repeats <= (len(measurements) // 4 if long else 0):
+            self.listeners = [Path(self.table.source).stem] * len(measurements)
+        elif long or self.kind_columns or "ear" in self.layout.roles:
+            raise self.table.error(
+                0, self.layout.names[0], "no column says whose rows these are. Name it with --listener-column"
+            )
+        else:
+            self.listeners = [str(row + 1) for row in range(len(measurements))]
+
+    def _texts(self, column: str | int) -> list[str]:
+        place = self.layout.roles.get(column) if isinstance(column, str) else column
+        return [""] * len(self.kept) if place is None else [row[place] for row in self.table.rows]
+
+    def _read(
+        self, column: str | int, meaning: Callable[[str], Any], reason: str = "", kind: type = int
+    ) -> NDArray:
+        """Rows whose cell has no meaning are left out."""
+        if isinstance(column, str) and column not in self.layout.roles:
+            return np.zeros(len(self.kept), kind)
+        texts = self._texts(column)
+        meanings = {text: meaning(text) for text in dict.fromkeys(texts)}
+        if unknown := {text for text, value in meanings.items() if value is None}:
+            lost = np.array([text in unknown for text in texts]) & self.kept
+            self.left_out.update(reason.format(texts[row][:40]) for row in np.flatnonzero(lost))
+            self.kept &= ~lost
+        return np.array([meanings[text] or 0 for text in texts], kind)
+
+    def _says_kind(self, place: int) -> bool:
+        return is_kind_column(self.layout.names[place], set(self._texts(place)))
+
+    def _kinds(self) -> NDArray:
+        said = [self._read(place, _kind, "the kind of level is '{}'") for place in self.kind_columns]
+        said.append(self._read("transducer", _transducer))
+        said.append(self._read("aided", _aided, "aided is '{}', and neither yes nor no") * AIDED)
+        kinds = np.max(said, 0)
+        mixed = np.any([(one != AIR) & (one != kinds) for one in said], 0)
+        self.leave_out(mixed, "two kinds of level at once, such as aided and discomfort")
+        return kinds
+
+
+def _ear(text: str) -> int | None:
+    heading = headers.read_heading(text or "unspecified")
+    return EARS.index(heading.ear) if heading and heading.ear else None
+
+
+def _kind(text: str) -> int | None:
+    if kind := kind_of(text):
+        return KINDS.index(kind)
+    return AIR if letters(text) in headers.LEVEL_WORDS else None
+
+
+def _transducer(text: str) -> int:
+    if re.search(r"bone|knochen|vibrator|^(bc|kl)$|b[78]\d", letters(text)):
+        return BONE
+    return AIDED if re.search(r"field|feld|speaker|lautsprecher|^(ff|sf)$", letters(text)) else AIR
+
+
+def _flag(text: str) -> int | None:
+    word = text.casefold()
+    return 1 if word in YES | {"x", "nr"} else 0 if word in NO | MISSING else None
+
+
+def _aided(text: str) -> int | None:
+    return {"aided": 1, "unaided": 0}.get(text.casefold(), _flag(text))
+
+
+def _masked(text: str) -> bool:
+    return text.casefold() not in NO | MISSING | {"unmasked", "-", "off"}
+
+
+def _silent(text: str) -> int | None:
+    return 1 if letters(text) in NOT_HEARD else 0 if letters(text) in HEARD else None
+
+
+def _hearing_level(text: str) -> int | None:
+    return None if re.search(r"spl|dbfs|nhl|dbsl|dba$", letters(text)) else 0

@@ -1,0 +1,101 @@
+"""Audiograms from a table, wide or long. Every other format is first made into such a table."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hearsteer.audiograms import cells, headers
+from hearsteer.audiograms.collection import EARS, KINDS, NO_RESPONSE_DB, Audiograms
+from hearsteer.audiograms.layout import find_layout
+from hearsteer.audiograms.rows import AIR, Rows
+from hearsteer.tables import Table
+from runner.errors import InputError
+
+MOST_FREQUENCIES = 200
+
+
+def from_table(table: Table, codes: Mapping[str, str], listener_column: str | None = None) -> Audiograms:
+    layout = find_layout(table, listener_column)
+    rows = Rows(table, layout)
+    known = cells.NHANES_CODES if any(map(headers.is_nhanes, layout.names)) else {}
+    levels = _levels(rows, cells.Codes({**known, **codes}))
+    rows.leave_out(np.logical_and.reduce([np.isnan(one) for one in levels.values()]), "no level was measured")
+    audiogram, first_rows = rows.audiogram_of_each()
+
+    named_hz = {heading.frequency_hz for heading in layout.levels.values() if heading.frequency_hz}
+    frequencies = np.unique(list(named_hz) or rows.frequencies_hz[rows.kept]).astype(float)
+    if len(frequencies) > MOST_FREQUENCIES:
+        raise InputError(f"{table.source} has more than {MOST_FREQUENCIES} different frequencies.")
+    shape = (len(first_rows), len(EARS), len(frequencies))
+    found, given = {"air": np.full(shape, np.nan)}, 0
+    for masked in (False, True):  # the later wins
+        for place, heading in layout.levels.items():
+            use = rows.kept & ~np.isnan(levels[place]) & ((rows.masked | heading.masked) == masked)
+            ears = np.full(len(use), EARS.index(heading.ear)) if heading.ear else rows.ears
+            column = np.searchsorted(frequencies, rows.frequencies_hz + (heading.frequency_hz or 0))
+            kinds = _kinds(rows, heading)
+            for kind in np.unique(kinds[use]):
+                if KINDS[kind] not in found:
+                    found[KINDS[kind]] = np.full(shape, np.nan)
+                these = use & (kinds == kind)
+                found[KINDS[kind]][audiogram[these], ears[these], column[these]] = levels[place][these]
+            given += int(use.sum())
+    replaced = given - sum(int((~np.isnan(values)).sum()) for values in found.values())
+    if replaced and "frequency" in layout.roles:
+        rows.left_out["replaced by a masked or later level at the same frequency"] += replaced
+
+    silent = {kind: np.isinf(values) for kind, values in found.items()}
+    for kind, values in found.items():
+        values[silent[kind]] = NO_RESPONSE_DB
+    others = [place for place in layout.others if place not in rows.kind_columns]
+    details = replace(
+        table,
+        columns=[layout.names[place] for place in others],
+        rows=[[table.rows[row][place] for place in others] for row in first_rows],
+        lines=[table.lines[row] for row in first_rows],
+    )
+    listeners, dates = [rows.listeners[row] for row in first_rows], [rows.dates[row] for row in first_rows]
+    return Audiograms(listeners, dates, frequencies, found, silent, details, rows.left_out)
+
+
+def _kinds(rows: Rows, heading: headers.Heading) -> NDArray:
+    """Air only where neither the column nor the row says otherwise."""
+    kind = KINDS.index(heading.kind or "air")
+    return rows.kinds if kind == AIR else np.full(len(rows.kinds), kind)
+
+
+def _levels(rows: Rows, codes: cells.Codes) -> dict[int, NDArray]:
+    table, names, levels = rows.table, rows.layout.names, {}
+    kept, seen = table.select(rows.kept & ~rows.silent), set[float]()
+    for place, heading in rows.layout.levels.items():
+        texts = [row[place] for row in kept.rows]
+        meanings = {}
+        for text in dict.fromkeys(texts):
+            try:
+                meanings[text] = codes.level(text, cells.HIGHEST_DB)
+            except ValueError:
+                meanings[text] = _discomfort_level(rows, kept, place, heading, text, codes)
+        seen.update(value for value in meanings.values() if value == value)
+        levels[place] = np.where(rows.silent, np.inf, np.nan)
+        levels[place][rows.kept & ~rows.silent] = list(map(meanings.__getitem__, texts))
+    if (code := codes.suspect(seen)) is not None:
+        place = next(place for place, values in levels.items() if code in values)
+        problem = f"{code:g} looks like a code, since all other levels go in steps of 5 dB. "
+        problem += f"{cells.remedy(f'{code:g}')}, or keep it with --code '{code:g}=level'"
+        raise table.error(int(np.argmax(levels[place] == code)), names[place], problem)
+    return levels
+
+
+def _discomfort_level(
+    rows: Rows, kept: Table, place: int, heading: headers.Heading, text: str, codes: cells.Codes
+) -> float:
+    """Only discomfort may lie above the highest threshold. Any other such cell is refused here."""
+    holding = np.array([row[place] == text for row in kept.rows])
+    other = holding & (_kinds(rows, heading)[rows.kept & ~rows.silent] != KINDS.index("discomfort"))
+    try:
+        return codes.level(text, cells.HIGHEST_DB if other.any() else cells.HIGHEST_DISCOMFORT_DB)
+    except ValueError as error:
+        row = int(np.argmax(other if other.any() else holding))
+        raise kept.error(row, rows.layout.names[place], str(error)) from None

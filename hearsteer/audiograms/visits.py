@@ -1,0 +1,49 @@
+"""The choice among a listener's repeat visits."""
+
+import datetime
+import re
+
+import numpy as np
+
+from hearsteer.audiograms.collection import Audiograms
+from hearsteer.tables import parse_number
+from runner.errors import InputError, suggest
+
+VISITS = ("all", "first", "last")
+
+
+def choose_visits(audiograms: Audiograms, visit: str) -> Audiograms:
+    """By date. Without dates, the order of the file decides."""
+    if visit not in VISITS:
+        raise InputError(f"There is no visit '{visit}'. {suggest(visit, VISITS)}")
+    if visit == "all":
+        return audiograms
+    rows_of: dict[str, list[int]] = {}
+    for row, listener in enumerate(audiograms.listeners):
+        rows_of.setdefault(listener, []).append(row)
+    for listener, rows in rows_of.items():
+        if len(dates := {audiograms.dates[row] for row in rows}) > 1:
+            order = {date: _order(date, listener) for date in dates}
+            rows[:] = [row for _, row in sorted((order[audiograms.dates[row]], row) for row in rows)]
+    chosen = audiograms.take(
+        np.array([rows[0 if visit == "first" else -1] for rows in rows_of.values()], int)
+    )
+    if others := len(audiograms) - len(chosen):
+        chosen.left_out[f"an audiogram of another visit than the {visit}"] += others
+    return chosen
+
+
+def _order(date: str, listener: str) -> float:
+    if (number := parse_number(date)) is not None:
+        return number
+    try:
+        if re.fullmatch(r"\d\d?\.\d\d?\.\d{4}", date):
+            moment = datetime.datetime.strptime(date, "%d.%m.%Y")
+        else:
+            moment = datetime.datetime.fromisoformat(date.replace("/", "-"))
+    except ValueError:
+        raise InputError(
+            f"The visits of '{listener}' cannot be put in order, since the date '{date}' is unclear. "
+            "Write dates like 2024-03-31 or 31.03.2024."
+        ) from None
+    return moment.replace(tzinfo=moment.tzinfo or datetime.UTC).timestamp()

@@ -1,0 +1,60 @@
+"""The verified frameworks that need more than a table of cut-offs. They need NumPy alone."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from hearsteer.audiograms.collection import PTA4_HZ, Audiograms, Ears, mean_of_tested
+from hearsteer.audiograms.standard import BISGAARD, BISGAARD_HZ
+from hearsteer.profiles.assignment import INSUFFICIENT_CODE, Assignment
+from hearsteer.profiles.rules import FEWEST_THRESHOLDS, our_rules
+
+MATCHED_HZ = [hz for hz in BISGAARD_HZ if hz != 375]
+COMPLETE_FROM_DB, UNILATERAL_BELOW_DB, UNILATERAL_FROM_DB = 95, 20, 35
+
+
+def bisgaard(ears: Ears) -> Assignment:
+    """The nearest standard audiogram over the tested frequencies. The first wins a tie."""
+    levels, names = ears.at(MATCHED_HZ), list(BISGAARD)
+    standards = np.array(list(BISGAARD.values()))[:, np.isin(BISGAARD_HZ, MATCHED_HZ)]
+    squares = np.column_stack([np.nansum((levels - standard) ** 2, 1) for standard in standards]).round(6)
+    nearest, second = np.argsort(squares, 1, kind="stable")[:, :2].T
+    tested = np.isfinite(levels).sum(1)
+    enough = tested >= FEWEST_THRESHOLDS
+    extras = {
+        "distance_db": np.where(enough, np.sqrt(squares.min(1) / np.maximum(tested, 1)).round(2), np.nan),
+        "runner_up": np.where(enough, np.array(names, object)[second], ""),
+    }
+    codes = np.where(enough, nearest, INSUFFICIENT_CODE)
+    return Assignment("Bisgaard", "verified", "Bisgaard et al. (2010)", names, codes, MATCHED_HZ, extras)
+
+
+def extend_who(grades: Assignment, ears: Ears, complete: bool, unilateral: bool) -> Assignment:
+    """The two further grades of WHO (2021)."""
+    classes, codes, remarks = list(grades.classes), grades.codes.copy(), []
+    if complete:
+        codes[(mean_of_tested(ears.at(PTA4_HZ)) >= COMPLETE_FROM_DB) & (codes >= 0)] = len(classes)
+        classes.append("complete")
+    if unilateral:
+        levels = ears.audiograms.at(PTA4_HZ)[ears.rows, :2]
+        both = np.where(np.isfinite(levels).sum(-1) >= FEWEST_THRESHOLDS, mean_of_tested(levels), np.nan)
+        codes[(both.min(1) < UNILATERAL_BELOW_DB) & (both.max(1) >= UNILATERAL_FROM_DB)] = len(classes)
+        classes.append("unilateral")
+        remarks.append("The limit of 35 dB HL for 'unilateral' is recalled, and not verified.")
+    return replace(grades, classes=classes, codes=codes, remarks=remarks)
+
+
+def verified_profiles(thresholds: Mapping[str, Mapping[float, float]]) -> list[tuple[str, str]]:
+    """Rows of (framework, profile) for one listener's report.
+
+    `thresholds` is like {"right": {500: 20, ...}, "left": {...}}, in dB HL, with infinity for no response.
+    """
+    audiogram = Audiograms.of_one(thresholds)
+    if not audiogram.frequencies_hz.size:
+        return []
+    better, both = audiogram.ears("better"), audiogram.ears("both")
+    whose = "better" if len(both) > 1 else better.names[0]
+    rows = [(f"WHO grade, {whose} ear", our_rules()["who"].assign(better).profiles[0])]
+    shapes = zip(both.names, bisgaard(both).profiles, strict=True)
+    return rows + [(f"Bisgaard standard audiogram, {ear} ear", shape) for ear, shape in shapes]
