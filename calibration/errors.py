@@ -4,3 +4,11 @@ class CalibrationError(Exception):
 
 class UnsafeSound(CalibrationError):
     """The gate refused a sound, and none of it was played."""
+
+
+class TooLoud(UnsafeSound):
+    """The sound is over a cap, or would clip. A quieter one may pass."""
+
+
+class DoseReached(UnsafeSound):
+    """The sound would take the listener over the day's dose."""

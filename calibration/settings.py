@@ -1,41 +1,172 @@
-"""The booth's own settings: its device, how loud that plays, and its cap. Stored as TOML."""
+"""The booth's own settings: its device, how loud that plays, and its limits. Stored as TOML."""
 
 import datetime
+import hashlib
+import os
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from calibration.errors import CalibrationError
+from calibration.thresholds import Hertz, ReferenceThresholds
 
+T = TypeVar("T")
 DEFAULT_CAP_DB_SPL = 90.0
+DEFAULT_DOSE_DB_SPL = 80.0
+MOST_POINTS = 2000
+MOST_RIPPLE_DB = 50.0
+MOST_FILE_BYTES = 1_000_000
+
+FullScale = Annotated[float, msgspec.Meta(ge=40, le=150)]
 
 
-class Calibration(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class Table(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A table of a calibration file."""
+
+
+class Response(Table, frozen=True, kw_only=True):
+    """dB SPL of a full-scale sine, by ear and frequency."""
+
+    frequencies_hz: Annotated[tuple[Hertz, ...], msgspec.Meta(min_length=2, max_length=MOST_POINTS)]
+    left_db_spl: tuple[FullScale, ...]
+    right_db_spl: tuple[FullScale, ...]
+
+    def __post_init__(self) -> None:
+        if not len(self.frequencies_hz) == len(self.left_db_spl) == len(self.right_db_spl):
+            raise ValueError("each ear needs one level for each frequency")
+        if np.any(np.diff(self.frequencies_hz) <= 0):
+            raise ValueError("the frequencies must rise")
+        if np.ptp(self.left_db_spl + self.right_db_spl) > MOST_RIPPLE_DB:
+            raise ValueError(f"the levels lie more than {MOST_RIPPLE_DB:g} dB apart")
+
+    def at(self, frequencies_hz: ArrayLike) -> NDArray:
+        """(2, frequencies), interpolated over log frequency. Beyond the ends, their values hold."""
+        wanted, known = np.log(np.maximum(frequencies_hz, 1)), np.log(self.frequencies_hz)
+        return np.array([np.interp(wanted, known, ear) for ear in (self.left_db_spl, self.right_db_spl)])
+
+
+class Hardware(Table, frozen=True, kw_only=True):
+    """What lies behind a device's name, as the system reports it while the device plays."""
+
+    card: str
+    sample_format: str
+    rate_hz: int
+    channels: int
+    mixer: dict[str, str]
+
+
+class Microphone(Table, frozen=True, kw_only=True):
+    device: str
+    channel: Annotated[int, msgspec.Meta(ge=1)] = 1
+    full_scale_sine_db_spl: Annotated[float, msgspec.Meta(ge=60, le=200)]
+
+
+class Calibration(Table, frozen=True, kw_only=True):
+    """Either flat, with one `full_scale_sine_db_spl`, or measured, with a `response`."""
+
     format: Literal[1] = 1
     device: str
-    full_scale_sine_db_spl: Annotated[float, msgspec.Meta(ge=40, le=150)]
+    full_scale_sine_db_spl: FullScale | None = None
     cap_db_spl: Annotated[float, msgspec.Meta(ge=0, le=120)] = DEFAULT_CAP_DB_SPL
+    daily_dose_db_spl: Annotated[float, msgspec.Meta(ge=40, le=85)] = DEFAULT_DOSE_DB_SPL  # for 8 hours
     date: datetime.date | None = None
+    equipment: str | None = None  # free text: headphone, amplifier setting, meter
+    response: Response | None = None
+    thresholds: ReferenceThresholds | None = None
+    hardware: Hardware | None = None
+    microphone: Microphone | None = None
+
+    def __post_init__(self) -> None:
+        if (self.full_scale_sine_db_spl is None) == (self.response is None):
+            raise ValueError("it needs either 'full_scale_sine_db_spl' or a [response]")
+
+    @property
+    def sha256(self) -> str:
+        return hashlib.sha256(msgspec.json.encode(msgspec.convert(_plain(self), Calibration))).hexdigest()
+
+    def full_scale_db_spl(self, frequency_hz: float, ear: int) -> float:
+        """Of a full-scale sine. Ear 0 is the left."""
+        self.check_frequency(frequency_hz)
+        if self.response is None:
+            assert self.full_scale_sine_db_spl is not None
+            return self.full_scale_sine_db_spl
+        return float(self.response.at(frequency_hz)[ear])
+
+    def check_frequency(self, frequency_hz: float) -> None:
+        low, *_, high = self.response.frequencies_hz if self.response else (0, 24_000)
+        if not low <= frequency_hz <= high:
+            raise CalibrationError(
+                f"{frequency_hz:g} Hz lies outside the calibration, which covers {low:g} to {high:g} Hz. "
+                "Calibrate a wider range, or leave that frequency out."
+            )
+
+    def hl_to_spl(self, level_db_hl: float, frequency_hz: float) -> float:
+        self.check_frequency(frequency_hz)
+        if self.thresholds is None:
+            raise CalibrationError(
+                "Levels in dB HL need the earphone's reference thresholds, and this calibration has none. "
+                "Calibrate with --earphone and --coupler, or with --thresholds."
+            )
+        return level_db_hl + self.thresholds.at(frequency_hz)
 
 
 def load_calibration(path: Path) -> Calibration:
+    if not path.exists():
+        raise CalibrationError(f"{path}: there is no such calibration. Make one with `hearsteer calibrate`.")
+    return load_toml(path, Calibration, "calibration", "Correct it, or make one with `hearsteer calibrate`.")
+
+
+def calibration_from_log(fields: dict[str, Any]) -> Calibration:
+    """From the `calibration` of a log's header or session."""
+    return msgspec.convert(fields, Calibration)
+
+
+def checked(calibration: Calibration) -> Calibration:
     try:
-        return msgspec.toml.decode(path.read_text(encoding="utf-8-sig"), type=Calibration)
-    except FileNotFoundError:
-        raise CalibrationError(
-            f"{path}: there is no such calibration. Make one with `hearsteer calibrate`."
-        ) from None
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise CalibrationError(
-            f"{path} is no valid calibration: {error}. Correct it, or make one with `hearsteer calibrate`."
-        ) from None
+        return msgspec.convert(_plain(calibration), Calibration)
+    except msgspec.ValidationError as error:
+        raise CalibrationError(f"That calibration cannot be right: {error}.") from None
 
 
 def save_calibration(calibration: Calibration, path: Path) -> None:
+    save_toml(checked(calibration), path)
+
+
+def load_toml(path: Path, kind: type[T], name: str, remedy: str) -> T:
+    if path.stat().st_size > MOST_FILE_BYTES:
+        raise CalibrationError(f"{path} is too large for a {name}: the limit is {MOST_FILE_BYTES:,} bytes.")
     try:
-        fields = msgspec.to_builtins(msgspec.convert(msgspec.to_builtins(calibration), Calibration))
-    except msgspec.ValidationError as error:
-        raise CalibrationError(f"That calibration cannot be right: {error}.") from None
+        return msgspec.toml.decode(path.read_text(encoding="utf-8-sig"), type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise CalibrationError(f"{path} is no valid {name}: {error}. {remedy}") from None
+
+
+def save_toml(table: msgspec.Struct, path: Path) -> None:
+    """Whole or not at all, even through a power cut."""
+    if path.suffix == ".msgpack":
+        raise CalibrationError(f"{path} is named like a log, and no log is ever overwritten. Choose another.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(msgspec.toml.encode({key: value for key, value in fields.items() if value is not None}))
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    with partial.open("wb") as file:
+        file.write(msgspec.toml.encode(_plain(table)))
+        file.flush()
+        os.fsync(file)
+    partial.replace(path)
+    sync_folder(path.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    """A new name reaches the disk only with its folder."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _plain(table: msgspec.Struct) -> dict[str, Any]:
+    """TOML has no null."""
+    return {key: value for key, value in msgspec.to_builtins(table).items() if value is not None}

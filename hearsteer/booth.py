@@ -1,87 +1,127 @@
-"""Puts a visit together from its parts, for `run` and `demo`."""
+"""Puts a visit together from its parts, for `run`, `serve` and `demo`."""
 
 import contextlib
 import logging
 import signal
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from calibration import Calibration, Gate
+import msgspec
+
+from calibration import Calibration, Check, Gate, check_warning
 from runner.audio import Output
 from runner.audio.silent import SilentOutput
-from runner.audio.sound_card import SoundCard
+from runner.audio.sound_card import open_calibrated
 from runner.boxes import Box, open_box
 from runner.boxes.simulated import SimulatedBox
 from runner.listeners import SimulatedListener
-from runner.log.records import Kind, Outcome, Record, Result
+from runner.log.history import History
+from runner.log.records import Kind, Outcome, Paused, Record, Result
 from runner.loop import Observer, TrialLoop
+from runner.preflight import fit_to_booth
 from runner.presenter import Presenter
 from runner.progress import progress
 from runner.study import Study
-from runner.visit import Visit, check_loudest, find_unfinished
+from runner.visit import Visit
 
 logger = logging.getLogger("hearsteer")
 SIMULATED = Calibration(device="silent", full_scale_sine_db_spl=110)
+
+# Called before the first trial, by whoever wants to pause or stop the run from another thread.
+Attach = Callable[[Visit, Presenter, Gate], None]
 
 
 def measure(
     study: Study,
     listener: str,
     calibration: Calibration,
-    box_name: str,
+    box: str | Box,
     folder: Path,
     *,
     trials: int | None = None,
     seed: int | None = None,
-    resume: bool = False,
+    resume: bool | Path = False,
     kind: Kind = "measured",
+    check: Check | None = None,
+    cap_db_spl: float | None = None,
+    observers: Sequence[Observer] = (),
+    attach: Attach | None = None,
+    rest_every_s: float | None = None,
+    output: Output | None = None,
 ) -> tuple[Path, list[Result]]:
-    """A person at the sound card and a response box. Whatever can be refused is, before a log is made."""
-    check_loudest(study, Gate(calibration))
-    unfinished = find_unfinished(folder, listener, study) if resume else None
-    study.start()  # any table is built before the stream has to keep time
-    with (
-        contextlib.closing(open_box(box_name)) as box,
-        contextlib.closing(SoundCard(calibration.device)) as output,
-    ):
+    """A person at the sound card and a response box. Whatever can be refused is, before a log is made.
+
+    `check` is the last daily check, and `cap_db_spl` the listener's own cap, which later runs keep.
+    A `box` or an `output` that is given open is left open.
+    """
+    if kind == "measured" and (warning := check_warning(check, calibration)):
+        logger.warning(warning)
+    history = History.read(folder, listener, kind)
+    if cap_db_spl is None and (cap_db_spl := history.cap_db_spl) is not None:
+        logger.warning(f"This listener's cap of {cap_db_spl:g} dB SPL, from an earlier run, still holds.")
+    unfinished = history.to_resume(study.name) if resume is True else resume
+    # The keyboard draws on the terminal, where a progress bar would be in its way.
+    show_progress = isinstance(box, str) and box != "keyboard"
+    with contextlib.ExitStack() as stack:
+        gate = Gate(calibration, cap_db_spl)
+        study = fit_to_booth(study, gate)
+        study.start()  # any table is built before the stream has to keep time
+        if isinstance(box, str):
+            box = stack.enter_context(contextlib.closing(open_box(box)))
+        if output is None:
+            output = card = stack.enter_context(contextlib.closing(open_calibrated(calibration)))
+            if card.hardware and not calibration.hardware:  # only now is its sample format known
+                gate = Gate(msgspec.structs.replace(calibration, hardware=card.hardware), cap_db_spl)
+                fit_to_booth(study, gate)
+        gate.dose_pa2s = history.dose_pa2s
         if unfinished:
             visit = Visit.resume([study], unfinished)
         else:
-            visit = Visit.begin([study], listener, calibration, folder, seed, kind)
+            visit = Visit.begin([study], listener, calibration, folder, seed, kind, history=history)
+        stack.callback(visit.close)
         for warning in visit.warnings:
             logger.warning(warning)
-        # The keyboard draws on the terminal, where a progress bar would be in its way.
-        return conduct(visit, calibration, output, box, trials, show_progress=box_name != "keyboard")
+        presenter = Presenter(output, box, visit.clock_s)
+        visit.log_session(gate, presenter, check, cap_db_spl)
+        if attach:
+            attach(visit, presenter, gate)
+        return conduct(visit, gate, presenter, trials, observers, show_progress, rest_every_s)
 
 
 def measure_simulated(
     listener: SimulatedListener, folder: Path, seed: int, trials: int | None = None, name: str = "demo"
 ) -> tuple[Path, list[Result]]:
     """The same loop, gate and log, with a silent output."""
-    output = SilentOutput()
+    output, gate = SilentOutput(), Gate(SIMULATED)
     box = SimulatedBox(output, listener.choose_button)
     visit = Visit.begin([listener.study], name, SIMULATED, folder, seed, "simulated", listener.truth)
-    return conduct(visit, SIMULATED, output, box, trials, [box.observe])
+    with contextlib.closing(visit):
+        presenter = Presenter(output, box, visit.clock_s)
+        visit.log_session(gate, presenter, None, None)
+        return conduct(visit, gate, presenter, trials, [box.observe])
 
 
 def conduct(
     visit: Visit,
-    calibration: Calibration,
-    output: Output,
-    box: Box,
+    gate: Gate,
+    presenter: Presenter,
     trials: int | None = None,
     observers: Sequence[Observer] = (),
     show_progress: bool = True,
+    rest_every_s: float | None = None,
 ) -> tuple[Path, list[Result]]:
-    presenter = Presenter(output, box, visit.clock_s)
+    observers = [*observers, _warn_of_pauses]
     with contextlib.ExitStack() as stack:
-        stack.callback(visit.close)
         stack.enter_context(_stopping_on_signals(presenter))
         if show_progress:
-            observers = [*observers, stack.enter_context(_trial_progress(visit, trials))]
-        visit.log_session(calibration, presenter)
-        return visit.writer.path, TrialLoop(visit, Gate(calibration), presenter, observers).run(trials)
+            observers.append(stack.enter_context(_trial_progress(visit, trials)))
+        return visit.writer.path, TrialLoop(visit, gate, presenter, observers, rest_every_s).run(trials)
+
+
+def _warn_of_pauses(record: Record) -> None:
+    if isinstance(record, Paused):
+        logger.warning(f"Paused ({record.reason}). {record.detail}".strip())
 
 
 @contextlib.contextmanager

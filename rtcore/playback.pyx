@@ -55,6 +55,7 @@ cdef struct State:
     int64_t last_dropout_frame
     int64_t start_frame
     double onset_s
+    int64_t was_cut
     int64_t phase
 
 
@@ -80,6 +81,7 @@ cdef void copy_sound(State* state, float* output, int64_t frames) noexcept nogil
     cdef float gain = 1
     if state.fade_start < 0 and load(&state.stopping):
         state.fade_start = state.position
+        store(&state.was_cut, 1)
     if state.fade_start >= 0:
         end = min(end, state.fade_start + fade_frames)
     for frame in range(min(frames, end - state.position)):
@@ -143,7 +145,7 @@ cdef class Player:
         self.state.samples = &samples[0, 0]
         self.state.length = samples.shape[0]
         self.state.not_before_s = not_before_s
-        self.state.stopping = 0
+        self.state.stopping = self.state.was_cut = 0
         self.state.start_frame = -1
         store(&self.state.phase, WAITING)
 
@@ -154,6 +156,11 @@ cdef class Player:
     @property
     def busy(self):
         return load(&self.state.phase) != IDLE
+
+    @property
+    def was_cut(self):
+        """Whether `stop` faded the last sound out."""
+        return load(&self.state.was_cut) != 0
 
     @property
     def frames(self):

@@ -2,27 +2,54 @@
 
 from collections.abc import Callable, Sequence
 
-from calibration import RATE_HZ, Gate
+import msgspec
+
+from calibration import RATE_HZ, DoseReached, Gate, TooLoud, UnsafeSound
+from runner.audio import DriverStuck
 from runner.errors import DeviceLost
-from runner.log.records import Outcome, Presented, Record, Result
-from runner.presenter import Presenter, Stopped
+from runner.log.records import FAMILIARISATION, Continued, Outcome, Paused, Presented, Record, Result
+from runner.log.writer import LogFailed, has_room
+from runner.presenter import ListenerSilent, OperatorPause, Presenter, Stopped
 from runner.trial import Trial
 from runner.visit import Part, Visit
 
-LEAD_IN_S = 0.75  # before the first trial, and after a rest
+LEAD_IN_S = 0.75  # before the first trial, and after a rest or a pause
 MOST_VOIDS_IN_A_ROW = 10
+LONG_BREAK_S = 600.0
+FAMILIARISATION_TRIALS = 2
+OFFERED_REST_S = 120.0
+TOO_LOUD = "too loud"
+
+# What cuts a trial short: the reason for its void, and for the pause that follows.
+INTERRUPTIONS = {
+    Stopped: "stopped",
+    OperatorPause: "operator",
+    ListenerSilent: "no answer",
+    DeviceLost: "device lost",
+}
 
 Observer = Callable[[Record], None]
 
 
 class TrialLoop:
-    """Observers see each record once it is on the disk. They must return quickly."""
+    """Observers see each record once it is on the disk. They must return quickly.
+
+    With `rest_every_s`, a listener whom the study has given no rest for that long is offered one.
+    """
 
     def __init__(
-        self, visit: Visit, gate: Gate, presenter: Presenter, observers: Sequence[Observer] = ()
+        self,
+        visit: Visit,
+        gate: Gate,
+        presenter: Presenter,
+        observers: Sequence[Observer] = (),
+        rest_every_s: float | None = None,
     ) -> None:
         self.visit, self.gate, self.presenter, self.observers = visit, gate, presenter, observers
-        self._next_start_s = presenter.now() + LEAD_IN_S
+        self.rest_every_s = rest_every_s or float("inf")
+        self._familiarisations_due = 0
+        self._next_start_s = self._rested_s = 0.0
+        self._after_break(visit.break_s)
 
     def run(self, most_trials: int | None = None) -> list[Result]:
         """Measure until the visit ends, the log holds that many answers, or a stop is requested."""
@@ -30,10 +57,12 @@ class TrialLoop:
         for part in self.visit.unfinished_parts():
             try:
                 reason = self._run_part(part, most_trials)
-            except Stopped:
-                reason = "stopped by the operator"
-            except DeviceLost:
-                self._conclude(part, "device lost")
+            except Stopped as stop:
+                reason = str(stop)
+            except DoseReached:
+                reason = "daily dose reached"
+            except UnsafeSound:
+                self._conclude(part, "unsafe sound")
                 raise
             results.append(self._conclude(part, reason))
             if not results[-1].finished:
@@ -45,12 +74,23 @@ class TrialLoop:
         while (trial := part.procedure.next()) is not None:
             if most_trials is not None and self.visit.answered >= most_trials:
                 return "trial limit"
-            if block not in (None, trial.block) and (rest_s := part.study.rest_before_s(trial.block)):
-                self.presenter.rest(rest_s)
-                self._next_start_s = self.presenter.now() + LEAD_IN_S
+            if not has_room(self.visit.writer.path):
+                return "disk full"
+            rest_s = 0.0 if block in (None, trial.block) else part.study.rest_before_s(trial.block)
             block = trial.block
-            voids = voids + 1 if self._present(part, trial).void else 0
+            try:
+                self._rest(rest_s)
+                void = self._present(part, trial).void
+            except (Stopped, LogFailed):
+                raise
+            except (OperatorPause, ListenerSilent, DeviceLost) as cause:
+                self._pause(cause)
+                continue
+            voids = voids + 1 if void not in (None, FAMILIARISATION) else 0
             if voids == MOST_VOIDS_IN_A_ROW:
+                if void == TOO_LOUD:
+                    return "not reached"
+                self._conclude(part, "device lost")
                 raise DeviceLost(
                     f"The sound dropped out in {voids} trials in a row. Is the machine too busy?"
                 )
@@ -58,33 +98,96 @@ class TrialLoop:
 
     def _present(self, part: Part, trial: Trial) -> Outcome:
         task = part.study.task
+        familiarising = self._familiarisations_due > 0 and part.procedure.answered > 0
+        trial = part.easier(trial) if familiarising else trial
         presentation = part.study.present(trial, self.visit.seed, part.index, part.attempt)
-        sound = self.gate.admit(presentation.sound_pa)
         presented = Presented(
             part=part.index,
             trial=trial,
             attempt=part.attempt,
             target=presentation.question.target,
-            scheduled_s=self._next_start_s,
-            duration_s=len(sound.samples) / RATE_HZ,
+            scheduled_s=self._next_start_s + presentation.wait_s,
+            duration_s=0.0,
+            short_term_db_spl=float("-inf"),
+            peak_db_spl=float("-inf"),
+        )
+        try:
+            sound = self.gate.admit(presentation.sound_pa, part.study.cap_db_spl)
+        except TooLoud:
+            # The study's levels were tried beforehand, but one draw of a noise can be louder than another.
+            return self._settle(part, Outcome(presented=presented, void=TOO_LOUD))
+        presented = msgspec.structs.replace(
+            presented,
+            duration_s=len(presentation.sound_pa) / RATE_HZ,
             short_term_db_spl=sound.short_term_db_spl,
             peak_db_spl=sound.peak_db_spl,
+            exposure_pa2s=sound.exposure_pa2s,
         )
         self._log(presented)
+        self.gate.spend(sound)
         try:
             outcome = self.presenter.present(presented, presentation, sound, task.feedback)
-        except (Stopped, DeviceLost) as error:
+        except tuple(INTERRUPTIONS) as cause:
             self.presenter.output.stop()
-            reason = "stopped" if isinstance(error, Stopped) else "device lost"
-            self._log(Outcome(presented=presented, onset_s=self.presenter.onset_s, void=reason))
+            void = _reason(cause)
+            self._settle(part, Outcome(presented=presented, onset_s=self.presenter.onset_s, void=void))
             raise
+        if outcome.void is None:
+            self._familiarisations_due = self._familiarisations_due - 1 if familiarising else 0
+            if familiarising:
+                outcome = msgspec.structs.replace(outcome, void=FAMILIARISATION, correct=None)
+        self._next_start_s = (outcome.response_s or self.presenter.now()) + task.pause_s
+        return self._settle(part, outcome)
+
+    def _settle(self, part: Part, outcome: Outcome) -> Outcome:
         self._log(outcome)
         part.apply(outcome)
-        self._next_start_s = (outcome.response_s or self.presenter.now()) + task.pause_s
         return outcome
 
+    def _rest(self, duration_s: float) -> None:
+        if not duration_s and self.presenter.now() - self._rested_s > self.rest_every_s:
+            duration_s = OFFERED_REST_S
+        if duration_s:
+            self.presenter.rest(duration_s)
+            self._after_break(0)
+
+    def _pause(self, cause: Exception | None) -> None:
+        """Wait until the cause has gone, and any other that arises meanwhile."""
+        began_s, logged = self.presenter.now(), None
+
+        def report(detail: str) -> None:
+            nonlocal logged
+            if logged != (reason, detail):
+                logged = (reason, detail)
+                self._log(Paused(time_s=self.presenter.now(), reason=reason, detail=detail))
+
+        while cause is not None:
+            reason = _reason(cause)
+            report(str(cause))
+            try:
+                if isinstance(cause, DeviceLost):
+                    self.presenter.wait_for_devices(report)
+                elif isinstance(cause, OperatorPause):
+                    self.presenter.wait_for_operator()
+                else:
+                    self.presenter.wait_for_listener()
+                cause = None
+            except (LogFailed, DriverStuck):
+                raise
+            except (OperatorPause, DeviceLost) as other:
+                cause = other
+        self._log(Continued(time_s=self.presenter.now()))
+        self._after_break(self.presenter.now() - began_s)
+
+    def _after_break(self, duration_s: float) -> None:
+        self.presenter.go_on()
+        self._rested_s = self.presenter.now()
+        self._next_start_s = self.presenter.now() + LEAD_IN_S
+        if duration_s > LONG_BREAK_S:
+            self._familiarisations_due = FAMILIARISATION_TRIALS
+
     def _conclude(self, part: Part, reason: str) -> Result:
-        finished = part.procedure.stop_reason is not None
+        finished = part.procedure.stop_reason is not None or reason == "not reached"
         result = Result(
             part=part.index, finished=finished, stop_reason=reason, estimates=part.procedure.estimates()
         )
@@ -95,3 +198,7 @@ class TrialLoop:
         self.visit.writer.append(record)
         for observer in self.observers:
             observer(record)
+
+
+def _reason(cause: Exception) -> str:
+    return next(reason for kind, reason in INTERRUPTIONS.items() if isinstance(cause, kind))

@@ -10,17 +10,19 @@ from pathlib import Path
 
 import msgspec
 
-from calibration import Calibration, Gate, UnsafeSound
+from calibration import Calibration, Check, Gate
 from runner.errors import InputError
-from runner.log.reader import INTERRUPTED, Log, read_log
-from runner.log.records import Header, Kind, Outcome, Session
-from runner.log.writer import LogWriter, file_stem
+from runner.log.clock import system_time
+from runner.log.history import History, break_s, clock_now
+from runner.log.reader import Log
+from runner.log.records import INTERRUPTED, Header, Kind, Outcome, Session
+from runner.log.writer import LogWriter
 from runner.plugins import is_built_in
 from runner.presenter import Presenter
 from runner.procedures import Procedure
 from runner.study import Study
 from runner.study_files import study_to_log
-from runner.trial import Trial, describe
+from runner.trial import Trial
 
 MOST_ID_CHARACTERS = 100
 
@@ -32,11 +34,20 @@ class Part:
     procedure: Procedure
     attempt: int = 0
     finished: bool = False
+    _easiest: dict[tuple, float] = field(default_factory=dict)
+
+    def easier(self, trial: Trial) -> Trial:
+        """Uncounted, and at the highest level that the listener has got right in that condition."""
+        level = max(trial.level, self._easiest.get(tuple(trial.condition.values()), trial.level))
+        return msgspec.structs.replace(trial, level=level, counted=False)
 
     def apply(self, outcome: Outcome) -> None:
+        trial = outcome.presented.trial
         if outcome.void is None:
-            self.procedure.record(bool(outcome.correct), outcome.presented.trial)
+            self.procedure.record(bool(outcome.correct), trial)
             self.attempt = 0
+            if outcome.correct:
+                self._easiest[tuple(trial.condition.values())] = self.easier(trial).level
         elif outcome.void != INTERRUPTED:  # after a crash, the run goes on as if there had been none
             self.attempt += 1
 
@@ -48,6 +59,7 @@ class Visit:
     parts: list[Part]
     clock_s: float = 0.0  # where the log's clock goes on from
     warnings: list[str] = field(default_factory=list)
+    break_s: float = 0.0  # since the log's last trial; infinite if that cannot be known
 
     @classmethod
     def begin(
@@ -59,6 +71,7 @@ class Visit:
         seed: int | None = None,
         kind: Kind = "measured",
         truth: dict[str, float] | None = None,
+        history: History | None = None,
     ) -> "Visit":
         if not (listener.strip() and listener.isprintable() and len(listener) <= MOST_ID_CHARACTERS):
             raise InputError(f"A listener's ID needs 1 to {MOST_ID_CHARACTERS} printable characters.")
@@ -74,6 +87,7 @@ class Visit:
             calibration=msgspec.to_builtins(calibration),
             versions=_versions(),
             truth=truth,
+            serial=(history or History.read(folder, listener, kind)).next_serial,
         )
         return cls(LogWriter.create(folder, header), seed, parts)
 
@@ -95,7 +109,7 @@ class Visit:
             raise
         for index, result in log.results.items():
             parts[index].finished = result.finished
-        return cls(writer, log.header.seed, parts, _clock_now(log), log.warnings)
+        return cls(writer, log.header.seed, parts, clock_now(log), log.warnings, break_s(log))
 
     @property
     def answered(self) -> int:
@@ -104,63 +118,29 @@ class Visit:
     def unfinished_parts(self) -> Iterator[Part]:
         return (part for part in self.parts if not part.finished)
 
-    def log_session(self, calibration: Calibration, presenter: Presenter) -> None:
+    def log_session(
+        self, gate: Gate, presenter: Presenter, check: Check | None, listener_cap_db_spl: float | None
+    ) -> None:
+        boot_id, uptime_s = system_time()
         self.writer.append(
             Session(
                 started=_wall_time(),
                 time_s=presenter.now(),
                 clock_offset_s=presenter.offset_s,
-                calibration=msgspec.to_builtins(calibration),
+                calibration=msgspec.to_builtins(gate.calibration),
                 versions=_versions(),
                 output=presenter.output.description,
                 box=presenter.box.description,
+                boot_id=boot_id,
+                uptime_s=uptime_s,
+                listener_cap_db_spl=listener_cap_db_spl,
+                dose=gate.dose,
+                check=msgspec.to_builtins(check),
             )
         )
 
     def close(self) -> None:
         self.writer.close()
-
-
-def find_unfinished(folder: Path, listener: str, study: Study, kind: Kind = "measured") -> Path:
-    """That listener's newest unfinished log of the study."""
-    found = []
-    for path in folder.glob(f"{file_stem(listener, study.name)}_*.msgpack"):
-        try:
-            log = read_log(path)
-        except InputError:
-            continue  # cut off before its first trial
-        header = log.header
-        if (header.listener, header.parts[0]["name"], header.kind) == (
-            listener,
-            study.name,
-            kind,
-        ) and not log.finished:
-            found.append((datetime.fromisoformat(header.started), path))
-    if not found:
-        raise InputError(
-            f"{folder} has no unfinished log of '{study.name}' for listener '{listener}'. "
-            "Leave out --resume to start a new one."
-        )
-    return max(found)[1]
-
-
-def check_loudest(study: Study, gate: Gate) -> None:
-    """Refuse, before anyone listens, a study whose highest level the gate would refuse."""
-    for condition in study.conditions:
-        trial = Trial(
-            number=1,
-            block=1,
-            condition=condition,
-            level=study.levels.highest,
-            alternatives=study.task.alternatives,
-        )
-        try:
-            gate.admit(study.present(trial, seed=0).sound_pa)
-        except UnsafeSound as error:
-            raise UnsafeSound(
-                f"'{study.name}' cannot be played at {trial.level:g} {study.levels.unit} "
-                f"({describe(condition)}). {error}"
-            ) from None
 
 
 def _start_parts(studies: Sequence[Study], seed: int) -> list[Part]:
@@ -172,19 +152,9 @@ def _check_unchanged(log: Log, studies: Sequence[Study]) -> None:
     own_code = {name: digest for name, digest in _code_hashes(studies).items() if not is_built_in(name)}
     if logged != given or not own_code.items() <= log.header.code_sha256.items():
         raise InputError(
-            f"The study or its code has changed since {log.path} began. Restore it, or start a new run."
+            f"The study, its code or the levels that the booth allows have changed since {log.path} "
+            "began. Restore them, or start a new run."
         )
-
-
-def _clock_now(log: Log) -> float:
-    """The log's clock follows wall time across a break, but never runs backwards."""
-    times = [
-        (item.response_s or item.presented.scheduled_s + item.presented.duration_s) for item in log.outcomes
-    ]
-    for session in log.of_type(Session)[-1:]:
-        since_s = (datetime.now().astimezone() - datetime.fromisoformat(session.started)).total_seconds()
-        times += [session.time_s, session.time_s + since_s]
-    return max(times, default=0.0)
 
 
 def _code_hashes(studies: Sequence[Study]) -> dict[str, str]:

@@ -3,6 +3,11 @@
 from typing import Protocol
 
 from calibration import SafeSound
+from runner.errors import DeviceLost
+
+
+class DriverStuck(DeviceLost):
+    """Waiting will not help: only a new process can open the card again."""
 
 
 class Output(Protocol):
@@ -16,7 +21,7 @@ class Output(Protocol):
         """Schedule the sound and return at once. If that time has passed, it starts late, and whole."""
 
     def poll(self) -> float | None:
-        """The sound's onset, once that is known. Raises DeviceLost if the device has stopped."""
+        """The sound's onset, once that is known. Raises DeviceLost for as long as the device is away."""
 
     def was_intact(self) -> bool:
         """Whether the sound played to its end without a gap. Waits until that is certain."""

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -17,22 +18,27 @@ class Device:
     inputs: int
 
 
-@contextlib.contextmanager
-def portaudio_session() -> Iterator[Any]:
-    """PortAudio, initialised, as a PyAudio object."""
+def open_session() -> Any:
+    """PortAudio, initialised, as a PyAudio object. It sees new devices only after all sessions have ended."""
     pyaudio = require("pyaudio", "booth")
     # While it probes for devices, ALSA prints a hundred harmless lines straight to descriptor 2.
     saved, nowhere = os.dup(2), os.open(os.devnull, os.O_WRONLY)
     os.dup2(nowhere, 2)
     try:
-        session = pyaudio.PyAudio()
+        return pyaudio.PyAudio()
     finally:
         os.dup2(saved, 2)
         os.close(saved)
         os.close(nowhere)
-    yield session
-    # Not reached after an error: terminating can hang on a frozen device.
-    session.terminate()
+
+
+@contextlib.contextmanager
+def portaudio_session() -> Iterator[Any]:
+    session = open_session()
+    try:
+        yield session
+    finally:
+        session.terminate()
 
 
 def list_devices(session: Any) -> list[Device]:
@@ -44,20 +50,31 @@ def list_devices(session: Any) -> list[Device]:
 
 
 def find_output(devices: list[Device], name: str) -> Device:
-    """The stereo output of that name, or the only one whose name contains it."""
-    stereo = [device for device in devices if device.outputs >= 2]
-    if not stereo:
-        raise InputError("There is no stereo sound output. Is the sound card plugged in, and not in use?")
-    matches = [device for device in stereo if device.name == name]
+    return _find([device for device in devices if device.outputs >= 2], name, "stereo output")
+
+
+def find_input(devices: list[Device], name: str) -> Device:
+    return _find([device for device in devices if device.inputs], name, "sound input")
+
+
+def _find(devices: list[Device], name: str, kind: str) -> Device:
+    """The device of that name, or the only one whose name contains it."""
+    if not devices:
+        raise InputError(f"There is no {kind}. Is the sound card plugged in, and not in use?")
+    matches = [device for device in devices if device.name == name]
     # ALSA's "sysdefault" is another device than "default", at another level.
     if not matches and name != "default":
-        matches = [device for device in stereo if name.lower() in device.name.lower()]
+        matches = [device for device in devices if name.lower() in device.name.lower()]
+        matches = matches or [device for device in devices if _lasting(device.name) == _lasting(name)]
     if not matches:
-        raise InputError(
-            f"No stereo output is called '{name}'. {suggest(name, (item.name for item in stereo))}"
-        )
+        raise InputError(f"No {kind} is called '{name}'. {suggest(name, (item.name for item in devices))}")
     if len(matches) > 1:
         raise InputError(
             f"'{name}' could be any of: {', '.join(item.name for item in matches)}. Name one of them."
         )
     return matches[0]
+
+
+def _lasting(name: str) -> str:
+    """Without the card's number, which can change whenever it is plugged in."""
+    return re.sub(r"\(hw:\d+,", "(hw:,", name)

@@ -9,22 +9,29 @@ from typing import Literal, Protocol
 from runner.errors import DeviceLost
 from runner.trial import Press
 
+STOP = -1  # the button of a press that asks to stop
+
 
 @dataclass(frozen=True)
 class Cue:
     """What the listener should see now. It never gives the target away."""
 
-    phase: Literal["interval", "gap", "answer", "right", "wrong", "wait", "rest"]
+    phase: Literal["interval", "gap", "answer", "right", "wrong", "wait", "rest", "paused", "ready"]
     intervals: int = 0
     buttons: tuple[int, ...] = ()
     marked: int | None = None  # the interval that is sounding
+    task: str = "forced-choice"
+    words: tuple[tuple[str, ...], ...] = ()  # a matrix test's grid, column by column
 
 
 class Box(Protocol):
     description: str
 
     def wait(self, until_s: float) -> list[Press]:
-        """Return the new presses as soon as there are any, or none at that time on the output's clock."""
+        """Return the new presses as soon as there are any, or none at that time on the output's clock.
+
+        Raises DeviceLost for as long as the box is away, and works again when it is back.
+        """
 
     def show(self, cue: Cue) -> None:
         """Must not block."""

@@ -12,10 +12,10 @@ from runner.trial import Press
 class SimulatedBox:
     description = "simulated"
 
-    def __init__(self, output: SilentOutput, choose_button: Callable[[Presented], int]) -> None:
+    def __init__(self, output: SilentOutput, choose_button: Callable[[Presented], int | None]) -> None:
         self._output = output
         self._choose_button = choose_button
-        self._button = 0
+        self._button: int | None = None
         self._pending: Press | None = None
 
     def observe(self, record: Record) -> None:
@@ -31,7 +31,7 @@ class SimulatedBox:
         return [press]
 
     def show(self, cue: Cue) -> None:
-        if cue.phase == "answer":
+        if cue.phase == "answer" and self._button is not None:
             self._pending = Press(self._button, self._output.time_s + ANSWER_S)
 
     def close(self) -> None:

@@ -10,13 +10,12 @@ import msgspec
 
 from runner.errors import InputError
 from runner.log.framing import FORMAT_VERSION, frames
-from runner.log.records import RECORD_TYPES, Header, Outcome, Presented, Record, Result
+from runner.log.records import INTERRUPTED, RECORD_TYPES, Header, Outcome, Presented, Record, Result
 from runner.study import Study
 from runner.study_files import study_from_log
 
 R = TypeVar("R", bound=Record)
 MOST_LOG_BYTES = 200_000_000
-INTERRUPTED = "interrupted"
 
 
 @dataclass(frozen=True)

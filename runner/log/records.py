@@ -9,6 +9,10 @@ from runner.trial import Press, Trial
 
 Kind = Literal["measured", "simulated", "uncalibrated"]
 
+# Two reasons for a void trial that are no fault of the trial.
+INTERRUPTED = "interrupted"  # by a crash or a power cut
+FAMILIARISATION = "familiarisation"  # an easy trial after a long break, which no procedure sees
+
 
 class Header(msgspec.Struct, frozen=True, kw_only=True):
     listener: str
@@ -20,6 +24,11 @@ class Header(msgspec.Struct, frozen=True, kw_only=True):
     calibration: dict[str, Any]
     versions: dict[str, str]
     truth: dict[str, float] | None = None  # a simulated listener's parameters
+    serial: int = 0  # rises with each log of this listener in the folder, whatever the clock says
+
+    @property
+    def name(self) -> str:
+        return self.parts[0]["name"]
 
 
 class Session(msgspec.Struct, frozen=True, kw_only=True):
@@ -32,6 +41,11 @@ class Session(msgspec.Struct, frozen=True, kw_only=True):
     versions: dict[str, str]
     output: str
     box: str
+    boot_id: str | None = None  # with `uptime_s`, it dates the session on a board that knows no date
+    uptime_s: float | None = None
+    listener_cap_db_spl: float | None = None
+    dose: float = 0.0  # the share of the day's dose that was used up before
+    check: dict[str, Any] | None = None  # the last daily check
 
 
 class Presented(msgspec.Struct, frozen=True, kw_only=True):
@@ -45,6 +59,7 @@ class Presented(msgspec.Struct, frozen=True, kw_only=True):
     duration_s: float
     short_term_db_spl: float
     peak_db_spl: float
+    exposure_pa2s: float = 0.0
 
 
 class Outcome(msgspec.Struct, frozen=True, kw_only=True):
@@ -69,5 +84,17 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     estimates: dict[str, Estimate]
 
 
-Record = Header | Session | Presented | Outcome | Result
+class Paused(msgspec.Struct, frozen=True, kw_only=True):
+    """Nothing plays until `Continued`. Another follows if the reason changes."""
+
+    time_s: float
+    reason: str  # "operator", "no answer" or "device lost"
+    detail: str = ""
+
+
+class Continued(msgspec.Struct, frozen=True, kw_only=True):
+    time_s: float
+
+
+Record = Header | Session | Presented | Outcome | Result | Paused | Continued
 RECORD_TYPES: dict[str, type[Record]] = {kind.__name__.lower(): kind for kind in Record.__args__}
