@@ -16,36 +16,27 @@ from runner.errors import InputError, suggest
 from runner.inference.listener_model import ListenerModel, load_model
 from runner.inference.parameters import ModelSettings
 from runner.inference.table_store import table_for
+from runner.levels import Levels
 from runner.plugins import Plugin
 from runner.procedures import Procedure, ProcedureSettings
+from runner.procedures.catch_trials import WithCatchTrials
 from runner.randomness import random_for
-from runner.schema import Count, Positive, Scalar, Section
+from runner.schema import Count, Scalar, Section
+from runner.sound_files import SoundFile, read_sounds
 from runner.stimuli import StimulusSettings
-from runner.tasks import Presentation, Task
-from runner.trial import Condition, Trial
+from runner.tasks import Presentation, Task, YesNo
+from runner.trial import Condition, Trial, describe
 
-MOST_LEVELS = 1_000
 MOST_CONDITIONS = 1_000
 
+Name = Annotated[str, msgspec.Meta(pattern=r"^\w[\w.-]{0,63}$")]
 
-class Levels(Section, frozen=True, kw_only=True):
-    """What a procedure may vary. A higher level must be easier."""
 
-    lowest: float = msgspec.field(name="from")
-    highest: float = msgspec.field(name="to")
-    step: Positive
-    unit: str = "dB"
+class HearingLevel(Section, frozen=True, kw_only=True):
+    """What dB HL means in one booth, for one condition."""
 
-    def __post_init__(self) -> None:
-        steps = (self.highest - self.lowest) / self.step
-        if not 1 <= steps < MOST_LEVELS:
-            raise ValueError(f"'from' must be below 'to', by 1 to {MOST_LEVELS - 1} steps")
-        if abs(steps - round(steps)) > 1e-6:
-            raise ValueError(f"steps of {self.step:g} from {self.lowest:g} do not end at {self.highest:g}")
-
-    def values(self) -> NDArray:
-        count = round((self.highest - self.lowest) / self.step) + 1
-        return np.linspace(self.lowest, self.highest, count).round(10)
+    zero_db_spl: float
+    highest: float  # that the gate admits
 
 
 class Rests(Section, frozen=True, kw_only=True):
@@ -55,7 +46,7 @@ class Rests(Section, frozen=True, kw_only=True):
 
 class Study(Section, frozen=True, kw_only=True, dict=True):
     format: Literal[1] = 1
-    name: Annotated[str, msgspec.Meta(pattern=r"^\w[\w.-]{0,63}$")]
+    name: Name
     description: str = ""
     practice: bool = False
     cap_db_spl: Annotated[float, msgspec.Meta(ge=0, le=120)] | None = None  # can only lower the booth's
@@ -69,6 +60,8 @@ class Study(Section, frozen=True, kw_only=True, dict=True):
     procedure: ProcedureSettings
     rests: Rests | None = None
     model_settings: ModelSettings | None = msgspec.field(name="model", default=None)
+    # One for each condition, if the stimulus is in dB HL. The booth sets it, and the log keeps it.
+    hearing_levels: tuple[HearingLevel, ...] = ()
     # Where a lab's own code is looked for. Only `load_study` sets it.
     folder: str | None = None
 
@@ -78,7 +71,10 @@ class Study(Section, frozen=True, kw_only=True, dict=True):
 
     def start(self, seed: int = 0, part: int = 0) -> Procedure:
         """A procedure that has seen no trial yet."""
-        return self.procedure.start(self, seed, part)
+        procedure = self.procedure.start(self, seed, part)
+        if isinstance(self.task, YesNo):
+            return WithCatchTrials(procedure, self.task.catch_share, seed, part)
+        return procedure
 
     @cached_property
     def conditions(self) -> list[Condition]:
@@ -96,6 +92,31 @@ class Study(Section, frozen=True, kw_only=True, dict=True):
         if not found:
             raise InputError("conditions: the list is empty.")
         return found
+
+    def label(self, condition: Condition) -> str:
+        """Only the fields that tell the conditions apart: empty if there is one condition."""
+        telling = {
+            name: value
+            for name, value in condition.items()
+            if any(other.get(name) != value for other in self.conditions)
+        }
+        return describe(telling) if telling else ""
+
+    @property
+    def in_db_hl(self) -> bool:
+        return "zero_hl_db_spl" in self.stimulus_function.arguments
+
+    def highest_level(self, condition: Condition) -> float:
+        if not self.hearing_levels:
+            return self.levels.highest
+        return self.hearing_levels[self.conditions.index(condition)].highest
+
+    @cached_property
+    def sounds(self) -> dict[str, SoundFile]:
+        if "sounds" not in self.stimulus_function.arguments:
+            return {}
+        tables = (self.stimulus.settings, *self.conditions)
+        return read_sounds((value for table in tables for value in table.values()), self.folder)
 
     @cached_property
     def stimulus_function(self) -> Plugin:
@@ -135,6 +156,8 @@ class Study(Section, frozen=True, kw_only=True, dict=True):
             "level": trial.level,
             "rate_hz": RATE_HZ,
             "rng": rng,
+            "sounds": {name: sound.samples for name, sound in self.sounds.items()},
+            "zero_hl_db_spl": self._zero_hl_db_spl(trial.condition),
         }
 
         def make_interval(frames: int, is_target: bool) -> NDArray:
@@ -146,7 +169,18 @@ class Study(Section, frozen=True, kw_only=True, dict=True):
                 )
             return sound
 
-        return self.task.present(make_interval, random_for(seed, "target", part, trial.number, attempt))
+        return self.task.present(
+            trial, make_interval, random_for(seed, "target", part, trial.number, attempt)
+        )
+
+    def _zero_hl_db_spl(self, condition: Condition) -> float:
+        """Outside a booth, as in a preview, dB HL stands for dB SPL."""
+        return (
+            self.hearing_levels[self.conditions.index(condition)].zero_db_spl if self.hearing_levels else 0.0
+        )
+
+    def example_trial(self, condition: Condition, level: float) -> Trial:
+        return Trial(number=1, block=1, condition=condition, level=level, alternatives=self.task.alternatives)
 
     def check(self) -> None:
         """Refuse a study whose sections do not fit together. This loads its functions."""
@@ -165,7 +199,12 @@ class Study(Section, frozen=True, kw_only=True, dict=True):
         self.stimulus_function.check_given(fields | settings | stimuli.PROVIDED)
         if self.model_settings:
             self.model.function.check_given(fields | settings | parameters | models.PROVIDED)
+            if self.model_settings.returns == "d_prime" and self.task.alternatives == 1:
+                raise InputError("model.returns: without a forced choice, a model must return a probability.")
+        if self.in_db_hl and "frequency_hz" not in fields | settings:
+            raise InputError("a stimulus in dB HL needs 'frequency_hz', as a setting or in the conditions.")
         self.procedure.check(self)
+        _ = self.sounds
 
 
 @lru_cache(maxsize=4)

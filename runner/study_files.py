@@ -1,5 +1,7 @@
 """Reading studies: the built-in ones, a lab's TOML files, and the copy in a log."""
 
+import itertools
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -11,23 +13,33 @@ from runner.schema import convert
 from runner.study import Study
 
 BUILT_IN = Path(__file__).parent / "studies"
+BATTERIES = Path(__file__).parent / "batteries"
 MOST_BYTES = 1_000_000
 MOST_ANCESTORS = 8
 
 
+def names_in(folder: Path) -> list[str]:
+    return sorted(path.stem for path in folder.glob("*.toml"))
+
+
 def built_in_studies() -> list[str]:
-    return sorted(path.stem for path in BUILT_IN.glob("*.toml"))
+    return names_in(BUILT_IN)
 
 
 def load_study(study: str | Path) -> Study:
     """A built-in study by its name, or one from a TOML file. A lab's own functions are loaded with it."""
     path = find_study(study, Path())
-    data = _read(path, MOST_ANCESTORS)
-    loaded = convert(data | {"folder": str(path.resolve().parent)}, Study, path)
+    return study_from_table(read_toml(path), path, path)
+
+
+def study_from_table(data: dict[str, Any], path: Path, source: object) -> Study:
+    """`path` is the file that holds the table, and `source` names the table in errors."""
+    ours = {"folder": str(path.resolve().parent), "hearing_levels": []}
+    loaded = convert(_extend(data, path, MOST_ANCESTORS) | ours, Study, source)
     try:
         loaded.check()
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        raise InputError(f"{source}: {error}") from None
     return loaded
 
 
@@ -48,16 +60,15 @@ def study_from_log(data: dict[str, Any], source: object) -> Study:
 
 
 def find_study(study: str | Path, folder: Path) -> Path:
-    if str(study) in built_in_studies():
-        return BUILT_IN / f"{study}.toml"
+    built_in = {name: home / f"{name}.toml" for home in (BUILT_IN, BATTERIES) for name in names_in(home)}
+    if str(study) in built_in:
+        return built_in[str(study)]
     if not (folder / study).is_file():
-        raise InputError(
-            f"'{study}' is neither a file nor a built-in study. {suggest(str(study), built_in_studies())}"
-        )
+        raise InputError(f"'{study}' is neither a file nor a built-in study. {suggest(str(study), built_in)}")
     return folder / study
 
 
-def _read(path: Path, ancestors_left: int) -> dict[str, Any]:
+def read_toml(path: Path) -> dict[str, Any]:
     if path.stat().st_size > MOST_BYTES:
         raise InputError(f"{path} is too large for a study: the limit is {MOST_BYTES:,} bytes.")
     try:
@@ -66,7 +77,14 @@ def _read(path: Path, ancestors_left: int) -> dict[str, Any]:
         raise InputError(f"{path} is not UTF-8 text. Save it with the encoding UTF-8.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
-    data.setdefault("name", "-".join(path.stem.split()))
+    return {"name": re.sub(r"[^\w.]+", "-", path.stem).strip("-.")[:64]} | data
+
+
+def _extend(data: dict[str, Any], path: Path, ancestors_left: int) -> dict[str, Any]:
+    if "visits" in data:
+        raise InputError(
+            f"'{data['name']}' is a battery, and this needs a single study. Name one of its parts."
+        )
     if "extends" not in data:
         return data
     if not ancestors_left:
@@ -74,7 +92,25 @@ def _read(path: Path, ancestors_left: int) -> dict[str, Any]:
     parent = find_study(str(data.pop("extends")), path.parent)
     if parent.parent != BUILT_IN and parent.resolve().parent != path.resolve().parent:
         raise InputError(f"{path}: 'extends' must name a built-in study, or a file in the same folder.")
-    return _merge(_read(parent, ancestors_left - 1) | {"description": ""}, data)
+    inherited = _extend(read_toml(parent), parent, ancestors_left - 1) | {"description": ""}
+    return _merge(_without_moved(inherited, data), data)
+
+
+def _without_moved(parent: dict[str, Any], child: dict[str, Any]) -> dict[str, Any]:
+    """A child may turn a setting of its parent into a condition's field, or the other way round."""
+
+    def tables(data: dict[str, Any]) -> tuple[list[dict], list[dict]]:
+        stimulus, conditions = data.get("stimulus"), data.get("conditions")
+        settings = [stimulus.get("settings")] if isinstance(stimulus, dict) else []
+        fields = conditions if isinstance(conditions, list) else []
+        return [item for item in settings if isinstance(item, dict)], [
+            item for item in fields if isinstance(item, dict)
+        ]
+
+    for inherited, own in zip(tables(parent), tables(child)[::-1], strict=True):
+        for table, name in itertools.product(inherited, set().union(*own)):
+            table.pop(name, None)
+    return parent
 
 
 def _merge(parent: dict[str, Any], child: dict[str, Any]) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import msgspec
 import numpy as np
@@ -10,9 +10,14 @@ from numpy.typing import NDArray
 
 from calibration import RATE_HZ
 from runner.schema import Seconds, Section
-from runner.trial import Question
+from runner.trial import Question, Trial
 
 ANSWER_S = 0.75  # what a listener is taken to need, when booth time is planned or simulated
+YES, NO = 1, 2
+QUICKEST_REACTION_S = 0.1
+
+Interval = Annotated[float, msgspec.Meta(ge=0.001, le=10)]
+Timeout = Annotated[float, msgspec.Meta(gt=0, le=600)]
 
 # Makes one interval in pascals, given its frame count and whether it is the target.
 MakeInterval = Callable[[int, bool], NDArray]
@@ -23,16 +28,17 @@ class Presentation:
     sound_pa: NDArray[np.float32]  # (frames, 2)
     intervals_s: tuple[tuple[float, float], ...]  # each one's start and end, from the onset
     question: Question
+    wait_s: float = 0.0  # silence before the onset, after the last trial's pause
 
 
 class ForcedChoice(Section, frozen=True, kw_only=True, tag="forced-choice", tag_field="kind"):
     intervals: Annotated[int, msgspec.Meta(ge=2, le=9)]
     targets: tuple[int, ...] = ()  # the intervals that can hold the target; all, if none is named
-    interval_s: Annotated[float, msgspec.Meta(ge=0.001, le=10)] = 0.6
+    interval_s: Interval = 0.6
     gap_s: Seconds = 0.2
     pause_s: Seconds = 0.25
     feedback: bool = True
-    timeout_s: Annotated[float, msgspec.Meta(gt=0, le=600)] | None = None
+    timeout_s: Timeout | None = None
 
     def __post_init__(self) -> None:
         possible = set(self.buttons) & set(range(1, self.intervals + 1))
@@ -54,7 +60,7 @@ class ForcedChoice(Section, frozen=True, kw_only=True, tag="forced-choice", tag_
         """Booth time: the sound, a typical answer and the pause."""
         return self.intervals * (self.interval_s + self.gap_s) - self.gap_s + ANSWER_S + self.pause_s
 
-    def present(self, make_interval: MakeInterval, rng: np.random.RandomState) -> Presentation:
+    def present(self, trial: Trial, make_interval: MakeInterval, rng: np.random.RandomState) -> Presentation:
         target = self.buttons[rng.randint(self.alternatives)]
         frames = round(self.interval_s * RATE_HZ)
         starts = [index * (frames + round(self.gap_s * RATE_HZ)) for index in range(self.intervals)]
@@ -70,4 +76,59 @@ class ForcedChoice(Section, frozen=True, kw_only=True, tag="forced-choice", tag_
         )
 
 
-Task = ForcedChoice
+class YesNo(Section, frozen=True, kw_only=True, tag="yes-no", tag_field="kind"):
+    """One marked interval. Catch trials hold no signal: they measure false alarms and move no level."""
+
+    interval_s: Interval = 0.6
+    catch_share: Annotated[float, msgspec.Meta(ge=0, le=0.9)] = 0.5
+    pause_s: Seconds = 0.5
+    feedback: bool = False
+    timeout_s: Timeout | None = None
+
+    buttons: ClassVar[tuple[int, ...]] = (YES, NO)
+    alternatives: ClassVar[int] = 1
+
+    @property
+    def trial_s(self) -> float:
+        return self.interval_s + ANSWER_S + self.pause_s
+
+    def present(self, trial: Trial, make_interval: MakeInterval, rng: np.random.RandomState) -> Presentation:
+        sound = make_interval(round(self.interval_s * RATE_HZ), not trial.catch).astype(np.float32, order="C")
+        end_s = len(sound) / RATE_HZ
+        deadline_s = None if self.timeout_s is None else end_s + self.timeout_s
+        question = Question(self.buttons, NO if trial.catch else YES, end_s, deadline_s, "yes-no")
+        return Presentation(sound, ((0.0, end_s),), question)
+
+
+class Detection(Section, frozen=True, kw_only=True, tag="detection", tag_field="kind"):
+    """One button, and no mark: the sound comes after an irregular wait."""
+
+    interval_s: Interval = 1.0
+    wait_s: tuple[Seconds, Seconds] = (0.5, 2.5)
+    window_s: Annotated[float, msgspec.Meta(gt=0.1, le=10)] = 1.0  # how long after the sound a press counts
+    pause_s: Seconds = 0.5
+
+    buttons: ClassVar[tuple[int, ...]] = (YES,)
+    alternatives: ClassVar[int] = 1
+    feedback: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        if self.wait_s[1] - self.wait_s[0] < 0.5:
+            raise ValueError(
+                "'wait_s' must give a shortest and a longest wait, at least 0.5 s apart, "
+                "or the listener can press in time without hearing"
+            )
+
+    @property
+    def trial_s(self) -> float:
+        """Half of all sounds go unheard, and take the whole window."""
+        return sum(self.wait_s) / 2 + self.interval_s + self.window_s / 2 + self.pause_s
+
+    def present(self, trial: Trial, make_interval: MakeInterval, rng: np.random.RandomState) -> Presentation:
+        sound = make_interval(round(self.interval_s * RATE_HZ), True).astype(np.float32, order="C")
+        deadline_s = len(sound) / RATE_HZ + self.window_s
+        question = Question(self.buttons, YES, QUICKEST_REACTION_S, deadline_s, "detection")
+        return Presentation(sound, (), question, rng.uniform(*self.wait_s))
+
+
+Task = ForcedChoice | YesNo | Detection

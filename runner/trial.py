@@ -14,11 +14,13 @@ class Trial(msgspec.Struct, frozen=True, kw_only=True):
     """What a procedure asks for. Where the target falls, and the noise, are drawn when it is presented."""
 
     number: int  # from 1; a void trial is repeated under the same number
-    block: int  # from 1: a block of one condition, or a staircase's track
+    block: int  # from 1; rests fall between blocks
     condition: Condition
     level: float
     alternatives: int
     counted: bool = True
+    track: int | None = None  # from 1, in a staircase
+    catch: bool = False  # a yes/no trial without the signal
 
 
 class Press(msgspec.Struct, frozen=True, array_like=True):
@@ -34,6 +36,12 @@ class Question:
     target: int
     opens_s: float
     deadline_s: float | None = None
+    task: str = "forced-choice"
+
+    @property
+    def is_detection(self) -> bool:
+        """Nothing tells the listener when it opens, any button says "heard", and silence says "not"."""
+        return self.task == "detection"
 
 
 @dataclass(frozen=True)
@@ -48,9 +56,16 @@ def score(question: Question, onset_s: float, presses: Iterable[Press], now_s: f
     opens_s = onset_s + question.opens_s
     closes_s = float("inf") if question.deadline_s is None else onset_s + question.deadline_s
     for press in presses:
-        if opens_s <= press.time_s <= closes_s and press.button in question.buttons:
-            return Answer(press.button, press.time_s, press.button == question.target)
+        button = question.target if question.is_detection else press.button
+        if opens_s <= press.time_s <= closes_s and button in question.buttons:
+            return Answer(button, press.time_s, button == question.target)
     return Answer(None, closes_s, False) if now_s >= closes_s else None
+
+
+def is_false_alarm(question: Question, wait_from_s: float, onset_s: float, presses: Iterable[Press]) -> bool:
+    """Whether the listener pressed while waiting for a detection's sound."""
+    opens_s = onset_s + question.opens_s
+    return question.is_detection and any(wait_from_s <= press.time_s < opens_s for press in presses)
 
 
 def describe(condition: Mapping[str, Scalar]) -> str:

@@ -1,10 +1,11 @@
 """What every procedure offers, and the book-keeping that ours share."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from runner.inference.estimates import Estimate, estimate
 from runner.inference.tally import Tally
+from runner.procedures.psychometric import fit_conditions
 from runner.trial import Condition, Trial
 
 if TYPE_CHECKING:
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 
 class Procedure(Protocol):
     answered: int
+    false_alarms: int  # the trial loop counts those of a detection task
 
     @property
     def planned_trials(self) -> int | None:
@@ -30,11 +32,15 @@ class Procedure(Protocol):
 
     def estimates(self) -> dict[str, Estimate]: ...
 
+    def details(self) -> dict[str, Any]:
+        """Further fields of the log's `Result`."""
+
 
 class BaseProcedure(ABC):
     def __init__(self, study: "Study") -> None:
         self.study = study
         self.answered = 0
+        self.false_alarms = 0
         self.tally = Tally()
         self._next: Trial | None = None
 
@@ -68,11 +74,20 @@ class BaseProcedure(ABC):
         self._next = None
 
     def estimates(self) -> dict[str, Estimate]:
-        if self.study.model_settings is None or self.study.practice:
+        if self.study.practice:
             return {}
-        return estimate(self.study.model, self.tally)
+        return estimate(self.study.model, self.tally) if self.study.model_settings else self._thresholds()
 
-    def _trial(self, block: int, condition: Condition, level: float, counted: bool = True) -> Trial:
+    def _thresholds(self) -> dict[str, Estimate]:
+        """The estimates of a study that has no model."""
+        return fit_conditions(self.study, self.tally)
+
+    def details(self) -> dict[str, Any]:
+        return {}
+
+    def _trial(
+        self, block: int, condition: Condition, level: float, counted: bool = True, track: int | None = None
+    ) -> Trial:
         return Trial(
             number=self.answered + 1,
             block=block,
@@ -80,4 +95,5 @@ class BaseProcedure(ABC):
             level=float(level),
             alternatives=self.study.task.alternatives,
             counted=counted and not self.study.practice,
+            track=track,
         )

@@ -3,13 +3,14 @@
 from collections import deque
 from typing import TYPE_CHECKING
 
-from runner.errors import InputError
 from runner.procedures.base import BaseProcedure
 from runner.schema import Count, Section
 from runner.trial import Trial
 
 if TYPE_CHECKING:
     from runner.study import Study
+
+NOT_PASSED = "not passed"
 
 
 class Practice(Section, frozen=True, kw_only=True, tag="practice", tag_field="kind"):
@@ -23,8 +24,7 @@ class Practice(Section, frozen=True, kw_only=True, tag="practice", tag_field="ki
             raise ValueError("'pass_correct', 'pass_of_last' and 'most_trials_per_condition' must not fall")
 
     def check(self, study: "Study") -> None:
-        if not study.levels.lowest <= self.level <= study.levels.highest:
-            raise InputError(f"procedure.level: {self.level:g} lies outside [levels].")
+        study.levels.check_within("procedure.level", self.level)
 
     def start(self, study: "Study", seed: int, part: int) -> "PracticeProcedure":
         return PracticeProcedure(study, self)
@@ -44,7 +44,7 @@ class PracticeProcedure(BaseProcedure):
     def stop_reason(self) -> str | None:
         if self.passed == len(self.study.conditions):
             return "passed"
-        return "not passed" if self.trials_in_condition >= self.settings.most_trials_per_condition else None
+        return NOT_PASSED if self.trials_in_condition >= self.settings.most_trials_per_condition else None
 
     def _choose(self) -> Trial:
         return self._trial(

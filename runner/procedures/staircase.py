@@ -1,116 +1,238 @@
-"""Transformed up-down staircases (Levitt 1971): one track per condition, in sets of random order."""
+"""Transformed (Levitt 1971) and weighted (Kaernbach 1991) up-down staircases, in sets of random order."""
 
-import statistics
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
 
 from runner.errors import InputError
+from runner.inference.estimates import Estimate
+from runner.inference.listener_model import guess_rate
+from runner.levels import Levels
 from runner.procedures.base import BaseProcedure
+from runner.procedures.psychometric import estimate_name, fit_conditions
 from runner.randomness import random_for
 from runner.schema import Count, Positive, Section
 from runner.trial import Condition, Trial
 
 if TYPE_CHECKING:
-    from runner.study import Levels, Study
+    from runner.study import Study
 
 MOST_PUSHES_AT_LIMIT = 3
+USUAL_REVERSALS = 8
+FEWEST_REVERSALS = 4  # for a threshold from a track of fixed length
+SPARE_TRIALS_PER_REVERSAL = 25
+
+Run = Annotated[int, msgspec.Meta(ge=1, le=10)]
 
 
 class Staircase(Section, frozen=True, kw_only=True, tag="staircase", tag_field="kind"):
-    start_level: float
-    down: Count = 3  # correct answers in a row that lower the level
-    steps: Annotated[tuple[Positive, ...], msgspec.Meta(min_length=1)]
+    start_level: float | Annotated[tuple[float, ...], msgspec.Meta(min_length=1, max_length=10)]
+    down: Run = 3  # correct answers in a row that lower the level
+    up: Run = 1  # wrong answers in a row that raise it
+    steps: Annotated[tuple[Positive, ...], msgspec.Meta(min_length=1)]  # downwards
+    up_step_ratio: Annotated[float, msgspec.Meta(ge=0.05, le=20)] = 1.0
     step_changes_at_reversal: tuple[Count, ...] = ()
-    measured_reversals: Count = 8
-    most_trials_per_track: Count = 200
+    measured_reversals: Annotated[int, msgspec.Meta(ge=0, le=1_000_000)] | None = None
+    most_trials_per_track: Count | None = None
     sets: Count = 1
+    interleaved: bool = False
 
     def __post_init__(self) -> None:
         changes = self.step_changes_at_reversal
         if len(changes) != len(self.steps) - 1 or list(changes) != sorted(set(changes)):
             raise ValueError("'step_changes_at_reversal' must rise, and have one entry fewer than 'steps'")
+        if self.measured_reversals == 0 and self.most_trials_per_track is None:
+            raise ValueError("without a limit of reversals, a track needs 'most_trials_per_track'")
+
+    @property
+    def start_levels(self) -> tuple[float, ...]:
+        """A set has one track for each of them and each condition."""
+        return self.start_level if isinstance(self.start_level, tuple) else (self.start_level,)
+
+    @property
+    def reversal_limit(self) -> int:
+        """Zero for none. A trial limit alone asks for tracks of that length."""
+        if self.measured_reversals is None:
+            return 0 if self.most_trials_per_track else USUAL_REVERSALS
+        return self.measured_reversals
+
+    @property
+    def trial_limit(self) -> int:
+        reversals = self.reversal_limit + max(self.step_changes_at_reversal, default=0)
+        return (
+            self.most_trials_per_track
+            or SPARE_TRIALS_PER_REVERSAL * max(reversals, USUAL_REVERSALS) * self.up
+        )
+
+    @property
+    def proportion_correct(self) -> float:
+        """Where the expected move is zero."""
+        low, high = 0.0, 1.0
+        for _ in range(50):
+            p = (low + high) / 2
+            right_run, wrong_run = p ** (self.down - 1), (1 - p) ** (self.up - 1)
+            falls = right_run * (1 - wrong_run * (1 - p)) / (right_run + wrong_run - right_run * wrong_run)
+            low, high = (p, high) if falls < (1 - falls) * self.up_step_ratio else (low, p)
+        return p
 
     def check(self, study: "Study") -> None:
-        if not study.levels.lowest <= self.start_level <= study.levels.highest:
-            raise InputError(f"procedure.start_level: {self.start_level:g} lies outside [levels].")
+        study.levels.check_within("procedure.start_level", *self.start_levels)
+        if study.levels.scale == "log" and min(self.steps) <= 1:
+            raise InputError("procedure.steps: on the log scale of [levels], they are factors above 1.")
+        if self.proportion_correct < guess_rate(study.task.alternatives) + 0.02:
+            raise InputError(
+                f"procedure: this rule aims at {self.proportion_correct:.0%} correct, which guessing "
+                "reaches. Raise 'down' or 'up_step_ratio'."
+            )
 
     def start(self, study: "Study", seed: int, part: int) -> "StaircaseProcedure":
         return StaircaseProcedure(study, self, seed, part)
 
 
+class TrackResult(msgspec.Struct, frozen=True, kw_only=True):
+    track: int
+    condition: Condition
+    trials: int
+    reversals: tuple[float, ...]
+    stop_reason: str | None
+    threshold: float | None
+
+
 @dataclass
 class Track:
     settings: Staircase
-    levels: "Levels"
+    levels: Levels
     condition: Condition
     level: float
     trials: int = 0
-    run: int = 0  # correct answers since the last move
+    run: int = 0  # like answers in a row since the last move; negative for wrong ones
     direction: int = 0
     pushes_at_limit: int = 0
     reversals: list[float] = field(default_factory=list)
+    stop_reason: str | None = None
 
     def record(self, level: float, correct: bool) -> None:
         self.trials += 1
-        self.run = self.run + 1 if correct else 0
-        if correct and self.run < self.settings.down:
-            return
-        direction = -1 if correct else 1
+        self.run = max(self.run, 0) + 1 if correct else min(self.run, 0) - 1
+        if self.run in (self.settings.down, -self.settings.up):
+            self._move(level, -1 if correct else 1)
+        if self.pushes_at_limit >= MOST_PUSHES_AT_LIMIT:
+            self.stop_reason = "not reached"
+        elif 0 < self.settings.reversal_limit <= len(self.reversals) - self._unmeasured:
+            self.stop_reason = "reversals"
+        elif self.trials >= self.settings.trial_limit:
+            self.stop_reason = "trial limit"
+
+    def _move(self, level: float, direction: int) -> None:
         if direction == -self.direction:
             self.reversals.append(level)
         self.run, self.direction = 0, direction
         # The move out of a reversal already has the step that this reversal brings.
         stage = sum(len(self.reversals) >= change for change in self.settings.step_changes_at_reversal)
-        wanted = round(level + direction * self.settings.steps[stage], 10)
-        self.level = min(max(wanted, self.levels.lowest), self.levels.highest)
+        step, size = self.settings.steps[stage], self.settings.up_step_ratio if direction > 0 else -1
+        wanted = level * step**size if self.levels.scale == "log" else level + step * size
+        self.level = self.levels.clip(round(wanted, 10))
         self.pushes_at_limit += self.level == level
 
     @property
-    def measured(self) -> list[float]:
-        return self.reversals[max(self.settings.step_changes_at_reversal, default=0) :]
+    def _unmeasured(self) -> int:
+        return max(self.settings.step_changes_at_reversal, default=0)
 
     @property
-    def stop_reason(self) -> str | None:
-        if self.pushes_at_limit >= MOST_PUSHES_AT_LIMIT:
-            return "not reached"
-        if len(self.measured) >= self.settings.measured_reversals:
-            return "reversals"
-        return "trial limit" if self.trials >= self.settings.most_trials_per_track else None
+    def measured(self) -> list[float]:
+        """A track of fixed length drops one of an odd number, so that peaks and troughs weigh alike."""
+        measured = self.reversals[self._unmeasured :]
+        return measured if self.settings.reversal_limit else measured[len(measured) % 2 :]
 
     @property
     def threshold(self) -> float | None:
         """The mean of the measured reversals, unless the track was cut short or held back by a limit."""
-        if self.stop_reason != "reversals" or {self.levels.lowest, self.levels.highest} & set(self.measured):
+        if (
+            self.stop_reason in (None, "not reached")
+            or len(self.measured) < (self.settings.reversal_limit or FEWEST_REVERSALS)
+            or {self.levels.lowest, self.levels.highest} & set(self.measured)
+        ):
             return None
-        return statistics.fmean(self.measured)
+        return mean_level(self.levels, self.measured)
+
+
+def mean_level(levels: Levels, values: list[float]) -> float:
+    return float(levels.from_axis(levels.to_axis(values).mean()))
 
 
 class StaircaseProcedure(BaseProcedure):
     def __init__(self, study: "Study", settings: Staircase, seed: int, part: int) -> None:
         super().__init__(study)
         self.settings, self.seed, self.part = settings, seed, part
+        self.starts = [
+            (condition, level) for condition in study.conditions for level in settings.start_levels
+        ]
         self.tracks: list[Track] = []
+        self._running: list[int] = []
+        self._begin_set()
 
-    @property
-    def _running(self) -> bool:
-        return bool(self.tracks) and self.tracks[-1].stop_reason is None
+    def _begin_set(self) -> None:
+        done = len(self.tracks)
+        order = random_for(self.seed, "track order", self.part, done // len(self.starts)).permutation(
+            len(self.starts)
+        )
+        self.tracks += [Track(self.settings, self.study.levels, *self.starts[index]) for index in order]
+        self._running = list(range(done, len(self.tracks)))
 
     @property
     def stop_reason(self) -> str | None:
-        planned = self.settings.sets * len(self.study.conditions)
-        return "all tracks done" if len(self.tracks) >= planned and not self._running else None
+        if self._running:
+            return None
+        return (
+            "not reached"
+            if all(track.stop_reason == "not reached" for track in self.tracks)
+            else "all tracks done"
+        )
 
     def _choose(self) -> Trial:
-        if self._running:
-            return self._trial(len(self.tracks), self.tracks[-1].condition, self.tracks[-1].level)
-        conditions = self.study.conditions
-        set_index, place = divmod(len(self.tracks), len(conditions))
-        order = random_for(self.seed, "track order", self.part, set_index).permutation(len(conditions))
-        return self._trial(len(self.tracks) + 1, conditions[order[place]], self.settings.start_level)
+        index, block = self._running[0], self._running[0] + 1
+        if self.settings.interleaved:
+            rng = random_for(self.seed, "track", self.part, self.answered)
+            index, block = (
+                self._running[rng.randint(len(self._running))],
+                len(self.tracks) // len(self.starts),
+            )
+        return self._trial(block, self.tracks[index].condition, self.tracks[index].level, track=index + 1)
 
     def _apply(self, trial: Trial, correct: bool) -> None:
-        if not self._running:
-            self.tracks.append(Track(self.settings, self.study.levels, trial.condition, trial.level))
-        self.tracks[-1].record(trial.level, correct)
+        index = (trial.track or trial.block) - 1
+        track = self.tracks[index]
+        track.condition = trial.condition
+        track.record(trial.level, correct)
+        if track.stop_reason:
+            self._running.remove(index)
+        if not self._running and len(self.tracks) < self.settings.sets * len(self.starts):
+            self._begin_set()
+
+    def _thresholds(self) -> dict[str, Estimate]:
+        """The mean of the tracks' thresholds. Reversals are not independent, so a fit gives the interval."""
+        fitted, estimates = fit_conditions(self.study, self.tally), {}
+        for condition in self.study.conditions:
+            name = estimate_name(self.study, "threshold", condition)
+            tracks = [track for track in self.tracks if track.condition == condition and track.stop_reason]
+            if found := [track.threshold for track in tracks if track.threshold is not None]:
+                value, fit = mean_level(self.study.levels, found), fitted[name]
+                estimates[name] = Estimate(value, min(fit.low, value), max(fit.high, value))
+        return estimates
+
+    def details(self) -> dict[str, Any]:
+        return {
+            "tracks": tuple(
+                TrackResult(
+                    track=number,
+                    condition=track.condition,
+                    trials=track.trials,
+                    reversals=tuple(track.reversals),
+                    stop_reason=track.stop_reason,
+                    threshold=track.threshold,
+                )
+                for number, track in enumerate(self.tracks, 1)
+                if track.trials
+            )
+        }

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from runner.schema import Scalar, Section
 
 # What the trial loop can hand to a stimulus, beside the study's settings and the condition's fields.
-PROVIDED = {"frames", "rate_hz", "is_target", "level", "rng"}
+PROVIDED = {"frames", "rate_hz", "is_target", "level", "rng", "sounds", "zero_hl_db_spl"}
 
 
 class Stimulus(Protocol):

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibration import pascals
-from runner.signals import band_noises, envelope
+from runner.signals import band_spectra, envelope, from_spectrum, tone
 
 
 def tone_in_noise(
@@ -25,15 +25,17 @@ def tone_in_noise(
     if not -1 <= rho <= 1:
         raise ValueError(f"rho is a correlation, so it cannot be {rho}")
     ramp = round(ramp_s * rate_hz)
-    common, opposed = band_noises(
+    spectra = band_spectra(
         2, frames, rate_hz, centre_hz - bandwidth_hz / 2, centre_hz + bandwidth_hz / 2, rng
     )
-    common *= np.sqrt((1 + rho) / 2)
-    opposed *= np.sqrt((1 - rho) / 2)
-    ears = np.stack([common + opposed, common - opposed]) * (pascals(noise_db_spl) * envelope(frames, ramp))
+    common, opposed = from_spectrum(spectra, frames)
+    common *= ((1 + rho) / 2) ** 0.5
+    opposed *= ((1 - rho) / 2) ** 0.5
+    ears = np.stack([common + opposed, common - opposed])
+    ears *= pascals(noise_db_spl) * envelope(frames, ramp)
     if is_target:
         length = frames - 2 * ramp
-        phase = 2 * np.pi * (centre_hz * np.arange(length) / rate_hz + rng.uniform())
-        amplitude = np.sqrt(2) * pascals(noise_db_spl + level) * envelope(length, ramp)
-        ears[:, ramp:-ramp] += amplitude * np.sin(phase - np.radians([[0.0], [tone_ipd_deg]]))
+        phases = 2 * np.pi * rng.uniform() - np.radians([[0.0], [tone_ipd_deg]])
+        amplitude = pascals(noise_db_spl + level) * envelope(length, ramp)
+        ears[:, ramp:-ramp] += amplitude * tone(length, rate_hz, centre_hz, phases)
     return ears.T

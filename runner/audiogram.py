@@ -1,0 +1,39 @@
+"""An audiogram as a log stores it: air conduction, unmasked."""
+
+from typing import Literal
+
+import msgspec
+
+Ear = Literal["right", "left"]
+EARS: tuple[Ear, Ear] = ("right", "left")
+MOST_FALSE_ALARM_SHARE = 0.2
+
+
+class Point(msgspec.Struct, frozen=True, kw_only=True):
+    ear: Ear
+    frequency_hz: float
+    level_db_hl: float  # after no response, the highest level played, which is only a lower bound
+    no_response: bool = False
+    at_floor: bool = False  # heard at the lowest level, which is then only an upper bound
+    needs_masking: bool = False  # the other ear may have answered
+    presentations: int = 0
+
+
+class Audiogram(msgspec.Struct, frozen=True, kw_only=True):
+    method: str
+    points: tuple[Point, ...]
+    presentations: int = 0
+    false_alarms: int = 0  # waits in which the listener pressed
+
+    @property
+    def reliable(self) -> bool:
+        return self.false_alarms <= MOST_FALSE_ALARM_SHARE * self.presentations
+
+    def point(self, ear: str, frequency_hz: float) -> Point | None:
+        return next(
+            (item for item in self.points if (item.ear, item.frequency_hz) == (ear, frequency_hz)), None
+        )
+
+
+def other_ear(ear: str) -> Ear:
+    return "left" if ear == "right" else "right"

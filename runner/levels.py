@@ -1,0 +1,60 @@
+"""The [levels] section of a study: what a procedure may vary. A higher level must be easier."""
+
+from typing import Literal
+
+import msgspec
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from runner.errors import InputError
+from runner.schema import Positive, Section
+
+MOST_LEVELS = 1_000
+
+
+class Levels(Section, frozen=True, kw_only=True):
+    lowest: float = msgspec.field(name="from")
+    highest: float = msgspec.field(name="to")
+    step: Positive
+    unit: str = "dB"
+    scale: Literal["linear", "log"] = "linear"  # on a log scale, every step is a factor
+
+    def __post_init__(self) -> None:
+        if self.scale == "log" and not (self.lowest > 0 and self.highest > 0 and self.step > 1):
+            raise ValueError("a log scale needs levels above zero, and a 'step' that is a factor above 1")
+        if not 1 <= self._steps < MOST_LEVELS:
+            raise ValueError(f"'from' must be below 'to', by 1 to {MOST_LEVELS - 1} steps")
+        if self.scale == "linear" and abs(self._steps - round(self._steps)) > 1e-6:
+            raise ValueError(f"steps of {self.step:g} from {self.lowest:g} do not end at {self.highest:g}")
+
+    @property
+    def _steps(self) -> float:
+        return (float(self.to_axis(self.highest)) - float(self.to_axis(self.lowest))) / float(
+            self.to_axis(self.step)
+        )
+
+    def to_axis(self, level: ArrayLike) -> NDArray:
+        """Where levels, and steps, are added and averaged."""
+        return np.log(level) if self.scale == "log" else np.asarray(level, float)
+
+    def from_axis(self, place: ArrayLike) -> NDArray:
+        return np.exp(place) if self.scale == "log" else np.asarray(place, float)
+
+    def values(self) -> NDArray:
+        spaced = np.geomspace if self.scale == "log" else np.linspace
+        return spaced(self.lowest, self.highest, round(self._steps) + 1).round(10)
+
+    def index(self, level: float) -> int:
+        """Of the nearest of `values()`."""
+        low, at, high = self.to_axis([self.lowest, self.clip(level), self.highest]).tolist()
+        return round((at - low) / (high - low) * round(self._steps))
+
+    def clip(self, level: float) -> float:
+        return min(max(level, self.lowest), self.highest)
+
+    def check_within(self, key: str, *levels: float) -> None:
+        for level in levels:
+            if self.clip(level) != level:
+                raise InputError(
+                    f"{key}: {level:g} lies outside [levels], from {self.lowest:g} to {self.highest:g}."
+                )

@@ -1,0 +1,61 @@
+"""The clinic's procedure: down 10 dB after a response, up 5 dB after none (Carhart and Jerger 1959)."""
+
+import itertools
+import math
+from typing import TYPE_CHECKING
+
+from runner.procedures.audiometry.base import AudiogramProcedure, AudiogramSettings, Search, most_rise_db
+from runner.procedures.audiometry.belief import Belief
+from runner.trial import Condition
+
+if TYPE_CHECKING:
+    from runner.study import Study
+
+DOWN_DB, UP_DB = 10, 5
+
+
+class HughsonWestlake(AudiogramSettings, frozen=True, kw_only=True, tag="hughson-westlake", tag_field="kind"):
+    def start(self, study: "Study", seed: int, part: int) -> "HughsonWestlakeProcedure":
+        return HughsonWestlakeProcedure(study, self)
+
+
+class Ascents(Search):
+    start_level: float
+
+    def wanted_level(self) -> float:
+        if not self.answers:
+            return self.start_level
+        level, heard = self.answers[-1]
+        if heard:
+            return level - DOWN_DB
+        return level + (UP_DB if self._first_heard < len(self.answers) else most_rise_db(level))
+
+    @property
+    def _first_heard(self) -> int:
+        return next((index for index, (_, heard) in enumerate(self.answers) if heard), len(self.answers))
+
+    @property
+    def threshold(self) -> float | None:
+        """The level that is heard twice on the way up, and in at least half of the ascents that reach it."""
+        if not self.answers:
+            return None
+        level, heard = self.answers[-1]
+        if level == (self.lowest if heard else self.highest) and self.twice(level, heard):
+            return -math.inf if heard else math.inf
+        series = self.answers[self._first_heard :]
+        ascending = [now for before, now in itertools.pairwise(series) if not before[1]]
+        responses = ascending.count((level, True))
+        return level if heard and responses >= max(2, ascending.count((level, False))) else None
+
+
+class HughsonWestlakeProcedure(AudiogramProcedure):
+    method = "Hughson-Westlake"
+
+    def __init__(self, study: "Study", settings: HughsonWestlake) -> None:
+        super().__init__(study, settings)
+        self.start_level = settings.start_level
+
+    def _begin(self, condition: Condition, lowest: float, highest: float) -> Search:
+        search = Ascents(condition, lowest, highest, Belief())
+        search.start_level = self.start_level
+        return search

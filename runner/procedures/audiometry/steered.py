@@ -1,0 +1,74 @@
+"""An audiogram in which each tone has the level that says most about its threshold."""
+
+import math
+from typing import TYPE_CHECKING, Annotated
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from runner.procedures.audiometry.base import AudiogramProcedure, AudiogramSettings, Search, most_rise_db
+from runner.procedures.audiometry.belief import Belief, chance_of_hearing
+from runner.procedures.audiometry.prior import Population
+from runner.trial import Condition
+
+if TYPE_CHECKING:
+    from runner.study import Study
+
+# Whatever the other frequencies suggest, a new one starts no higher.
+HIGHEST_FIRST_DB_HL = 70
+
+
+class SteeredAudiogram(
+    AudiogramSettings, frozen=True, kw_only=True, tag="steered-audiogram", tag_field="kind"
+):
+    precision_db: Annotated[float, msgspec.Meta(ge=1.5, le=10)] = 3.55  # the posterior SD that ends a search
+
+    def start(self, study: "Study", seed: int, part: int) -> "SteeredAudiogramProcedure":
+        return SteeredAudiogramProcedure(study, self)
+
+
+class SteeredSearch(Search):
+    procedure: "SteeredAudiogramProcedure"
+    opens_ear: bool
+
+    def wanted_level(self) -> float:
+        if self.opens_ear and not self.answers:
+            return self.procedure.settings.start_level  # tells the listener where to listen, and for what
+        loudest = max((level for level, _ in self.answers), default=None)
+        most = HIGHEST_FIRST_DB_HL if loudest is None else loudest + most_rise_db(loudest)
+        levels, gains = self.procedure.levels, self.belief.gains(self.procedure.chances)
+        return float(levels[np.argmax(np.where(levels <= min(most, self.highest), gains, -1))])
+
+    @property
+    def threshold(self) -> float | None:
+        mean = self.belief.mean
+        if mean > self.highest and self.twice(self.highest, False):
+            return math.inf
+        if mean < self.lowest and self.twice(self.lowest, True):
+            return -math.inf
+        # Neither the prior nor one false alarm can settle a threshold: it takes answers on both sides.
+        heard = sum(heard for _, heard in self.answers)
+        settled = 2 <= heard < len(self.answers) and self.belief.sd <= self.procedure.settings.precision_db
+        return self.clip(round(mean, 1)) if settled else None
+
+
+class SteeredAudiogramProcedure(AudiogramProcedure):
+    method = "steered"
+
+    def __init__(self, study: "Study", settings: SteeredAudiogram) -> None:
+        super().__init__(study, settings)
+        self.settings = settings
+        self.levels = study.levels.values()
+        self.chances: NDArray = np.array([chance_of_hearing(level) for level in self.levels.tolist()])
+        self.population = Population(study.conditions)
+
+    def _measured(self) -> dict[int, tuple[float, float]]:
+        return {index: (search.belief.mean, search.belief.sd) for index, search in enumerate(self.searches)}
+
+    def _begin(self, condition: Condition, lowest: float, highest: float) -> Search:
+        prior = self.population.prior(len(self.searches), self._measured())
+        search = SteeredSearch(condition, lowest, highest, Belief(prior))
+        search.procedure = self
+        search.opens_ear = all(other.ear != search.ear for other in self.searches)
+        return search

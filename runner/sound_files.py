@@ -1,0 +1,70 @@
+"""The sound files that a study names. Any setting or condition value that ends like one is taken for one."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calibration import RATE_HZ
+from runner.errors import InputError
+
+SUFFIXES = (".wav", ".flac", ".aif", ".aiff")
+EXAMPLE_PREFIX = "example:"
+EXAMPLES = Path(__file__).parent / "studies" / "sounds"
+MOST_SECONDS = 900
+
+
+@dataclass(frozen=True)
+class SoundFile:
+    samples: NDArray[np.float32]  # (frames, 2) at 48 kHz, read-only; the mean power of both ears is 1
+    sha256: str
+
+
+def read_sounds(values: Iterable[object], folder: str | None) -> dict[str, SoundFile]:
+    names = sorted({value for value in values if isinstance(value, str) and value.lower().endswith(SUFFIXES)})
+    sounds: dict[str, SoundFile] = {}
+    seconds_left = float(MOST_SECONDS)
+    for name in names:
+        sounds[name] = _read(_path(name, folder), seconds_left)
+        seconds_left -= len(sounds[name].samples) / RATE_HZ
+    return sounds
+
+
+def _path(name: str, folder: str | None) -> Path:
+    if name.startswith(EXAMPLE_PREFIX):
+        return EXAMPLES / Path(name.removeprefix(EXAMPLE_PREFIX)).name
+    if folder is None:
+        raise InputError(f"'{name}' is a lab's own sound, which a log does not hold. Give --study FILE.")
+    return Path(folder, name)
+
+
+def _read(path: Path, most_s: float) -> SoundFile:
+    import soundfile
+
+    if not path.is_file():
+        raise InputError(f"there is no sound file {path}. Name it relative to the study's folder.")
+    try:
+        info = soundfile.info(path)
+        if info.duration > most_s:
+            raise InputError(f"with {path}, the study's sounds last over {MOST_SECONDS} s. Split the study.")
+        samples, rate_hz = soundfile.read(path, always_2d=True)
+    except soundfile.SoundFileError as error:
+        raise InputError(f"{path} cannot be read as sound: {error}") from None
+    if info.channels > 2:
+        raise InputError(f"{path} has {info.channels} channels. Save it as mono or stereo.")
+    if not (samples.any() and np.isfinite(samples).all()):
+        raise InputError(f"{path} is silent, or holds samples that are not finite.")
+    if rate_hz != RATE_HZ:
+        samples = _resample(samples, rate_hz)
+    scaled = (samples / np.sqrt(np.mean(samples**2))).astype(np.float32)
+    return SoundFile(np.broadcast_to(scaled, (len(scaled), 2)), hashlib.sha256(path.read_bytes()).hexdigest())
+
+
+def _resample(samples: NDArray, rate_hz: int) -> NDArray:
+    """By FFT, to spare the booth SciPy's memory. Whole seconds keep the ratio exact, and stop wrapping."""
+    seconds = len(samples) // rate_hz + 2
+    spectrum = np.fft.rfft(samples, seconds * rate_hz, axis=0)
+    return np.fft.irfft(spectrum, seconds * RATE_HZ, axis=0)[: round(len(samples) * RATE_HZ / rate_hz)]

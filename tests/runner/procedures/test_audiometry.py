@@ -1,0 +1,133 @@
+import itertools
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from runner.errors import InputError
+from runner.listeners import AudiogramListener, SimulatedListener
+from runner.study_files import load_study
+
+STEERED, CLINIC = map(load_study, ("audiogram", "audiogram-hughson-westlake"))
+both = pytest.mark.parametrize("study", [STEERED, CLINIC], ids=["steered", "clinic"])
+
+
+def run(study, hears):
+    procedure, trials = study.start(), []
+    while trial := procedure.next():
+        trials.append(trial)
+        procedure.record(hears(trial))
+    return procedure, trials
+
+
+def sharp(threshold):
+    return lambda trial: trial.level >= threshold(**trial.condition)
+
+
+def test_hughson_westlake_goes_down_10_and_up_5_to_two_ascending_responses():
+    procedure, trials = run(CLINIC, sharp(lambda ear, frequency_hz: 12 if ear == "right" else 83))
+    assert [trial.level for trial in trials if trial.block == 1] == [30, 20, 10, 15, 5, 10, 15]
+    assert [trial.level for trial in trials if trial.block == 10] == [30, 50, 70, 80, 90, 80, 85, 75, 80, 85]
+    assert [point.level_db_hl for point in procedure.audiogram().points] == [15] * 9 + [85] * 9
+
+
+@both
+def test_no_response_is_a_bound_and_the_top_is_played_only_twice(study):
+    procedure, trials = run(study, sharp(lambda ear, frequency_hz: 200 if frequency_hz == 8000 else 20))
+    point, estimate = procedure.audiogram().point("left", 8000), procedure.estimates()["left_8000_hz"]
+    assert (point.no_response, point.level_db_hl, estimate.low, estimate.high) == (True, 110, 110, math.inf)
+    assert [trial.level for trial in trials].count(110) == 4
+    assert sum(point.no_response for point in procedure.audiogram().points) == 2
+
+
+@both
+def test_hearing_at_the_lowest_level_is_a_bound(study):
+    procedure, _ = run(study, lambda _: True)
+    assert {(point.level_db_hl, point.at_floor) for point in procedure.audiogram().points} == {(-10, True)}
+    assert procedure.estimates()["right_500_hz"].low == -math.inf
+
+
+@both
+def test_only_an_ear_that_may_hear_across_needs_masking(study):
+    left = {4000: 60, 6000: 200, 2000: 40}
+    procedure, _ = run(
+        study, sharp(lambda ear, frequency_hz: left.get(frequency_hz, 10) if ear == "left" else 10)
+    )
+    marked = [
+        (point.ear, point.frequency_hz) for point in procedure.audiogram().points if point.needs_masking
+    ]
+    assert marked == [("left", 4000), ("left", 6000)]
+
+
+@both
+@given(st.integers(0, 2**32 - 1), st.floats(0, 1))
+def test_any_answers_end_it_and_the_level_never_leaps(study, seed, share):
+    rng = np.random.RandomState(seed)
+    procedure, trials = run(study, lambda _: rng.uniform() < share)
+    for _, search in itertools.groupby(trials, lambda trial: trial.block):
+        levels = np.array([trial.level for trial in search])
+        loudest = np.maximum.accumulate(levels)[:-1]
+        assert levels[0] <= 70 and len(levels) <= 30 and -10 <= levels.min() <= levels.max() <= 110
+        assert np.all(levels[1:] <= loudest + np.where(loudest > 60, 10, 20))
+    assert all(found.low <= found.value <= found.high for found in procedure.estimates().values())
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [{4000: 45}, {1000: 45}, {2000: 55, 3000: 85, 4000: 95, 6000: 100, 8000: 100}, {125: 70, 250: 60}],
+)
+def test_steering_keeps_a_notch_and_a_steep_slope(shape):
+    truth = np.array(
+        [shape.get(item["frequency_hz"], 10) if item["ear"] == "left" else 10 for item in STEERED.conditions]
+    )
+    errors = []
+    for seed in range(40):
+        procedure, _ = run(
+            STEERED, AudiogramListener(STEERED, truth, 0.02, np.random.RandomState(seed)).is_correct
+        )
+        errors.append([point.level_db_hl for point in procedure.audiogram().points] - truth)
+    assert np.sqrt(np.mean(np.square(errors)[:, truth > 10])) < 4
+    assert np.abs(np.mean(errors, axis=0)).max() < 2.5
+
+
+def test_steering_needs_under_half_of_the_presentations():
+    counts = [
+        sum(len(run(study, SimulatedListener.draw(study, 1, index).is_correct)[1]) for index in range(25))
+        for study in (STEERED, CLINIC)
+    ]
+    assert counts[1] > 2 * counts[0]
+
+
+@both
+def test_replay_continues_with_the_same_trial(study):
+    listener, live, replayed = SimulatedListener.draw(study, 4), study.start(), study.start()
+    for _ in range(40):
+        trial = live.next()
+        live.record(heard := listener.is_correct(trial))
+        replayed.record(heard, trial)
+    assert (replayed.next(), replayed.audiogram()) == (live.next(), live.audiogram())
+
+
+def test_frequencies_that_the_survey_lacks(study_file):
+    text = '[[conditions]]\near = "left"\nfrequency_hz = [750, 1500, 1000, 12500, 16000]'
+    procedure, _ = run(
+        load_study(study_file(text, "audiogram")), sharp(lambda ear, frequency_hz: frequency_hz / 250)
+    )
+    assert [point.level_db_hl for point in procedure.audiogram().points] == pytest.approx(
+        [3, 6, 4, 50, 64], abs=4
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('[task]\nkind = "yes-no"', "detection"),
+        ('[[conditions]]\near = "both"\nfrequency_hz = 500', '"right" or "left"'),
+        ("[task]\nwait_s = [1, 1]", "press in time without hearing"),
+    ],
+)
+def test_unfit_audiograms_are_refused(study_file, text, message):
+    with pytest.raises(InputError, match=message):
+        load_study(study_file(text, "audiogram"))
