@@ -1,31 +1,175 @@
-"""A log as a tidy table, with one row per presented trial."""
+"""Trials and tracks in the layouts of other programs."""
 
-from typing import Any
+import io
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 
-from runner.log.reader import Log
+import numpy as np
+
+from hearsteer.files import csv_text
+from hearsteer.formats.imported import right_and_wrong
+from hearsteer.formats.reading import Reading, matches, read_other
+from hearsteer.results import rows as tidy
+from hearsteer.results.answers import chosen_outcomes, is_log, open_log, refuse_several
+from hearsteer.results.overview import logs_in
+from hearsteer.results.rows import Row
+from runner.errors import InputError
+from runner.trial import describe
+
+MATLAB_NAME_CHARACTERS = 63
 
 
-def trial_table(log: Log) -> tuple[list[str], list[list[Any]]]:
-    """Column names and rows. A cell that does not apply is None."""
-    fields = list(dict.fromkeys(name for study in log.studies for name in study.conditions[0]))
-    settings = [name for study in log.studies for name in study.stimulus.settings if name not in fields]
-    settings = list(dict.fromkeys(settings))
-    columns = [
-        *("listener", "study", "block", "trial", *fields, "level", "target", "answer", "correct", "counted"),
-        *("void", "void_reason", "onset_s", "response_s", "late_s", "alternatives", *settings),
+@dataclass
+class Export:
+    trials: list[Row] = field(default_factory=list)
+    tracks: list[Row] = field(default_factory=list)
+    conditions: dict[str, None] = field(default_factory=dict)  # the names of their fields, in order
+
+    def telling(self, rows: Sequence[Row]) -> list[str]:
+        """The fields in which these rows differ."""
+        return [name for name in self.conditions if len({row.get(name) for row in rows}) > 1]
+
+
+def collect(paths: Sequence[Path], listener: str | None = None, reading: Reading | None = None) -> Export:
+    """A folder stands for all the logs in it."""
+    export, reading = Export(), reading or Reading()
+    files = [
+        file
+        for path in paths
+        for file in ([log for logs in logs_in(path).values() for log in logs] if path.is_dir() else [path])
     ]
-    rows = []
-    for outcome in log.outcomes:
-        trial, study = outcome.presented.trial, log.studies[outcome.presented.part]
-        stimulus = study.stimulus.settings | trial.condition
-        rows.append(
-            [
-                *(log.header.listener, study.name, trial.block, trial.number),
-                *map(stimulus.get, fields),
-                *(trial.level, outcome.presented.target, outcome.answer, outcome.correct),
-                *(trial.counted and outcome.void is None, outcome.void is not None, outcome.void),
-                *(outcome.onset_s, outcome.response_s, outcome.late_s, trial.alternatives),
-                *map(stimulus.get, settings),
+    for path in {file.resolve(): file for file in files}.values():
+        if not is_log(path):
+            _add_other(export, path, listener, reading)
+        elif listener in (None, (log := open_log(path)).header.listener):
+            chosen = set(map(id, chosen_outcomes(log, reading)))
+            rows = zip(log.outcomes, tidy.trial_rows(log), strict=True)
+            export.trials += [row for outcome, row in rows if id(outcome) in chosen]
+            export.tracks += [
+                row
+                for row in tidy.track_rows(log)
+                if all(matches(row.get(name), wanted) for name, wanted in reading.where.items())
             ]
+            names = [
+                name for study in log.studies for name in (*study.conditions[0], *study.stimulus.settings)
+            ]
+            export.conditions |= dict.fromkeys(["study", *names])
+    if (listener or reading.where) and not export.trials and not export.tracks:
+        raise InputError(f"Nothing in {', '.join(map(str, paths))} matches --listener and --where.")
+    return export
+
+
+def _add_other(export: Export, path: Path, listener: str | None, reading: Reading) -> None:
+    found = read_other(path, reading, listener)
+    if found.trials.rows:
+        right_and_wrong(found.counted())  # refuses what is no answer
+    export.trials += tidy.imported_trial_rows(found)
+    export.tracks += tidy.table_rows(found.tracks)
+    export.conditions |= dict.fromkeys(found.conditions)
+
+
+def csv_bytes(rows: Sequence[Row], german: bool = False, least: Sequence[str] = ()) -> bytes:
+    """An open side of an interval is an empty cell. Excel knows UTF-8 only by its byte order mark."""
+    columns, cells = tidy.as_table(rows, least)
+    finite = ([None if value in (math.inf, -math.inf) else value for value in row] for row in cells)
+    return csv_text(columns, finite, german).encode("utf-8-sig" if german else "utf-8")
+
+
+def mat_bytes(export: Export) -> bytes:
+    """The structs `trials` and `tracks`, with a column in each field, as `struct2table` takes them."""
+    from scipy.io import savemat
+
+    def struct(rows: Sequence[Row], least: Sequence[str]) -> dict:
+        fields: dict = {}
+        for name in tidy.as_table(rows, least)[0]:
+            cells = [row.get(name) for row in rows]
+            key = re.sub(r"^(?![A-Za-z])", "x", re.sub(r"\W", "_", name, flags=re.ASCII))[
+                : MATLAB_NAME_CHARACTERS - 4
+            ]
+            key = f"{key}_{len(fields)}" if key in fields else key
+            if any(isinstance(cell, str) for cell in cells):
+                fields[key] = np.array(["" if cell is None else str(cell) for cell in cells], object)
+            else:
+                fields[key] = np.array(cells, float)
+        return fields
+
+    content = io.BytesIO()
+    structs = {
+        "trials": struct(export.trials, tidy.TRIAL_COLUMNS),
+        "tracks": struct(export.tracks, ["threshold"]),
+    }
+    savemat(content, structs, oned_as="column", long_field_names=True, do_compression=True)
+    return content.getvalue()
+
+
+def counts(export: Export) -> dict[tuple, list[tuple[float, int, int]]]:
+    """For each condition, as (field, value) pairs: level, number correct and number presented."""
+    rows = [row for row in export.trials if row["counted"] and row["level"] is not None]
+    if not rows:
+        raise InputError("There are no counted trials to export.")
+    refuse_several({row["listener"] for row in rows if row.get("listener")})
+    names = export.telling(rows)
+    right: Counter = Counter()
+    total: Counter = Counter()
+    for row in rows:
+        key = tuple((name, row.get(name)) for name in names), row["level"]
+        is_count = row["correct"] is None
+        right[key] += int(row["n_correct"] if is_count else row["correct"])
+        total[key] += int(row["n_trials"]) if is_count else 1
+    found: dict[tuple, list] = {condition: [] for condition, _ in total}
+    for condition, level in sorted(total, key=lambda key: key[1]):
+        found[condition].append((level, right[condition, level], total[condition, level]))
+    return found
+
+
+def psignifit_files(export: Export) -> dict[str, bytes]:
+    """One table for each condition, by a name for its file."""
+    files: dict[str, bytes] = {}
+    for condition, rows in counts(export).items():
+        name = re.sub(
+            r"[^\w.-]+", "_", describe({key: value for key, value in condition if value is not None})
+        )[:200]
+        name = f"{name}_{len(files)}" if f"{name}.csv" in files else name
+        files[f"{name}.csv"] = csv_text(["level", "n_correct", "n_trials"], rows).encode()
+    return files
+
+
+def afc_bytes(export: Export) -> bytes:
+    """Tracks as AFC's thresholds, or else trials as its constant stimuli. Field names stand for the units."""
+    rows = export.tracks or export.trials
+    refuse_several({row["listener"] for row in rows if row.get("listener")})
+    if len(units := {row.get("unit") or "" for row in rows if row.get("counted", True)}) > 1:
+        raise InputError(
+            "An AFC file has one unit, and these rows have several. Choose with --where study=NAME."
         )
-    return columns, rows
+    unit = "".join(units)
+    if export.tracks:
+        names = export.telling(rows)
+        # AFC's own mark for an aborted track looks like a threshold. MATLAB reads NaN.
+        lines = [[*map(row.get, names), row.get("threshold"), row.get("sd")] for row in rows]
+        body, start, end = ["".join(map(_afc_cell, line)) for line in lines], "%", ""
+    else:
+        found = counts(export)
+        names = [name for name, _ in next(iter(found))]
+        start, end = "% run#   track#", "   n.pres   n.correct"
+        body = [
+            f"{run}   1{''.join(map(_afc_cell, [*dict(condition).values(), level]))}   {total}   {right}"
+            for run, (condition, levels) in enumerate(found.items(), 1)
+            for level, right, total in levels
+        ]
+    parameters = "".join(f"   exppar{number}[{_one_word(name)}]" for number, name in enumerate(names, 1))
+    return "\n".join([f"{start}{parameters}   expvar[{' '.join(unit.split())}]{end}", *body, ""]).encode()
+
+
+def _afc_cell(value: object) -> str:
+    return "   " + (
+        "NaN" if value is None else _one_word(value) if isinstance(value, str) else f"{value:.8f}"
+    )
+
+
+def _one_word(text: str) -> str:
+    return re.sub(r"[\s\[\]%]+", "_", text) or "_"

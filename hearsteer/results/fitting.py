@@ -1,4 +1,4 @@
-"""Fits a study's model to earlier trials, steered or not."""
+"""Fits earlier trials, steered or not: a study's model, or else a psychometric function per condition."""
 
 import logging
 from collections.abc import Sequence
@@ -6,10 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from hearsteer.results.answers import gather
+from hearsteer.formats.curves import measurements
+from hearsteer.formats.reading import Reading, read_other
+from hearsteer.results.answers import gather, is_log, refuse_several
 from hearsteer.results.parabola import parabola_estimates
+from hearsteer.results.pooling import is_plain_task, mean_of
+from runner.errors import InputError
 from runner.inference.estimates import Estimate, interval, summarise
 from runner.inference.sampling import sample_posterior
+from runner.procedures.psychometric import fit_conditions
 from runner.study import Study
 from runner.study_files import as_study
 
@@ -18,10 +23,10 @@ logger = logging.getLogger("hearsteer")
 
 @dataclass(frozen=True)
 class Fit:
-    study: str
+    study: str | None
     trials: int
     estimates: dict[str, Estimate]
-    lapse: Estimate
+    lapse: Estimate | None  # None where there is no one lapse rate
 
 
 def fit(
@@ -30,14 +35,52 @@ def fit(
     *,
     listener: str | None = None,
     estimator: Literal["posterior", "parabola"] = "posterior",
+    reading: Reading | None = None,
+    function: Literal["cumulative_normal", "logistic"] = "cumulative_normal",
 ) -> Fit:
-    """Pool one listener's logs and tables. Logs name their own study; tables need one."""
+    """Pool one listener's files. Logs name their own study. Without any study, `function` is fitted."""
     paths = [Path(files)] if isinstance(files, str | Path) else [Path(file) for file in files]
-    answers = gather(paths, None if study is None else as_study(study), listener)
-    model, tally = answers.study.model, answers.tally()
+    if study is None and estimator == "posterior" and not any(map(is_log, paths)):
+        return _fit_without_study(paths, listener, reading, function)
+    answers = gather(paths, None if study is None else as_study(study), listener, reading)
+    name, tally = answers.study.name, answers.tally()
     if estimator == "parabola":
-        return Fit(answers.study.name, tally.trials, parabola_estimates(model, tally), Estimate(0, 0, 0))
-    draws = sample_posterior(model, tally)
-    return Fit(
-        answers.study.name, tally.trials, summarise(model, draws), interval(draws.lapse, draws.weights)
+        return Fit(name, tally.trials, parabola_estimates(answers.study.model, tally), None)
+    if answers.study.model_settings:
+        model = answers.study.model
+        draws = sample_posterior(model, tally)
+        return Fit(name, tally.trials, summarise(model, draws), interval(draws.lapse, draws.weights))
+    if is_plain_task(answers.study):
+        return Fit(name, tally.trials, fit_conditions(answers.study, tally), None)
+    logged = [
+        result.estimates
+        for log in answers.logs
+        for part, result in log.results.items()
+        if log.studies[part].name == name
+    ]
+    if len(answers.logs) != len(paths) or not any(logged):
+        raise InputError(f"'{name}' is not fitted afterwards: its results come from its own finished logs.")
+    return Fit(name, tally.trials, mean_of(logged), None)
+
+
+def _fit_without_study(
+    paths: list[Path], listener: str | None, reading: Reading | None, function: str
+) -> Fit:
+    found = measurements([read_other(path, reading, listener) for path in paths], function)
+    refuse_several({item.listener for item in found if item.listener})
+    estimates = {name: value for item in found for name, value in item.estimates().items()}
+    problems = list(
+        dict.fromkeys(item.why_no_curve for item in found if item.tally.trials and not item.curve)
     )
+    if not estimates:
+        whose = f" of listener '{listener}'" if listener else ""
+        nothing = f"There are no counted trials or finished tracks{whose}."
+        raise InputError(f"{', '.join(map(str, paths))}: {problems[0] if problems else nothing}")
+    for problem in problems:
+        logger.warning(problem)
+    if aborted := sum(item.aborted for item in found):
+        logger.warning(
+            f"Aborted tracks give no threshold. There {'is one' if aborted == 1 else f'are {aborted}'}."
+        )
+    lapse = found[0].curve.lapse if len(found) == 1 and found[0].curve else None
+    return Fit(None, sum(item.tally.trials for item in found), estimates, lapse)

@@ -1,6 +1,7 @@
 """The one way to reach a booth: the user's own SSH settings, keys and known hosts."""
 
 import contextlib
+import logging
 import re
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
@@ -40,6 +41,7 @@ async def connect(address: str, settings: SshSettings) -> AsyncIterator["asyncss
     """A refusal is an InputError. Any failure of the link, also later on, is Unreachable."""
     import asyncssh
 
+    logging.getLogger("asyncio").setLevel(logging.ERROR)  # it warns of each write to a broken link
     if not (match := _ADDRESS.fullmatch(address)):
         raise InputError(f"'{address}' is no SSH address. Write it like pi@booth1.")
     host = match["host"] or match["ipv6"]

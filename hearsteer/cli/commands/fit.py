@@ -1,10 +1,14 @@
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import click
 
 from hearsteer.cli.options import INPUT_FILE, json_option
 from hearsteer.cli.output import print_json, print_table
+from hearsteer.cli.reading_options import reading_options
+
+if TYPE_CHECKING:
+    from hearsteer.formats.reading import Reading
 
 
 @click.command("fit")
@@ -18,22 +22,32 @@ from hearsteer.cli.output import print_json, print_table
     show_default=True,
     help="The parabola is the published estimator, and the weaker one.",
 )
+@click.option(
+    "--function",
+    type=click.Choice(["cumulative_normal", "logistic"]),
+    default="cumulative_normal",
+    show_default=True,
+    help="For other programs' files without a study.",
+)
+@reading_options
 @json_option
 def command(
     files: tuple[Path, ...],
     study: str | None,
     listener: str | None,
     estimator: Literal["posterior", "parabola"],
+    function: Literal["cumulative_normal", "logistic"],
+    reading: "Reading",
     as_json: bool,
 ) -> None:
-    """Estimate a listener's parameters from logs or tables of trials."""
+    """Estimate a listener's parameters from logs, tables of trials or other programs' files."""
     from hearsteer.results.fitting import fit
     from hearsteer.results.summary import estimate_table
 
-    result = fit(files, study, listener=listener, estimator=estimator)
+    result = fit(files, study, listener=listener, estimator=estimator, reading=reading, function=function)
     if as_json:
         print_json(result)
     else:
-        lapse = {"lapse rate": result.lapse} if estimator == "posterior" else {}
+        lapse = {"lapse rate": result.lapse} if result.lapse else {}
         print_table(*estimate_table(result.estimates | lapse))
-        click.echo(f"\n{result.trials} counted trials")
+        click.echo(f"\n{result.trials} counted trials" if result.trials else "\nFrom the stored thresholds")

@@ -1,0 +1,89 @@
+from pathlib import Path
+
+import click
+
+from hearsteer.cli.options import OUTPUT_FILE, json_option
+from hearsteer.cli.output import print_json, print_table
+
+
+@click.command("results")
+@click.argument("folder", metavar="DIR", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option(
+    "--format",
+    "file_format",
+    type=click.Choice(["text", "csv", "csv-de"]),
+    help="csv-de is for German Excel.  [default: text, or with --out csv]",
+)
+@click.option("--agreement", is_flag=True, help="Give only the table of test-retest agreement.")
+@click.option("--study", help="A study with a lab's own model, to pool its logs with.")
+@click.option("--out", type=OUTPUT_FILE, help="[default: standard output]")
+@json_option
+def command(
+    folder: Path, file_format: str | None, agreement: bool, study: str | None, out: Path | None, as_json: bool
+) -> None:
+    """List all listeners' estimates, per visit and pooled, with test-retest agreement."""
+    from hearsteer.files import write_whole
+    from hearsteer.results.export import csv_bytes
+    from hearsteer.results.overview import read_results
+    from runner.errors import InputError
+
+    if out and (as_json or file_format == "text"):
+        raise InputError("--out writes csv or csv-de. Redirect text and JSON with >.")
+    found = read_results(folder, study)
+    if agreement and not found.agreement and not as_json:
+        raise InputError(
+            f"Agreement needs two listeners with two finished runs each, and {folder} has fewer."
+        )
+    if as_json:
+        print_json(found)
+    elif out or file_format in ("csv", "csv-de"):
+        content = csv_bytes(found.agreement if agreement else found.results, file_format == "csv-de")
+        write_whole(out, content) if out else click.echo(content, nl=False)
+    else:
+        if not agreement:
+            _print_results(found.results)
+        if found.agreement:
+            _print_agreement(found.agreement)
+
+
+def _print_results(rows: list[dict]) -> None:
+    from hearsteer.reporting.numbers import span
+
+    print_table(
+        ["Listener", "Study", "Visit", "Parameter", "Estimate", "95 % interval", "Trials", "Status"],
+        [
+            (
+                *(row[name] for name in ("listener", "study", "visit", "parameter", "value")),
+                row["parameter"] and span(row["low"], row["high"]),
+                row["trials"],
+                row["status"] + _kind(row) + (", annotated" if row["notes"] else ""),
+            )
+            for row in rows
+        ],
+    )
+    click.echo()
+
+
+def _print_agreement(rows: list[dict]) -> None:
+    from hearsteer.reporting.numbers import cell, span
+
+    def marked(row: dict, text: str) -> str:
+        return f"× {text}" if row["scale"] == "log" else text
+
+    print_table(
+        ["Compared", "Parameter", "Listeners", "Bias", "Limits of agreement", "Within-listener SD", "ICC"],
+        [
+            (
+                *(row["compared"] + _kind(row), row["parameter"], row["listeners"]),
+                marked(row, cell(row["bias"])),
+                marked(row, span(row["limit_low"], row["limit_high"])),
+                marked(row, cell(row["within_sd"])),
+                f"{row['icc']:.2f}",
+            )
+            for row in rows
+        ],
+    )
+
+
+def _kind(row: dict) -> str:
+    return "" if row["kind"] == "measured" else f" ({row['kind']})"

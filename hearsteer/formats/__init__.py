@@ -1,0 +1,1 @@
+"""Other programs' files: reading their results, and writing ours in their layouts."""

@@ -1,0 +1,151 @@
+"""Writes trials as a behavioural data set of the Brain Imaging Data Structure."""
+
+import csv
+import io
+import json
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from importlib.metadata import version
+from typing import Any
+
+from hearsteer.files import FORMULA_STARTS
+from runner.errors import InputError
+
+BIDS_VERSION = "1.10.0"
+# The folders say these, and a date can identify a person.
+NOT_IN_TABLES = ("listener", "started", "study", "onset_s", "response_s", "duration_s", "part")
+DESCRIPTIONS = {
+    "response_time": "From the onset of the first interval to the answer.",
+    "block": "Rests fall between blocks.",
+    "track": "The staircase that the trial belongs to.",
+    "trial": "The trial's number. A void trial is repeated under the same one.",
+    "level": "The value that the procedure varies, in the column `unit`. Higher is easier.",
+    "target": "The right answer.",
+    "answer": "The button that was pressed.",
+    "correct": "1 if the answer was right, else 0.",
+    "counted": "1 if the trial enters the estimates; 0 if it is practice, catch, void or excluded.",
+    "void": "1 if the presentation failed and was repeated, else 0.",
+    "void_reason": "Why the presentation failed.",
+    "excluded_reason": "Why the trial was excluded afterwards.",
+    "catch": "1 if a yes/no trial had no signal, else 0.",
+    "late_s": "Seconds by which the sound began later than scheduled.",
+    "alternatives": "The number of answers among which the listener had to choose.",
+    "unit": "The unit of `level`.",
+    "n_correct": "The number of right answers at this level.",
+    "n_trials": "The number of trials at this level.",
+}
+
+Row = dict[str, Any]
+
+
+def data_set(trials: Sequence[Row], name: str) -> dict[str, bytes]:
+    """Its files, by their paths. A listener is a subject, a log is a session, and a study is a task."""
+    if not trials:
+        raise InputError("There are no trials, and a BIDS data set is made of them.")
+    subjects = _labels(row.get("listener") or "unknown" for row in trials)
+    tasks = _labels(map(_task, trials))
+    runs: dict[tuple, list[Row]] = {}
+    for row in trials:
+        session = row["started"] if "duration_s" in row else ""  # other programs date each track
+        runs.setdefault((row.get("listener") or "unknown", session, _task(row), row.get("part")), []).append(
+            row
+        )
+
+    files: dict[str, bytes] = {}
+    sidecars: dict[tuple[str, str], dict] = {}
+    for (listener, session, task, part), rows in runs.items():
+        own = [key for key in runs if key[0] == listener]
+        subject, visit = subjects[listener], sorted({key[1] for key in own}).index(session) + 1
+        run = [key[3] for key in own if key[1:3] == (session, task)].index(part) + 1
+        # A presentation that was cut off before it sounded is no event.
+        events = [_event(row) for row in rows if row.get("onset_s") is not None and "duration_s" in row]
+        suffix, table = ("events", events) if events else ("beh", list(map(_own_columns, rows)))
+        stem = f"sub-{subject}_ses-{visit}_task-{tasks[task]}_run-{run}_{suffix}"
+        files[f"sub-{subject}/ses-{visit}/beh/{stem}.tsv"] = _tsv(table)
+        sidecar = sidecars.setdefault((task, suffix), {"TaskName": task})
+        sidecar |= {
+            column: _describe(column) for column in _columns(table) if column not in ("onset", "duration")
+        }
+
+    files |= {f"task-{tasks[task]}_{suffix}.json": _json(item) for (task, suffix), item in sidecars.items()}
+    files["participants.tsv"] = _tsv(
+        [{"participant_id": f"sub-{label}", "listener": listener} for listener, label in subjects.items()]
+    )
+    files["participants.json"] = _json({"listener": {"Description": "The listener's ID in the lab's files."}})
+    files["dataset_description.json"] = _json(
+        {
+            "Name": name,
+            "BIDSVersion": BIDS_VERSION,
+            "DatasetType": "raw",
+            "GeneratedBy": [{"Name": "hearsteer", "Version": version("hearsteer")}],
+        }
+    )
+    files["README"] = (
+        f"{name}\n\nHearing tests of {len(subjects)} listeners, exported by hearsteer: {', '.join(tasks)}.\n"
+        "A row is a presented trial: use those with counted = 1. Onsets count from the session's start.\n"
+    ).encode()
+    return files
+
+
+def _task(row: Row) -> str:
+    return str(row.get("study") or row.get("experiment") or "hearing")
+
+
+def _labels(names: Iterable[str]) -> dict[str, str]:
+    """BIDS allows only letters and digits, so different names may need a number to stay apart."""
+    labels: dict[str, str] = {}
+    for name in sorted(set(names), key=lambda name: (not name.isalnum(), name)):
+        label = plain = re.sub(r"[^A-Za-z0-9]", "", unicodedata.normalize("NFKD", name)) or "x"
+        number = 1
+        while label.casefold() in map(str.casefold, labels.values()):
+            label = f"{plain}x{(number := number + 1)}"
+        labels[name] = label
+    return dict(sorted(labels.items(), key=lambda item: item[1]))
+
+
+def _event(row: Row) -> Row:
+    answered_s = (
+        None if row["answer"] is None or row["response_s"] is None else row["response_s"] - row["onset_s"]
+    )
+    return {
+        "onset": row["onset_s"],
+        "duration": row["duration_s"],
+        "response_time": answered_s,
+    } | _own_columns(row)
+
+
+def _own_columns(row: Row) -> Row:
+    reserved = ("onset", "duration", "response_time", "trial_type")
+    return {
+        f"own_{name}" if name in reserved else name: value
+        for name, value in row.items()
+        if name not in NOT_IN_TABLES
+    }
+
+
+def _describe(column: str) -> dict[str, str]:
+    description = {"Description": DESCRIPTIONS.get(column, f"The setting or condition '{column}'.")}
+    return description | ({"Units": "s"} if column == "response_time" or column.endswith("_s") else {})
+
+
+def _columns(rows: Sequence[Row]) -> list[str]:
+    names = dict.fromkeys(name for row in rows for name in row)
+    return [name for name in names if any(row.get(name) is not None for row in rows)]
+
+
+def _tsv(rows: Sequence[Row]) -> bytes:
+    def cell(value: object) -> object:
+        if isinstance(value, str):
+            value = " ".join(value.split())
+            return f"'{value}" if value.startswith(FORMULA_STARTS) else value or "n/a"
+        return "n/a" if value is None else f"{value:.12g}"
+
+    columns, text = _columns(rows), io.StringIO()
+    writer = csv.writer(text, delimiter="\t", lineterminator="\n")
+    writer.writerows([map(cell, columns), *(map(cell, map(row.get, columns)) for row in rows)])
+    return text.getvalue().encode()
+
+
+def _json(content: dict) -> bytes:
+    return (json.dumps(content, indent=2, ensure_ascii=False) + "\n").encode()

@@ -1,0 +1,186 @@
+"""What can be said of another program's files without a study: a psychometric function per condition."""
+
+import logging
+import math
+import statistics
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from numpy.typing import NDArray
+
+from hearsteer.formats.afc import ABORTED
+from hearsteer.formats.imported import OWN_COLUMNS, Imported, right_and_wrong, values
+from hearsteer.tables import Table, column_key
+from runner.errors import InputError
+from runner.inference.estimates import Estimate, interval, summarise
+from runner.inference.listener_model import ListenerModel, load_model
+from runner.inference.parameters import ModelSettings, Parameter
+from runner.inference.sampling import sample_posterior
+from runner.inference.tally import Tally
+from runner.trial import describe
+
+logger = logging.getLogger("hearsteer")
+POINTS = 25
+NARROWEST_WIDTH = 0.02  # of the span of the levels
+MOST_VALUES_OF_A_CONDITION = 16
+
+
+@dataclass(frozen=True)
+class Curve:
+    model: ListenerModel
+    steps: NDArray
+    lapse: Estimate
+    estimates: dict[str, Estimate]
+
+    def at(self, levels: NDArray) -> NDArray:
+        return self.model.probability(self.steps, {}, levels, self.lapse.value)
+
+
+@dataclass
+class Measurement:
+    """One listener in one condition."""
+
+    listener: str
+    condition: dict
+    function: str
+    label: str = ""  # the fields that tell it from the others
+    unit: str = ""
+    alternatives: set = field(default_factory=set)
+    tally: Tally = field(default_factory=Tally)
+    thresholds: list[float] = field(default_factory=list)
+    aborted: int = 0
+    tracks: dict[tuple, list[float]] = field(default_factory=dict)  # each one's levels, in order
+
+    @property
+    def track_threshold(self) -> Estimate | None:
+        """The mean over the tracks, with Student's interval."""
+        from scipy.special import stdtrit
+
+        if not (count := len(self.thresholds)):
+            return None
+        mean = statistics.fmean(self.thresholds)
+        error = statistics.stdev(self.thresholds) / math.sqrt(count) if count > 1 else 0
+        half = float(stdtrit(count - 1, 0.975)) * error if error else math.inf
+        return Estimate(mean, mean - half, mean + half)
+
+    @property
+    def why_no_curve(self) -> str | None:
+        if not self.tally.trials:
+            return "There are no trials."
+        if len(next(iter(self.tally)).levels) < 2:
+            return f"All trials of '{self.label or 'the file'}' have one level, so no curve can be fitted."
+        if len(self.alternatives) > 1 or not self.alternatives <= set(range(1, 1000)):
+            return (
+                "A curve needs the number of alternatives. Add --set alternatives=N (1 for yes/no), "
+                "or name a study with --study."
+            )
+        return None
+
+    @cached_property
+    def curve(self) -> Curve | None:
+        """The prior is flat across the tested levels, and in the logarithm of the width."""
+        if self.why_no_curve:
+            return None
+        levels = next(iter(self.tally)).levels
+        low, high = float(levels[0]), float(levels[-1])
+        parameters = {
+            "threshold": Parameter(first=low, last=high, points=POINTS),
+            "width": Parameter(
+                first=NARROWEST_WIDTH * (high - low), last=2 * (high - low), points=POINTS, scale="log"
+            ),
+        }
+        settings = ModelSettings(function=self.function, parameters=parameters)
+        model = ListenerModel(settings, load_model(settings, None), {}, int(*self.alternatives))
+        draws = sample_posterior(model, self.tally)
+        return Curve(
+            model, draws.steps @ draws.weights, interval(draws.lapse, draws.weights), summarise(model, draws)
+        )
+
+    def estimates(self) -> dict[str, Estimate]:
+        found = dict(self.curve.estimates) if self.curve else {}
+        if self.track_threshold:
+            found["track_threshold"] = self.track_threshold
+        return {f"{name} ({self.label})" if self.label else name: item for name, item in found.items()}
+
+
+def measurements(files: Sequence[Imported], function: str = "cumulative_normal") -> list[Measurement]:
+    """A track that two files hold, as AFC's protocol and result files do, counts once."""
+    found: dict[tuple, Measurement] = {}
+    spellings: dict[str, str] = {}
+
+    def of_rows(source: Imported, table: Table) -> Iterator[Measurement]:
+        names = [name for name in source.conditions if name in table]
+        columns = [values(table, name) for name in ("listener", "unit", *names)]
+        for listener, unit, *fields in zip(*columns, strict=True):
+            listener = spellings.setdefault((listener or "").casefold(), listener or "")
+            condition = {name: value for name, value in zip(names, fields, strict=True) if value is not None}
+            key = (listener, unit, frozenset(condition.items()))
+            yield found.get(key) or found.setdefault(
+                key, Measurement(listener, condition, function, unit=unit or "")
+            )
+
+    for index, source in enumerate(files):
+        for other in files[:index]:
+            if source.trials.rows and source.trials.rows == other.trials.rows:
+                raise InputError(f"{source.path} holds the same trials as {other.path}. Give each only once.")
+        if (trials := source.counted()).rows:
+            _warn_of_unused(source, trials)
+            counts = zip(trials.numbers("level").tolist(), *right_and_wrong(trials), strict=True)
+            places = zip(*(values(trials, name) for name in ("alternatives", "run", "track")), strict=True)
+            for item, (level, right, wrong), (alternatives, *track) in zip(
+                of_rows(source, trials), counts, places, strict=True
+            ):
+                item.tally.add({}, level, True, int(right))
+                item.tally.add({}, level, False, int(wrong))
+                item.alternatives.add(alternatives)
+                if "correct" in trials:
+                    item.tracks.setdefault((index, *track), []).append(level)
+        if source.tracks.rows:
+            _add_thresholds(source.tracks, list(of_rows(source, source.tracks)))
+    return _labelled(list(found.values()))
+
+
+def _add_thresholds(table: Table, owners: list[Measurement]) -> None:
+    thresholds = table.numbers("threshold", missing_ok=True).tolist()
+    by_owner: dict[int, list[float]] = {}
+    for owner, threshold in zip(owners, thresholds, strict=True):
+        by_owner.setdefault(id(owner), []).append(threshold)
+    for owner in {id(item): item for item in owners}.values():
+        valid = [value for value in by_owner[id(owner)] if not math.isnan(value) and value != ABORTED]
+        aborted = len(by_owner[id(owner)]) - len(valid)
+        is_repeat = owner.thresholds == valid and (not aborted or owner.aborted == aborted)
+        if not is_repeat:
+            owner.thresholds += valid
+            owner.aborted += aborted
+
+
+def _labelled(items: list[Measurement]) -> list[Measurement]:
+    names = dict.fromkeys(name for item in items for name in item.condition)
+    telling = [name for name in names if len({item.condition.get(name) for item in items}) > 1]
+    for item in items:
+        fields = {name: item.condition[name] for name in telling if name in item.condition}
+        if len({other.unit for other in items if other.condition == item.condition}) > 1:
+            fields["unit"] = item.unit
+        item.label = describe(fields) if fields else ""
+
+    def order(item: Measurement) -> tuple:
+        cells = [item.condition.get(name, "") for name in telling]
+        return item.listener, [(isinstance(cell, str), cell) for cell in cells]
+
+    return sorted(items, key=order)
+
+
+def _warn_of_unused(source: Imported, table: Table) -> None:
+    """A table does not say which of its columns are conditions."""
+    if source.program != "table":
+        return
+    if "study" in table and "void" in table:
+        raise InputError(f"{source.path} is an exported log. Name its study with --study.")
+    used = [table.texts(name) for name in (*OWN_COLUMNS, *source.conditions) if name in table]
+    for name, cells in zip(table.columns, map(list, zip(*table.rows, strict=True)), strict=True):
+        if cells not in used and 1 < len(set(cells)) <= min(MOST_VALUES_OF_A_CONDITION, len(cells) // 4):
+            logger.warning(
+                f"{source.path}: the values of '{name}' are pooled. "
+                f"If it is a condition, add --column '{column_key(name)}={name}'."
+            )

@@ -1,0 +1,111 @@
+"""What another program's file holds, under our column names."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hearsteer.tables import MISSING, MOST_BYTES, Table, column_key, parse_number
+from runner.errors import InputError
+
+MOST_TRIALS = 2_000_000
+# Any other name that the user maps is a condition's field.
+OWN_COLUMNS = (
+    *(
+        "listener",
+        "study",
+        "started",
+        "run",
+        "track",
+        "block",
+        "trial",
+        "level",
+        "target",
+        "answer",
+        "correct",
+    ),
+    *("n_correct", "n_trials", "counted", "void", "onset_s", "response_s", "alternatives", "unit"),
+    *("threshold", "sd", "aborted", "reversals", "method", "part", "visit"),
+)
+
+Row = dict[str, object]
+
+
+@dataclass(frozen=True)
+class Imported:
+    path: Path
+    program: str
+    trials: Table  # a row is a trial, or with n_correct and n_trials a count of them
+    tracks: Table  # the program's own thresholds
+    conditions: list[str] = field(default_factory=list)
+
+    def counted(self) -> Table:
+        table = self.trials
+        if "void" in table:
+            table = table.select(~table.flags("void"))
+        return table.select(table.flags("counted")) if "counted" in table else table
+
+
+def tabulate(path: Path, rows: Iterable[tuple[int, Mapping[str, object]]] = ()) -> Table:
+    """From each row's line in the file, and its cells by name."""
+    numbered = list(rows)
+    columns = list(dict.fromkeys(name for _, row in numbered for name in row))
+    cells = [[_text(row.get(name)) for name in columns] for _, row in numbered]
+    return Table(str(path), columns, cells, [line for line, _ in numbered])
+
+
+def _text(value: object) -> str:
+    return "" if value is None else str(int(value) if isinstance(value, bool) else value)
+
+
+def field_name(name: str) -> str:
+    """A parameter of the other program may be called "level" too."""
+    return f"parameter_{name}" if column_key(name) in OWN_COLUMNS else name
+
+
+def values(table: Table, name: str) -> list:
+    """Numbers if the whole column is numbers, and else text. A missing cell or column gives None."""
+    if name not in table:
+        return [None] * len(table.rows)
+    texts = table.texts(name)
+    filled = {text for text in texts if text.casefold() not in MISSING}
+    is_code = name == "listener" or any(text[:1] == "0" and text[1:2].isdigit() for text in filled)
+    if is_code or any(parse_number(text) is None for text in filled):
+        return [text or None for text in texts]
+    return [None if np.isnan(number) else number for number in table.numbers(name, missing_ok=True).tolist()]
+
+
+def right_and_wrong(table: Table) -> tuple[NDArray, NDArray]:
+    """How many answers of each sort each row stands for."""
+    if "correct" in table or "n_correct" not in table:
+        correct = table.flags("correct")
+        return correct.astype(int), (~correct).astype(int)
+    right, total = table.numbers("n_correct"), table.numbers("n_trials")
+    for row in np.flatnonzero((right % 1 != 0) | (total % 1 != 0) | (right < 0) | (right > total)).tolist():
+        raise table.error(
+            row, "n_correct", f"{right[row]:g} of {total[row]:g} is no count of correct answers"
+        )
+    if total.sum() > MOST_TRIALS:
+        raise InputError(f"{table.source} counts more than {MOST_TRIALS:,} trials, which is the limit.")
+    return right.astype(int), (total - right).astype(int)
+
+
+def numbered_lines(path: Path) -> list[tuple[int, str]]:
+    """Those that are not empty. MATLAB writes names and units in the machine's own encoding."""
+    if path.stat().st_size > MOST_BYTES:
+        raise InputError(f"{path} is too large: the limit is {MOST_BYTES:,} bytes.")
+    lines = path.read_text(encoding="utf-8-sig", errors="backslashreplace").split("\n")
+    return [(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
+
+
+def numbers_in(path: Path, line: int, words: Iterable[str]) -> list[float]:
+    found = []
+    for word in words:
+        if (number := parse_number(word)) is None:
+            raise InputError(
+                f"{path}, line {line}: '{word[:40]}' is not a number. Repair or remove that entry."
+            )
+        found.append(number)
+    return found

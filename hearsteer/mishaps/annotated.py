@@ -1,0 +1,86 @@
+"""A log as every analysis sees it: with its listener's ID corrected, and excluded trials not counted."""
+
+import dataclasses
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from hearsteer.mishaps import annotations
+from hearsteer.mishaps.annotations import Annotation
+from runner.log import reader
+from runner.log.records import Header, Outcome, Presented, Record, Result
+
+
+@dataclass(frozen=True, kw_only=True)
+class AnnotatedLog(reader.Log):
+    annotations: list[Annotation] = field(default_factory=list)  # those in force
+    logged_listener: str = ""
+    logged_results: dict[int, Result] = field(default_factory=dict)
+
+    def exclusion(self, part: int, trial: int | None = None) -> str | None:
+        """The reason for which that trial, or else that whole part, is excluded."""
+        return next((item.text for item in self.annotations if item.excludes(part, trial)), None)
+
+    def excluded_outcomes(self, part: int) -> list[Outcome]:
+        of_part = (item for item in self.outcomes if self.annotations and item.presented.part == part)
+        return [item for item in of_part if self.exclusion(part, item.presented.trial.number)]
+
+    @cached_property
+    def results(self) -> dict[int, Result]:
+        """The booth's, made again where trials are excluded."""
+        from hearsteer.results.pooling import without_excluded
+
+        return {part: without_excluded(self, result) for part, result in self.logged_results.items()}
+
+    @property
+    def damage_warnings(self) -> list[str]:
+        return super().warnings
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.damage_warnings + [f"{self.path.name}: {item.describe()}" for item in self.annotations]
+
+    def trial_rows(self) -> list[dict[str, Any]]:
+        """What `hearsteer export` writes: one row for each presented trial."""
+        from hearsteer.results.rows import trial_rows
+
+        return trial_rows(self)
+
+    def result_rows(self) -> list[dict[str, Any]]:
+        """What `hearsteer results` lists for this log: one row for each estimate."""
+        from hearsteer.results.overview import listener_rows
+
+        return listener_rows([self])
+
+
+def read_log(path: str | Path) -> AnnotatedLog:
+    """Read a log together with the annotations beside it."""
+    return annotate(reader.read_log(path))
+
+
+def annotate(log: reader.Log) -> AnnotatedLog:
+    if isinstance(log, AnnotatedLog):
+        return log
+    notes = annotations.in_force(annotations.read(log.path))
+    header = replace(log.header, listener=annotations.listener_of(log.header.listener, notes))
+
+    def uncounted(presented: Presented) -> Presented:
+        if any(item.excludes(presented.part, presented.trial.number) for item in notes):
+            return replace(presented, trial=replace(presented.trial, counted=False))
+        return presented
+
+    def corrected(record: Record) -> Record:
+        if isinstance(record, Outcome):
+            return replace(record, presented=uncounted(record.presented))
+        if isinstance(record, Presented):
+            return uncounted(record)
+        return header if isinstance(record, Header) else record
+
+    fields = {item.name: getattr(log, item.name) for item in dataclasses.fields(log)}
+    fields |= {"header": header, "records": list(map(corrected, log.records)) if notes else log.records}
+    return AnnotatedLog(
+        **fields, annotations=notes, logged_listener=log.header.listener, logged_results=log.results
+    )

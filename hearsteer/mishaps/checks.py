@@ -1,0 +1,36 @@
+"""Refuses an annotation that does not fit its log."""
+
+from hearsteer.mishaps import annotations
+from hearsteer.mishaps.annotations import Annotation
+from runner.errors import InputError
+from runner.log.reader import Log
+from runner.visit import MOST_ID_CHARACTERS
+
+MOST_TEXT_CHARACTERS = 2000
+
+
+def check_annotation(annotation: Annotation, log: Log) -> None:
+    if not annotation.text.strip():
+        raise InputError("The note is empty." if annotation.kind == "note" else "Say why, with --reason.")
+    if len(annotation.text) > MOST_TEXT_CHARACTERS:
+        raise InputError(f"A note or reason may have {MOST_TEXT_CHARACTERS:,} characters.")
+    listener = annotation.listener
+    if listener is not None and not (listener.isprintable() and 0 < len(listener) <= MOST_ID_CHARACTERS):
+        raise InputError(f"A listener's ID needs 1 to {MOST_ID_CHARACTERS} printable characters.")
+    ids = [item.id for item in annotations.in_force(annotations.read(log.path))]
+    if annotation.kind == "undo" and annotation.undoes not in ids:
+        raise InputError(
+            f"{log.path} has no annotation '{annotation.undoes}' in force: {', '.join(ids) or 'none'}."
+        )
+
+    names = [str(part["name"]) for part in log.header.parts]
+    if (annotation.part or 0) > len(names) or (annotation.trials and len(names) > 1 and not annotation.part):
+        listed = ", ".join(f"{number} ({name})" for number, name in enumerate(names, 1))
+        raise InputError(f"Choose one of the parts of {log.path} with --part: {listed}.")
+    if annotation.trials:
+        part = (annotation.part or 1) - 1
+        last = max(
+            (item.presented.trial.number for item in log.outcomes if item.presented.part == part), default=0
+        )
+        if (highest := max(end for _, end in annotation.trials)) > last:
+            raise InputError(f"{log.path} has no trial {highest}: the last is {last}.")

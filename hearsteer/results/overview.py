@@ -1,0 +1,190 @@
+"""All listeners' results in one table: each visit's estimates, and those of the visits pooled."""
+
+import functools
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from hearsteer.mishaps import annotations
+from hearsteer.mishaps.annotated import AnnotatedLog, read_log
+from hearsteer.mishaps.withdrawals import logs_by_listener
+from hearsteer.parallel import parallel_map
+from hearsteer.results.agreement import agreement_rows
+from hearsteer.results.pooling import Sitting, can_refit, mean_of, refit
+from hearsteer.results.rows import Row
+from runner.errors import InputError
+from runner.inference.estimates import Estimate
+from runner.log.records import Outcome, Result
+from runner.study import Study
+from runner.study_files import as_study
+
+logger = logging.getLogger("hearsteer")
+POOLED = "pooled"
+LISTENERS_PER_WORKER = 4
+
+
+@dataclass(frozen=True)
+class Results:
+    results: list[Row]
+    agreement: list[Row]
+
+
+def read_results(folder: str | Path, study: Study | str | Path | None = None) -> Results:
+    """Of all logs in and below the folder. `study` brings a lab's own model, to refit its logs with."""
+    groups = list(logs_in(Path(folder)).values())
+    work = functools.partial(_read_listener, None if study is None else as_study(study))
+    rows: list[Row] = []
+    for found, warnings in parallel_map(
+        work, groups, label="Listeners", workers=1 if len(groups) < 2 * LISTENERS_PER_WORKER else None
+    ):
+        rows += found
+        for warning in warnings:
+            logger.warning(warning)
+    return Results(rows, agreement_rows([row for row in rows if row["visit"] != POOLED]))
+
+
+def logs_in(folder: Path) -> dict[str, list[Path]]:
+    """By listener. Of several copies of one log, the longest is taken."""
+    found = logs_by_listener(folder)
+    for item in found.pop(None, []):
+        logger.warning(f"{item.log} is no log, or is cut off within its header. It is left out.")
+    if not found:
+        raise InputError(
+            f"{folder} holds no logs (*.msgpack). For other programs' files, use `hearsteer export`."
+        )
+    copies: dict[object, list[tuple[str, Path]]] = {}
+    for listener, items in found.items():
+        for item in items:
+            copies.setdefault(item.identity, []).append((str(listener), item.log))
+    logs: dict[str, list[Path]] = {}
+    for same in copies.values():
+        listener, path = _best_copy(same)
+        logs.setdefault(listener, []).append(path)
+    return dict(sorted(logs.items()))
+
+
+def _best_copy(copies: list[tuple[str, Path]]) -> tuple[str, Path]:
+    best = max(copies, key=lambda item: item[1].stat().st_size)
+    for _, path in (item for item in copies if item != best):
+        if set(annotations.read(path)) - set(annotations.read(best[1])):
+            raise InputError(f"{path} is a copy of {best[1]} with other annotations. Merge them with sync.")
+        logger.warning(f"{path} is a copy of {best[1]}, and is left out.")
+    return best
+
+
+def _read_listener(study: Study | None, paths: list[Path]) -> tuple[list[Row], list[str]]:
+    logs, warnings = [], []
+    for path in paths:
+        try:
+            log = read_log(path)
+            _ = log.studies
+        except InputError as error:
+            warnings.append(f"{error} It is left out.")
+            continue
+        logs.append(log)
+        warnings += log.damage_warnings
+    return listener_rows(logs, study), warnings
+
+
+def listener_rows(logs: Sequence[AnnotatedLog], own: Study | None = None) -> list[Row]:
+    """Simulated and measured logs, and different studies, are never pooled."""
+    series: dict[tuple[str, str], list[Sitting]] = {}
+    for log in sorted(
+        logs, key=lambda log: (_planned_visit(log) or 0, datetime.fromisoformat(log.header.started))
+    ):
+        begun = {item.presented.part for item in log.outcomes} | log.logged_results.keys() or {0}
+        for part in sorted(begun):
+            series.setdefault((log.header.kind, log.studies[part].name), []).append((log, part))
+
+    rows = []
+    for (_, name), sittings in series.items():
+        given = own if own and own.name == name else None
+        visits = [_estimates(log, part, given) for log, part in sittings]
+        for number, (sitting, estimates) in enumerate(zip(sittings, visits, strict=True), 1):
+            log, part = sitting
+            rows += _rows([sitting], _planned_visit(log) or number, estimates, _status(log, part))
+        usable = [(sitting, found) for sitting, found in zip(sittings, visits, strict=True) if found]
+        if len(usable) > 1:
+            pooled = [sitting for sitting, _ in usable]
+            if given or can_refit(pooled[0][0].studies[pooled[0][1]]):
+                rows += _rows(pooled, POOLED, refit(pooled, given), f"one fit to {len(usable)} runs")
+            else:
+                rows += _rows(
+                    pooled, POOLED, mean_of([item for _, item in usable]), f"mean of {len(usable)} runs"
+                )
+    return rows
+
+
+def _planned_visit(log: AnnotatedLog) -> int | None:
+    battery = getattr(log.header, "battery", None)
+    return battery.visit if battery and battery.visits > 1 else None
+
+
+def _is_current(log: AnnotatedLog, part: int) -> bool:
+    """Whether a result follows the part's last answer, which after a crash it does not."""
+    for record in reversed(log.records):
+        if isinstance(record, Result) and record.part == part:
+            return True
+        if isinstance(record, Outcome) and record.presented.part == part and record.void is None:
+            return False
+    return False
+
+
+def _estimates(log: AnnotatedLog, part: int, given: Study | None) -> dict[str, Estimate]:
+    study = log.studies[part]
+    if _is_current(log, part) and not (given and log.excluded_outcomes(part)):
+        return log.results[part].estimates
+    return refit([(log, part)], given) if given or can_refit(study) else {}
+
+
+def _status(log: AnnotatedLog, part: int) -> str:
+    if log.exclusion(part):
+        return "excluded"
+    result = log.logged_results.get(part)
+    return result.stop_reason if result and result.finished else "unfinished"
+
+
+def _rows(
+    sittings: Sequence[Sitting], visit: int | str, estimates: dict[str, Estimate], status: str
+) -> list[Row]:
+    """A run without estimates still gets a row."""
+    log, part = sittings[0]
+    study, alone = log.studies[part], visit != POOLED
+    trials = sum(
+        item.presented.part == index and item.presented.trial.counted and item.void is None
+        for each, index in sittings
+        for item in each.outcomes
+    )
+    before = {"listener": log.header.listener, "study": study.name, "visit": visit}
+    after = {
+        "trials": trials,
+        "status": status,
+        "kind": log.header.kind,
+        "model": study.model_settings.function if study.model_settings else None,
+        "started": log.header.started if alone else None,
+        "log": log.path.name if alone else None,
+        "part": part + 1 if alone else None,
+        "notes": "; ".join(item.describe() for item in log.annotations) or None if alone else None,
+    }
+    found: list[Row] = [
+        {
+            "parameter": name,
+            "value": item.value,
+            "low": item.low,
+            "high": item.high,
+            "scale": _scale(study, name),
+        }
+        for name, item in estimates.items()
+    ]
+    return [
+        before | row | after
+        for row in found or [dict.fromkeys(("parameter", "value", "low", "high", "scale"))]
+    ]
+
+
+def _scale(study: Study, name: str) -> str:
+    if study.model_settings and name in study.model_settings.parameters:
+        return study.model_settings.parameters[name].scale
+    return study.levels.scale if name.startswith(("threshold", "width")) else "linear"

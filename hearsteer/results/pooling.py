@@ -1,0 +1,95 @@
+"""Estimates from the parts of logs: made again without excluded trials, and pooled over visits."""
+
+import logging
+import math
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from hearsteer.mishaps.annotated import AnnotatedLog
+from hearsteer.results.answers import Answers, counted_answers
+from runner.inference.estimates import Estimate, estimate
+from runner.log.records import Result
+from runner.plugins import is_built_in
+from runner.procedures.catch_trials import proportion
+from runner.procedures.psychometric import fit_conditions
+from runner.study import Study
+from runner.tasks import ForcedChoice, YesNo
+
+logger = logging.getLogger("hearsteer")
+Sitting = tuple[AnnotatedLog, int]  # a log, and one of its parts
+
+
+def can_refit(study: Study) -> bool:
+    """A lab's own model is not in the log, and audiograms and speech have estimators of their own."""
+    if study.model_settings:
+        return is_built_in(study.model_settings.function)
+    return is_plain_task(study)
+
+
+def is_plain_task(study: Study) -> bool:
+    """Whether a psychometric function per condition says all that there is to say."""
+    return isinstance(study.task, ForcedChoice | YesNo)
+
+
+def refit(sittings: Sequence[Sitting], study: Study | None = None) -> dict[str, Estimate]:
+    """One fit to all their counted trials."""
+    answers = Answers(study or sittings[0][0].studies[sittings[0][1]])
+    catches = []
+    for log, part in sittings:
+        outcomes = [item for item in log.outcomes if item.presented.part == part and item.void is None]
+        answers.trials += counted_answers(answers.study, log, outcomes)
+        catches += [
+            item.correct
+            for item in outcomes
+            if item.presented.trial.catch and not log.exclusion(part, item.presented.trial.number)
+        ]
+    study, tally = answers.study, answers.tally()
+    if not tally.trials:
+        return {}
+    estimates = estimate(study.model, tally) if study.model_settings else fit_conditions(study, tally)
+    return estimates | (
+        {"false_alarm_rate": proportion(catches.count(False), len(catches))} if catches else {}
+    )
+
+
+def mean_of(visits: Sequence[dict[str, Estimate]]) -> dict[str, Estimate]:
+    """For estimates that cannot be refitted. A side that is open in one visit stays open."""
+    pooled = {}
+    for name in dict.fromkeys(name for visit in visits for name in visit):
+        items = [visit[name] for visit in visits if name in visit]
+        mean = sum(item.value for item in items) / len(items)
+        below = math.hypot(*(item.value - item.low for item in items)) / len(items)
+        above = math.hypot(*(item.high - item.value for item in items)) / len(items)
+        pooled[name] = Estimate(mean, mean - below, mean + above)
+    return pooled
+
+
+def without_excluded(log: AnnotatedLog, result: Result) -> Result:
+    """Nothing that rests on an excluded trial survives. A track or an audiogram's point falls as a whole."""
+    excluded = [item.presented.trial for item in log.excluded_outcomes(result.part)]
+    if not excluded:
+        return result
+    study = log.studies[result.part]
+    changes: dict = {"estimates": {}}
+    if tracks := getattr(result, "tracks", ()):
+        touched = {trial.track or trial.block for trial in excluded}
+        changes["tracks"] = tuple(
+            replace(track, threshold=None, stop_reason="excluded") if track.track in touched else track
+            for track in tracks
+        )
+    if audiogram := getattr(result, "audiogram", None):
+        tones = [study.stimulus.settings | trial.condition for trial in excluded]
+        spoilt = {(tone.get("ear"), tone.get("frequency_hz")) for tone in tones}
+        points = tuple(point for point in audiogram.points if (point.ear, point.frequency_hz) not in spoilt)
+        names = {f"{point.ear}_{point.frequency_hz:g}_hz" for point in points}
+        changes["audiogram"] = replace(audiogram, points=points) if points else None
+        changes["estimates"] = {name: item for name, item in result.estimates.items() if name in names}
+    elif can_refit(study):
+        changes["estimates"] = refit([(log, result.part)])
+    elif result.estimates and not log.exclusion(result.part):
+        logger.warning(
+            f"{log.path}: the logged estimates of '{study.name}' rest on excluded trials, and are left out."
+            + (" Fit it again with --study." if study.model_settings else "")
+        )
+    return replace(result, **changes)

@@ -1,0 +1,86 @@
+import csv
+import io
+import shutil
+from pathlib import Path
+
+import pytest
+
+from hearsteer.booth import measure_simulated
+from hearsteer.mishaps import annotations
+from hearsteer.mishaps.annotated import read_log
+from runner.listeners import SimulatedListener
+from runner.study_files import load_study
+
+FORMAT_1 = (
+    '{"format":1,"id":"0a1b2c3d","time":"2027-01-02T10:00:00+01:00","user":"lab","kind":"exclude",'
+    '"text":"door open","listener":null,"part":1,"trials":[[3,4]],"undoes":null}'
+)
+
+
+@pytest.fixture
+def log(simulated_log, tmp_path):
+    return Path(shutil.copy(simulated_log, tmp_path))
+
+
+def test_every_analysis_honours_annotations_and_the_log_stays(cli, log, simulated_log, tmp_path):
+    cli("annotate", log, "--note", "tired <today>")
+    cli("annotate", log, "--listener", "P07", "--reason", "typo")
+    cli("annotate", log, "--exclude-trials", "31-150", "--reason", "fell asleep")
+    assert log.read_bytes() == simulated_log.read_bytes()
+
+    fitted = cli.json("fit", log, "--listener", "P07")
+    assert fitted == cli.json("fit", simulated_log, "--where", "block=1")
+    assert fitted["trials"] == 28
+    rows = list(csv.DictReader(io.StringIO(cli("export", log).stdout)))
+    assert [(row["listener"], row["counted"], row["excluded_reason"]) for row in (rows[29], rows[32])] == [
+        ("P07", "1", ""),
+        ("P07", "0", "fell asleep"),
+    ]
+    for row in cli.json("results", tmp_path)["results"]:
+        assert (row["listener"], row["trials"]) == ("P07", 28)
+        assert row["value"] == pytest.approx(fitted["estimates"][row["parameter"]]["value"])
+    cli("report", log, "--out", tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert "P07" in page and "fell asleep" in page and "tired &lt;today&gt;" in page
+
+
+def test_an_excluded_run_has_no_results_until_that_is_undone(cli, log):
+    (made,) = cli.json("annotate", log, "--exclude-run", "--reason", "wrong headphones")["annotations"]
+    assert "no counted trials" in cli.refusal("fit", log)
+    assert read_log(log).results[0].estimates == {}
+    cli("annotate", log, "--undo", made["id"], "--reason", "they were right")
+    assert cli.json("fit", log)["trials"] == 140
+    assert "wrong headphones" in cli("annotate", log).stdout
+
+
+def test_an_audiogram_loses_only_the_points_with_excluded_trials(cli, tmp_path):
+    listener = SimulatedListener.draw(load_study("audiogram-hughson-westlake"), seed=1)
+    log, (logged,) = measure_simulated(listener, tmp_path, seed=1)
+    cli("annotate", log, "--exclude-trials", "2", "--reason", "a cough")
+    result = read_log(log).results[0]
+    assert len(result.audiogram.points) == len(logged.audiogram.points) - 1 == len(result.estimates)
+    assert result.estimates.items() < logged.estimates.items()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--exclude-run"], "--reason"),
+        (["--exclude-trials", "151", "--reason", "x"], "the last is 150"),
+        (["--exclude-trials", "9-3", "--reason", "x"], "like 3,10-20"),
+        (["--exclude-run", "--part", "2", "--reason", "x"], "1 (binaural-paper)"),
+        (["--listener", " ", "--reason", "x"], "printable"),
+        (["--note", "fine", "--undo", "none", "--reason", "x"], "no annotation 'none'"),
+    ],
+)
+def test_a_bad_annotation_writes_nothing(cli, log, options, message):
+    assert message in cli.refusal("annotate", log, *options)
+    assert not annotations.beside(log).exists()
+
+
+def test_format_1_stays_readable_and_a_broken_line_stops_the_analysis(cli, log):
+    annotations.beside(log).write_text(FORMAT_1)
+    cli("annotate", log, "--note", "after an editor dropped the line break")
+    assert cli.json("fit", log)["trials"] == 138
+    annotations.beside(log).write_text(FORMAT_1[:-30])
+    assert "annotations.jsonl, line 1" in cli.refusal("fit", log)

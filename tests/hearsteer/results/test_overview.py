@@ -1,0 +1,116 @@
+import csv
+import io
+import math
+import shutil
+
+import numpy as np
+import pytest
+
+from hearsteer.booth import measure_simulated
+from hearsteer.mishaps.annotated import read_log
+from hearsteer.results.agreement import agreement, agreement_rows
+from hearsteer.results.fitting import fit
+from hearsteer.results.overview import read_results
+from hearsteer.results.pooling import mean_of
+from runner.inference.estimates import Estimate
+from runner.listeners import SimulatedListener
+from runner.log.framing import frames
+from runner.study_files import load_study
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    folder, study = tmp_path_factory.mktemp("lab"), load_study("gap-detection")
+    logs = {}
+    for number, name in enumerate("ABC"):
+        listener = SimulatedListener.draw(study, seed=5, index=number)
+        logs[name] = [measure_simulated(listener, folder / name, seed, name=name)[0] for seed in (1, 2)]
+    return folder, logs
+
+
+def test_visits_are_listed_pooled_and_compared(cli, lab):
+    folder, logs = lab
+    found = cli.json("results", folder)
+    rows = {(row["listener"], row["visit"]): row for row in found["results"]}
+    assert list(rows) == [(name, visit) for name in "ABC" for visit in (1, 2, "pooled")]
+    assert rows["B", 2]["value"] == read_log(logs["B"][1]).results[0].estimates["threshold"].value
+    assert rows["B", "pooled"]["value"] == pytest.approx(fit(logs["B"]).estimates["threshold"].value)
+    assert rows["B", "pooled"]["trials"] == rows["B", 1]["trials"] + rows["B", 2]["trials"]
+    (retest,) = found["agreement"]
+    ratios = [rows[name, 2]["value"] / rows[name, 1]["value"] for name in "ABC"]
+    assert (retest["listeners"], retest["bias"]) == (3, pytest.approx(math.prod(ratios) ** (1 / 3)))
+    assert "Limits of agreement" in cli("results", folder).stdout
+    assert len(list(csv.DictReader(io.StringIO(cli("results", folder, "--format", "csv").stdout)))) == 9
+    assert read_log(logs["A"][0]).result_rows()[0]["value"] == rows["A", 1]["value"]
+
+
+def test_annotations_copies_and_strays_are_dealt_with(cli, lab, tmp_path):
+    folder = shutil.copytree(lab[0], tmp_path / "lab")
+    first = {name: folder / name / logs[0].name for name, logs in lab[1].items()}
+    cli("annotate", first["A"], "--exclude-run", "--reason", "headphones reversed")
+    cli("annotate", first["B"], "--listener", "D", "--reason", "typo")
+    shutil.copy(first["C"], folder / "backup.msgpack")
+    (folder / "stray.msgpack").write_text("no log")
+    result = cli("results", folder, "--format", "csv")
+    rows = [
+        (row["listener"], row["visit"], bool(row["value"]))
+        for row in csv.DictReader(io.StringIO(result.stdout))
+    ]
+    assert rows == [
+        *[("A", "1", False), ("A", "2", True), ("B", "1", True)],
+        *[("C", "1", True), ("C", "2", True), ("C", "pooled", True), ("D", "1", True)],
+    ]
+    assert "is a copy of" in result.stderr and "stray.msgpack is no log" in result.stderr
+
+
+def test_a_run_that_crashed_is_fitted_from_its_trials(simulated_log, tmp_path):
+    data = simulated_log.read_bytes()
+    (tmp_path / "a.msgpack").write_bytes(data[: list(frames(data))[-20].end])
+    rows = read_results(tmp_path).results
+    assert {row["status"] for row in rows} == {"unfinished"}
+    assert rows[0]["value"] == pytest.approx(
+        fit(tmp_path / "a.msgpack").estimates[rows[0]["parameter"]].value
+    )
+
+
+def test_an_empty_folder_is_refused(cli, tmp_path):
+    assert "holds no logs" in cli.refusal("results", tmp_path)
+
+
+def test_agreement_against_the_analysis_of_variance():
+    pairs = np.array([[9.0, 2], [6, 1], [8, 4], [7, 1], [10, 5], [6, 2]])
+    grand = pairs.mean()
+    rows, columns = 2 * ((pairs.mean(1) - grand) ** 2).sum(), 6 * ((pairs.mean(0) - grand) ** 2).sum()
+    error = (((pairs - grand) ** 2).sum() - rows - columns) / 5
+    found = agreement(pairs)
+    assert found["icc"] == pytest.approx((rows / 5 - error) / (rows / 5 + error + 2 * (columns - error) / 6))
+    assert (found["bias"], found["limit_high"]) == pytest.approx(
+        (-5.1667, -5.1667 + 1.96 * 1.16905), abs=1e-3
+    )
+
+
+def test_two_studies_of_one_model_are_compared_without_bounds():
+    shared = {
+        "kind": "measured",
+        "model": "binaural",
+        "parameter": "l_max",
+        "scale": "linear",
+        "status": "done",
+    }
+    rows = [
+        shared | {"study": study, "listener": name, "value": value + shift, "low": low, "high": 9}
+        for study, shift in (("long", 0), ("short", 1))
+        for name, value, low in (("A", 1, 0), ("B", 3, 0), ("C", 8, -math.inf))
+    ]
+    (found,) = agreement_rows(rows)
+    assert [found[name] for name in ("compared", "listeners", "only_bounded", "bias")] == [
+        "short against long",
+        2,
+        1,
+        1,
+    ]
+
+
+def test_a_mean_of_visits_keeps_an_open_side_open():
+    pooled = mean_of([{"a": Estimate(10, 7, 13)}, {"a": Estimate(20, 16, math.inf)}])
+    assert pooled == {"a": Estimate(15, 12.5, math.inf)}
