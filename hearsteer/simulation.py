@@ -9,9 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from hearsteer.parallel import parallel_map
+from hearsteer.table_building import build_table
 from runner.errors import InputError
 from runner.inference.estimates import Estimate
 from runner.listeners import SimulatedListener
+from runner.procedures.steered import Steered
 from runner.study import Study
 from runner.study_files import as_study
 
@@ -64,7 +66,8 @@ def simulate(
         raise InputError(
             f"'{study.name}' is practice and estimates nothing, so there is nothing to simulate."
         )
-    study.start()  # builds any table once, before the work is shared out
+    if isinstance(study.procedure, Steered):
+        build_table(study, scheduler, keep=False)  # a large one is built once, and the workers map it
     batches = [range(start, min(start + BATCH, listeners)) for start in range(0, listeners, BATCH)]
     work = functools.partial(_run_batch, study, seed, trials, draw)
     done = parallel_map(work, batches, label=f"Simulating, {BATCH} listeners a step", scheduler=scheduler)

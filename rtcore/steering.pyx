@@ -117,8 +117,8 @@ cdef class Steering:
         return np.asarray(self.variance)
 
     def posterior(self):
-        """A new (lapse rates, instances) array that sums to one."""
-        return np.asarray(self.weights) / self.total
+        """A new array over the instances, whatever the lapse rate, that sums to one."""
+        return np.sum(self.weights, axis=0) / self.total
 
     cdef void _update(self, Py_ssize_t condition, Py_ssize_t level, bint correct, double sign) noexcept nogil:
         """The likelihood is correct + sign × P(wrong). A sign of 0 only refreshes the sums."""

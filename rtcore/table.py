@@ -25,12 +25,20 @@ class ModelTable:
     def nbytes(self) -> int:
         return self.starts.nbytes + self.loadings.nbytes + self.factors.nbytes
 
+    def probabilities(self, condition: int, instances: NDArray | slice = slice(None)) -> NDArray:
+        """(levels, instances) probabilities of a correct answer."""
+        rows = slice(self.starts[condition], self.starts[condition + 1])
+        return np.clip(1 - self.loadings[rows].T @ self.factors[rows][:, instances], 0, 1)
+
+    @staticmethod
+    def joined_starts(tables: Sequence["ModelTable"]) -> NDArray[np.int64]:
+        return np.cumsum(np.concatenate([[0], *(np.diff(table.starts) for table in tables)]), dtype=np.int64)
+
     @classmethod
     def join(cls, tables: Sequence["ModelTable"]) -> "ModelTable":
         """One table that holds the conditions of all of them, in order."""
-        ranks = np.concatenate([[0], *(np.diff(table.starts) for table in tables)])
         return cls(
-            np.cumsum(ranks, dtype=np.int64),
+            cls.joined_starts(tables),
             np.concatenate([table.loadings for table in tables]),
             np.concatenate([table.factors for table in tables]),
         )

@@ -6,49 +6,57 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from msgspec.structs import astuple
 
 from hearsteer.reporting.numbers import cell
 from hearsteer.reporting.plots import COLOURS, MUTED, figure
-from hearsteer.results.analysis import Analysis, ConditionResult
-from runner.inference.estimates import Estimate
+from hearsteer.results.analysis import Analysis
+from runner.plugins import is_built_in
+from runner.study import Study
 from runner.trial import Condition, describe
 
 LEVEL_BINS = 7
 MOST_CURVES = 6
+LINE_POINTS = 21
 
 
-def split_conditions(conditions: Sequence[Condition]) -> tuple[str, dict[str, list[tuple[Any, int]]]]:
-    """The field with most values goes along the x axis. Each line lists its (x, condition index) pairs."""
-    fields = list(conditions[0])
-    along = max(fields, key=lambda name: len({condition[name] for condition in conditions}), default="")
-    lines: dict[str, list[tuple[Any, int]]] = {}
-    for index, condition in enumerate(conditions):
+def condition_lines(study: Study, conditions: Sequence[Condition]) -> tuple[str, dict[str, list[Condition]]]:
+    """The field with most values goes along the x axis, and the others tell the lines apart.
+
+    Our own models hold between the conditions too, so their lines get points in between.
+    """
+    along = max(study.conditions[0], key=lambda name: len({item[name] for item in conditions}), default="")
+    lines: dict[str, list[Condition]] = {}
+    for condition in conditions:
         others = {name: value for name, value in condition.items() if name != along}
-        lines.setdefault(describe(others) if others else "", []).append((condition.get(along, ""), index))
-    return along, {label: sorted(points) for label, points in lines.items()}
+        lines.setdefault(describe(others) if others else "", []).append(condition)
+    for line in lines.values():
+        values = {item.get(along, "") for item in line}
+        if is_built_in(study.model.settings.function) and along in study.model.function.arguments:
+            low, high = min(map(float, values)), max(map(float, values))
+            values.update(
+                (low + (high - low) * np.sin(np.linspace(0, np.pi / 2, LINE_POINTS)[1:-1]) ** 2).tolist()
+            )
+        line[:] = [line[0] | {along: value} for value in sorted(values)]
+    return along, lines
 
 
-def draw_thresholds(axes: Any, results: Sequence[ConditionResult]) -> None:
-    along, lines = split_conditions([result.condition for result in results])
-    for number, (label, points) in enumerate(lines.items()):
-        colour, x = COLOURS[number % len(COLOURS)], [at for at, _ in points]
-        line = [results[index] for _, index in points]
-        axes.plot(x, [item.predicted.value for item in line], "_-", color=colour, label=label or "model")
-        axes.fill_between(
-            x,
-            [item.predicted.low for item in line],
-            [item.predicted.high for item in line],
-            color=colour,
-            alpha=0.15,
-            lw=0,
-        )
-        for at, item in zip(x, line, strict=True):
-            if item.measured and math.isfinite(item.measured.high - item.measured.low):
-                axes.errorbar(
-                    [at],
-                    [item.measured.value],
-                    error_bars([item.measured]),
-                    fmt="o",
+def draw_thresholds(axes: Any, analysis: Analysis) -> None:
+    along, lines = condition_lines(analysis.study, [result.condition for result in analysis.conditions])
+    for number, (label, line) in enumerate(lines.items()):
+        colour, x = COLOURS[number % len(COLOURS)], [item[along] for item in line]
+        value, low, high = zip(*(astuple(analysis.threshold(item)[0]) for item in line), strict=True)
+        axes.plot(x, value, "-" if len(x) > 1 else "_", color=colour, label=label or "model", ms=30)
+        axes.fill_between(x, low, high, color=colour, alpha=0.15, lw=0)
+        for item in analysis.conditions:
+            on_line = ({along: ""} | item.condition) in line
+            if on_line and item.measured and math.isfinite(item.measured.high - item.measured.low):
+                at, found = item.condition.get(along, ""), item.measured
+                axes.plot(
+                    [at] * 3,
+                    [found.low, found.value, found.high],
+                    "o-",
+                    markevery=[1],
                     color=colour,
                     ms=5,
                     lw=1,
@@ -56,13 +64,9 @@ def draw_thresholds(axes: Any, results: Sequence[ConditionResult]) -> None:
     axes.set_xlabel(along)
 
 
-def error_bars(estimates: Sequence[Estimate]) -> list[list[float]]:
-    return [[item.value - item.low for item in estimates], [item.high - item.value for item in estimates]]
-
-
 def thresholds_figure(analysis: Analysis) -> Figure:
     with figure() as (drawing, axes):
-        draw_thresholds(axes, analysis.conditions)
+        draw_thresholds(axes, analysis)
         axes.set_ylabel(f"Threshold ({analysis.study.levels.unit})")
         axes.legend()
     return drawing
@@ -109,7 +113,7 @@ def curves_figure(analysis: Analysis) -> Figure:
 
 
 def likelihood_figure(analysis: Analysis, truth: Mapping[str, float] | None) -> Figure:
-    counts, history = analysis.history()
+    counts, history = analysis.history
     with figure(len(history), height_in=0.5 + 1.15 * len(history), sharex=True, squeeze=False) as (
         drawing,
         grid,
@@ -120,7 +124,7 @@ def likelihood_figure(analysis: Analysis, truth: Mapping[str, float] | None) -> 
                 counts, parameter.grid, posterior / posterior.max(axis=0), cmap="Blues", vmin=0, vmax=1
             )
             ticks = parameter.grid[:: -(-len(parameter.grid) // 4)]
-            axes.set_yticks(ticks, [cell(value) for value in parameter.value(ticks)])
+            axes.set_yticks(ticks, [cell(value) for value in parameter.value(ticks).round(9)])
             axes.set_ylabel(name)
             axes.grid(False)
             if truth and name in truth:

@@ -1,54 +1,65 @@
-"""The HTML report of one listener's trials."""
+"""The HTML report of logs and tables: decides which sections they call for."""
 
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
-from hearsteer.reporting.numbers import span
+from hearsteer.formats.reading import Reading
+from hearsteer.formats.report import write_imported_report
 from hearsteer.reporting.page import Page
 from hearsteer.results import figures
 from hearsteer.results.analysis import Analysis
 from hearsteer.results.answers import gather, is_log, open_log
+from hearsteer.results.comparison import Run, add_comparison
+from hearsteer.results.listener_sections import add_analysis
 from hearsteer.results.summary import estimate_table
+from runner.errors import InputError
 from runner.log.reader import Log
 from runner.plugins import is_built_in
 from runner.study import Study
-from runner.trial import describe
 
 KIND_WARNINGS = {
-    "simulated": "These answers come from a simulated listener.",
+    "simulated": "Answers in this report come from a simulated listener.",
     "uncalibrated": "The sound was not calibrated, so this is no measurement.",
 }
 
 
-def write_report(files: Sequence[Path], out: Path, study: Study | None = None) -> None:
-    sources = [open_log(path) if is_log(path) else path for path in files]
-    logs = [item for item in sources if isinstance(item, Log)]
-    if len(logs) == len(sources) and not any(_can_fit(log, study) for log in logs):
-        page = _page(logs, ", ".join(sorted({log.header.listener for log in logs})), logs[0].studies[0])
-        for log in logs:
+def write_report(
+    files: Sequence[Path],
+    out: Path,
+    study: Study | None = None,
+    listener: str | None = None,
+    reading: Reading | None = None,
+) -> None:
+    if study is None and not any(map(is_log, files)):
+        return write_imported_report(files, out, listener, reading or Reading())
+    opened = [open_log(path) if is_log(path) else path for path in files]
+    sources = [item for item in opened if isinstance(item, Path) or listener in (None, item.header.listener)]
+    if not sources:
+        raise InputError(f"None of these logs is from listener '{listener}'.")
+    logs: list[Log] = [item for item in sources if isinstance(item, Log)]
+    page = _page(logs, listener or files[0].name, study)
+    fitted = _by_model(sources, study)
+    for members in fitted:
+        _add_fits(page, members, listener, reading)
+    for log in logs:
+        if not any(log is source for members in fitted for source, _ in members):
             _add_as_logged(page, log)
-    else:
-        answers = gather(sources, study)
-        page = _page(answers.logs, next(iter(answers.listeners), files[0].name), answers.study)
-        _add_analysis(page, Analysis(answers))
     _add_records(page, logs)
     page.save(out)
 
 
-def _can_fit(log: Log, study: Study | None) -> bool:
-    """A lab's own model is at hand only through a study that the user names."""
-    settings = [item.model_settings for item in log.studies]
-    has_model = (
-        study.model_settings if study else any(item and is_built_in(item.function) for item in settings)
+def _page(logs: list[Log], name: str, study: Study | None) -> Page:
+    listeners = sorted({log.header.listener for log in logs}) or [name]
+    studies = {item.name: item.description for log in logs for item in log.studies}
+    if study and not logs:
+        studies = {study.name: study.description}
+    page = Page(
+        f"Listener {listeners[0]}" if len(listeners) == 1 else f"{len(listeners)} listeners",
+        ", ".join(
+            f"{name}: {text}" if text and len(studies) == 1 else name for name, text in studies.items()
+        ),
     )
-    return bool(has_model) and any(
-        item.presented.trial.counted and item.void is None for item in log.outcomes
-    )
-
-
-def _page(logs: list[Log], listener: str, study: Study) -> Page:
-    page = Page(f"Listener {listener}", f"{study.name}: {study.description}".removesuffix(": "))
     for kind in sorted({log.header.kind for log in logs} & KIND_WARNINGS.keys()):
         page.warning(KIND_WARNINGS[kind])
     for log in logs:
@@ -59,58 +70,55 @@ def _page(logs: list[Log], listener: str, study: Study) -> Page:
     return page
 
 
-def _add_analysis(page: Page, analysis: Analysis) -> None:
-    trials, logs, unit = analysis.answers.trials, analysis.answers.logs, analysis.study.levels.unit
-    truth = logs[0].header.truth if len(logs) == 1 else None
-    lapse = analysis.lapse
-    page.facts(
-        {
-            "Counted trials": len(trials),
-            "Correct": f"{sum(trial.correct for trial in trials) / len(trials):.0%}",
-            "Lapse rate": f"{lapse.value:.1%} ({lapse.low:.1%} to {lapse.high:.1%})",
-        }
-    )
-    page.heading("Estimates")
-    page.table(
-        *estimate_table(analysis.estimates, truth), "Posterior means. The intervals describe this sitting."
-    )
+def _by_model(
+    sources: Sequence[Path | Log], named: Study | None
+) -> list[list[tuple[Path | Log, Study | None]]]:
+    """Groups of sources that one model can be fitted to, each source with the study that has that model."""
+    groups: dict[tuple, dict[int, tuple[Path | Log, Study | None]]] = {}
+    for index, source in enumerate(sources):
+        for study in [named] if isinstance(source, Path) else _fittable(source, named):
+            model = study and study.model_settings
+            key = (study.stimulus.function, model.function, *model.parameters) if study and model else ()
+            groups.setdefault(key, {}).setdefault(index, (source, study))
+    return [list(group.values()) for group in groups.values()]
 
-    page.heading("Thresholds")
-    page.figure(
-        figures.thresholds_figure(analysis),
-        "The level for 79.4 % correct. Lines and bands: the fitted model. Dots and bars: "
-        "each tested condition's own answers. Intervals are 95 %.",
-    )
-    page.table(
-        ["Condition", "Trials", f"Model ({unit})", "95 % interval", "From its answers alone"],
-        [
-            (
-                describe(item.condition),
-                item.trials,
-                item.predicted.value,
-                span(item.predicted.low, item.predicted.high),
-                item.measured and span(item.measured.low, item.measured.high),
-            )
-            for item in analysis.conditions
-        ],
-    )
-    page.figure(
-        figures.curves_figure(analysis), "Answers (dots, sized by their number) and the fitted model."
-    )
 
-    page.heading("Course of the measurement")
-    page.figure(
-        figures.likelihood_figure(analysis, truth),
-        "The likelihood of each parameter's values as the trials came in, with the prior."
-        + (" Dashed: the truth." if truth else ""),
+def _fittable(log: Log, named: Study | None) -> list[Study]:
+    """A lab's own model is at hand only through a study that the user names."""
+    parts = {
+        item.presented.part for item in log.outcomes if item.presented.trial.counted and item.void is None
+    }
+    if named and named.model_settings and parts:
+        return [named]
+    studies = [log.studies[part] for part in sorted(parts)]
+    return [item for item in studies if item.model_settings and is_built_in(item.model_settings.function)]
+
+
+def _add_fits(
+    page: Page, members: list[tuple[Path | Log, Study | None]], listener: str | None, reading: Reading | None
+) -> None:
+    runs = []
+    for source, study in members:
+        answers = gather([source], study, listener, reading)
+        if isinstance(source, Path):
+            runs.append(Run(next(iter(answers.listeners), ""), source.stem, answers))
+        else:
+            runs.append(Run(source.header.listener, _measured_with(source, answers.study), answers))
+    if len({run.listener for run in runs} - {""}) <= 1:
+        sources, study = [source for source, _ in members], members[0][1]
+        pooled = runs[0].answers if len(runs) == 1 else gather(sources, study, listener, reading)
+        add_analysis(page, Analysis(pooled))
+    if len(runs) > 1:
+        add_comparison(page, runs)
+
+
+def _measured_with(log: Log, study: Study) -> str:
+    alike = (
+        item
+        for item in log.studies
+        if item.stimulus.function == study.stimulus.function and not item.practice
     )
-    conditions, levels, correct = zip(
-        *((trial.condition, trial.level, trial.correct) for trial in trials), strict=True
-    )
-    page.figure(
-        figures.stimuli_figure(conditions, levels, correct, unit),
-        "The stimuli of the counted trials. Open marks: wrong answers.",
-    )
+    return " + ".join(dict.fromkeys(item.name for item in alike))
 
 
 def _add_as_logged(page: Page, log: Log) -> None:

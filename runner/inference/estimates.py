@@ -11,6 +11,11 @@ from runner.inference.parameters import Parameter
 from runner.inference.sampling import Draws, sample_posterior
 from runner.inference.tally import Tally
 
+# A side is open if the likelihood at its far end is within e^−1.92 of the peak: χ²(1) at 95 %.
+OPEN_LIKELIHOOD = math.exp(-1.92)
+BINS = 32
+EDGE_BINS = 3
+
 
 class Estimate(msgspec.Struct, frozen=True):
     """A value with its 95 % interval. A side that the data leave open is infinite."""
@@ -25,10 +30,18 @@ def estimate(model: ListenerModel, tally: Tally) -> dict[str, Estimate]:
 
 
 def summarise(model: ListenerModel, draws: Draws) -> dict[str, Estimate]:
-    return {
-        name: _in_units(parameter, interval(steps, draws.weights))
-        for (name, parameter), steps in zip(model.parameters.items(), draws.steps, strict=True)
-    }
+    """The value is the mean under the study's prior. The interval holds under the open prior too."""
+    estimates = {}
+    for (name, parameter), steps, reach in zip(
+        model.parameters.items(), draws.steps, model.reach, strict=True
+    ):
+        expected, unexpected = interval(steps, draws.weights), interval(steps, draws.open_weights)
+        in_steps = expected.value, min(expected.low, unexpected.low), max(expected.high, unexpected.high)
+        value, low, high = parameter.value(in_steps).tolist()
+        open_below, open_above = _open_sides(parameter, steps, draws.open_weights, tuple(reach))
+        lowest, highest = parameter.limits or (-math.inf, math.inf)
+        estimates[name] = Estimate(value, lowest if open_below else low, highest if open_above else high)
+    return estimates
 
 
 def interval(values: NDArray, weights: NDArray) -> Estimate:
@@ -37,7 +50,9 @@ def interval(values: NDArray, weights: NDArray) -> Estimate:
     return Estimate(mean, min(low, mean), max(high, mean))
 
 
-def _in_units(parameter: Parameter, steps: Estimate) -> Estimate:
-    return Estimate(
-        *(at if math.isinf(at) else float(parameter.value(at)) for at in (steps.value, steps.low, steps.high))
+def _open_sides(parameter: Parameter, steps: NDArray, weights: NDArray, reach: tuple) -> tuple[bool, bool]:
+    likelihood, _ = np.histogram(
+        steps, BINS, reach, weights=weights / np.exp(parameter.log_open_prior(steps))
     )
+    least = OPEN_LIKELIHOOD * likelihood.max()
+    return likelihood[:EDGE_BINS].mean() > least, likelihood[-EDGE_BINS:].mean() > least

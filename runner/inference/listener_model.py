@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from runner import models
 from runner.errors import InputError
+from runner.inference.array_model import ArrayModel, is_array_file
 from runner.inference.parameters import ModelSettings
 from runner.plugins import Plugin
 from runner.schema import Scalar
@@ -19,6 +20,8 @@ D_PRIME_POINTS = 12 * 256
 
 
 def load_model(settings: ModelSettings, folder: str | None) -> Plugin:
+    if is_array_file(settings.function):
+        return ArrayModel(settings, folder)
     return Plugin(settings.function, models.__name__, folder)
 
 
@@ -33,12 +36,24 @@ class ListenerModel:
         self.guess_rate = guess_rate(alternatives)
         self.fixed = {**fixed, "alternatives": alternatives}
 
+    @property
+    def reach(self) -> NDArray:
+        """(parameters, 2): the steps between which the final estimate is sought."""
+        known = self.function.ranges if isinstance(self.function, ArrayModel) else {}
+        return np.array(
+            [
+                np.clip(parameter.reach, *parameter.steps(known.get(name, (-math.inf, math.inf))))
+                for name, parameter in self.parameters.items()
+            ]
+        )
+
     def probability(
         self, steps: Sequence[NDArray] | NDArray, condition: Condition, level: ArrayLike, lapse: ArrayLike = 0
     ) -> NDArray:
         """`steps` has one array per parameter; they broadcast with `level` and `lapse`.
 
         For trials from another study, `condition` also holds the settings and `alternatives` that differ.
+        The result is NaN where the model fails for parameters beyond the grid.
         """
         values = {**self.fixed, **condition}
         alternatives = int(values["alternatives"])
@@ -49,14 +64,21 @@ class ListenerModel:
         arrays["level"] = np.asarray(level, float)
         with np.errstate(all="ignore"):
             result = np.asarray(self.function(**values | arrays, guess_rate=guess_rate(alternatives)), float)
-        self._check(result, arrays, condition)
+        impossible = self._impossible(result, arrays, condition)
+        if impossible is not None:
+            result = np.where(impossible, 0, result)
         if self.settings.returns == "d_prime":
             result = proportion_correct(result, alternatives)
+        if impossible is not None:
+            result[impossible] = np.nan
         if np.any(lapse):
             result = result + lapse * (guess_rate(alternatives) - result)
         return np.broadcast_to(result, np.broadcast(result, *arrays.values()).shape)
 
-    def _check(self, result: NDArray, arrays: dict[str, NDArray], condition: Condition) -> None:
+    def _impossible(
+        self, result: NDArray, arrays: dict[str, NDArray], condition: Condition
+    ) -> NDArray | None:
+        """Where a result is no probability or d'. On the grid that is an error; beyond it, a limit."""
         name, shape = self.settings.function, np.broadcast(*arrays.values()).shape
         try:
             everywhere = np.broadcast_to(result, shape)
@@ -66,12 +88,18 @@ class ListenerModel:
             ) from None
         top = math.inf if self.settings.returns == "d_prime" else 1
         if result.min() >= 0 and result.max() <= top:
-            return
-        at = np.unravel_index(np.argmin((everywhere >= 0) & (everywhere <= top)), shape)
+            return None
+        wrong = impossible = ~((everywhere >= 0) & (everywhere <= top))
+        for key, parameter in self.parameters.items():
+            low, high = parameter.value(parameter.grid[[0, -1]])
+            wrong = wrong & (low <= arrays[key]) & (arrays[key] <= high)
+        if not wrong.any():
+            return impossible
+        at = np.unravel_index(np.argmax(wrong), shape)
         point = {key: float(np.broadcast_to(array, shape)[at]) for key, array in arrays.items()}
         raise InputError(
-            f"The model '{name}' returned {everywhere[at]:g} at {describe(condition | point)}; it must lie "
-            f"between 0 and {top:g}. Correct the model, or rule the point out with 'limits'."
+            f"The model '{name}' returned {everywhere[at]:g} at {describe(condition | point)}. "
+            f"It must lie between 0 and {top:g}: correct the model, or narrow the ranges."
         )
 
 

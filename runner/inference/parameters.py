@@ -9,12 +9,22 @@ from numpy.typing import ArrayLike, NDArray
 
 from runner.schema import Positive, Section
 
-# The final estimate may lie this many steps outside the grid.
+# The final estimate may lie this many steps outside the range, or half the range if that is more.
 REACH_STEPS = 12
-# Outside the grid the prior falls as (1 + distance / TAIL_STEPS)^−2.
+# Intervals treat a listener up to this far outside the range as no less likely than one inside.
+OPEN_STEPS = 3
+# Just outside the range the prior drops to this share. Further out it falls as the inverse square.
+OUTSIDE_PRIOR = 0.1
 TAIL_STEPS = 2.0
 
 Steps = Annotated[int, msgspec.Meta(ge=0, le=REACH_STEPS)]
+
+
+class Prior(Section, frozen=True, kw_only=True):
+    """What a lab expects from its earlier listeners. Its tails are heavy, so data can overrule it."""
+
+    mean: float
+    sd_steps: Annotated[float, msgspec.Meta(ge=0.2, le=1e6)]
 
 
 class Parameter(Section, frozen=True, kw_only=True):
@@ -26,6 +36,7 @@ class Parameter(Section, frozen=True, kw_only=True):
     steer_beyond: tuple[Steps, Steps] = (0, 0)  # further grid points, below and above
     weight: Annotated[float, msgspec.Meta(ge=0, le=1e6)] = 1.0
     nuisance: bool = False
+    prior: Prior | None = None
 
     def __post_init__(self) -> None:
         if not -math.inf < self.first < self.last < math.inf:
@@ -34,6 +45,8 @@ class Parameter(Section, frozen=True, kw_only=True):
             raise ValueError(f"a log scale needs 'from' above zero, not {self.first:g}")
         if self.limits and not (self.limits[0] <= self.first and self.last <= self.limits[1]):
             raise ValueError("'limits' must enclose the range from 'from' to 'to'")
+        if self.prior and not self.reach[0] <= self.steps(self.prior.mean) <= self.reach[1]:
+            raise ValueError(f"the prior's mean, {self.prior.mean:g}, lies far outside the range")
 
     def value(self, steps: ArrayLike) -> NDArray:
         share = np.asarray(steps) / (self.points - 1)
@@ -58,7 +71,8 @@ class Parameter(Section, frozen=True, kw_only=True):
     def reach(self) -> tuple[float, float]:
         """The steps between which the final estimate is sought."""
         low, high = self.possible_steps
-        return max(low, -REACH_STEPS), min(high, self.points - 1 + REACH_STEPS)
+        beyond = max(REACH_STEPS, self.points // 2)
+        return max(low, -beyond), min(high, self.points - 1 + beyond)
 
     @property
     def grid(self) -> NDArray:
@@ -68,16 +82,28 @@ class Parameter(Section, frozen=True, kw_only=True):
         return steps[(steps > low - 1e-9) & (steps < high + 1e-9)]
 
     def log_prior(self, steps: NDArray) -> NDArray:
-        """Flat across the stated range, whose end points stand for half a step beyond it."""
-        outside = np.maximum(np.abs(steps - (self.points - 1) / 2) - self.points / 2, 0)
-        return -2 * np.log1p(outside / TAIL_STEPS)
+        """For steering and the estimate's value: flat across the range and lower outside, or the lab's."""
+        if self.prior:
+            # Student's t with five degrees of freedom
+            return -3 * np.log1p(((steps - self.steps(self.prior.mean)) / self.prior.sd_steps) ** 2 / 3)
+        outside = self._outside(steps)
+        return np.where(outside > 0, math.log(OUTSIDE_PRIOR), 0) - 2 * np.log1p(outside / TAIL_STEPS)
+
+    def log_open_prior(self, steps: NDArray) -> NDArray:
+        """For intervals, which must also hold for a listener whom nobody expected."""
+        return -2 * np.log1p(np.maximum(self._outside(steps) - OPEN_STEPS, 0) / TAIL_STEPS)
+
+    def _outside(self, steps: NDArray) -> NDArray:
+        """Each end point stands for half a step beyond it."""
+        return np.maximum(np.abs(steps - (self.points - 1) / 2) - self.points / 2, 0)
 
 
 class ModelSettings(Section, frozen=True, kw_only=True):
     function: str
+    axes: tuple[str, ...] = ()  # of an array in a NumPy or MATLAB file, in order
     returns: Literal["probability", "d_prime"] = "probability"
     parameters: Annotated[dict[str, Parameter], msgspec.Meta(min_length=1, max_length=12)]
-    lapses: Annotated[tuple[float, ...], msgspec.Meta(min_length=1, max_length=32)] = (0, 0.015, 0.04, 0.1)
+    lapses: Annotated[tuple[float, ...], msgspec.Meta(min_length=1, max_length=32)] = (0, 0.01, 0.025, 0.06)
     tolerance: Annotated[float, msgspec.Meta(ge=1e-6, le=0.02)] = 0.001
     memory_mb: Positive = 512
 

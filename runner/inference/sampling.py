@@ -14,15 +14,25 @@ WANTED_EFFECTIVE_DRAWS = 700
 MOST_ROUNDS = 40
 MOST_FINAL_ROUNDS = 8
 KERNELS = 16
+KERNEL_SHARE = 0.72  # of the spread, within each kernel and between them alike
 DEGREES_OF_FREEDOM = 5  # tails heavier than the posterior's keep the weights bounded
+LEAST_POWER = 1e-7
 BLOCK_VALUES = 32_768
+
+
+# A small share of the prior lies above the highest listed lapse rate, for listeners who often lapse.
+FREQUENT_LAPSES_SHARE = 0.02
+HIGHEST_LAPSE = 0.5
 
 
 @dataclass(frozen=True)
 class Draws:
+    """Both sets of weights sum to one."""
+
     steps: NDArray  # (parameters, draws)
     lapse: NDArray  # (draws,)
-    weights: NDArray  # (draws,), summing to one
+    weights: NDArray  # under the study's prior
+    open_weights: NDArray  # under the open prior
 
 
 def log_likelihood(model: ListenerModel, tally: Tally, steps: NDArray, lapse: NDArray) -> NDArray:
@@ -35,7 +45,7 @@ def log_likelihood(model: ListenerModel, tally: Tally, steps: NDArray, lapse: ND
                 1e-12, 1 - 1e-12
             )
             total += counts.correct[block] @ np.log(p) + counts.wrong[block] @ np.log(1 - p)
-    return total
+    return np.nan_to_num(total, nan=-np.inf, neginf=-np.inf)
 
 
 def sample_posterior(model: ListenerModel, tally: Tally) -> Draws:
@@ -45,71 +55,77 @@ def sample_posterior(model: ListenerModel, tally: Tally) -> Draws:
     so that the proposal closes in on all of the posterior and not on its nearest peak.
     """
     rng = np.random.RandomState(0)
-    parameters = list(model.parameters.values())
-    lapses = model.settings.lapses
-    # The last coordinate is uniform, which gives each gap between the listed lapse rates equal weight.
-    low, high = np.array([*(parameter.reach for parameter in parameters), (0, 1)]).T[:, :, None]
+    low, high = np.vstack([model.reach, (0, 1)]).T[:, :, None]
 
-    def lapse_at(points: NDArray) -> NDArray:
-        return np.interp(points[-1], np.linspace(0, 1, len(lapses)), lapses)
-
-    def weigh(points: NDArray, log_proposal: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+    def weigh(points: NDArray, log_proposal: NDArray) -> _Round:
         inside = ((points >= low) & (points <= high)).all(axis=0)
-        points = points[:, inside]
-        log_prior = sum(item.log_prior(steps) for item, steps in zip(parameters, points[:-1], strict=True))
-        return (
-            points,
-            log_prior - log_proposal[inside],
-            log_likelihood(model, tally, points[:-1], lapse_at(points)),
-        )
+        points, log_proposal = points[:, inside], log_proposal[inside]
+        pairs = list(zip(model.parameters.values(), points[:-1], strict=True))
+        priors = np.sum([(item.log_prior(at), item.log_open_prior(at)) for item, at in pairs], axis=0)
+        fit = log_likelihood(model, tally, points[:-1], _lapse(model, points[-1]))
+        return _Round(points, priors - log_proposal, fit)
 
-    def propose(weights: NDArray, count: int) -> tuple[NDArray, NDArray, NDArray]:
-        return weigh(*_draw_near(points, weights, count, rng))
-
-    points, base, fit = weigh(*_draw_from_prior(model, rng))
-    power = 0.0
+    latest, power = weigh(*_draw_from_open_prior(model, rng)), 0.0
     for _ in range(MOST_ROUNDS):
-        power = _bearable_power(base, fit, power)
-        points, base, fit = propose(_normalise(base + power * fit), ROUND_DRAWS)
+        power = latest.bearable_power(power)
+        latest = weigh(*_draw_near(latest.points, latest.weights(power).mean(axis=0), ROUND_DRAWS, rng))
         if power == 1:
             break
 
-    # Each round alone estimates the posterior, so they are pooled in proportion to their effective size.
-    rounds: list[tuple[NDArray, NDArray]] = []
-    for _ in range(MOST_FINAL_ROUNDS):
-        rounds.append((points, (weights := _normalise(base + fit)) * _effective(weights)))
-        points = np.hstack([drawn for drawn, _ in rounds])
-        pooled = np.concatenate([weights for _, weights in rounds])
-        if pooled.sum() >= WANTED_EFFECTIVE_DRAWS or len(rounds) == MOST_FINAL_ROUNDS:
+    # Each round alone estimates the posterior, so rounds are pooled in proportion to their effective size.
+    points, pooled = np.empty((len(low), 0)), np.empty((2, 0))
+    for rounds_left in reversed(range(MOST_FINAL_ROUNDS)):
+        points = np.hstack([points, latest.points])
+        pooled = np.hstack([pooled, [row * _effective(row) for row in latest.weights(1)]])
+        weights = pooled / pooled.sum(axis=1, keepdims=True)
+        if pooled.sum(axis=1).min() >= WANTED_EFFECTIVE_DRAWS or not rounds_left:
             break
-        points, base, fit = propose(pooled / pooled.sum(), FINAL_DRAWS)
-    return Draws(points[:-1], lapse_at(points), pooled / pooled.sum())
+        latest = weigh(*_draw_near(points, weights.mean(axis=0), FINAL_DRAWS, rng))
+    return Draws(points[:-1], _lapse(model, points[-1]), *weights)
+
+
+@dataclass(frozen=True)
+class _Round:
+    points: NDArray  # (parameters + 1, draws); the last row stands for the lapse rate
+    base: NDArray  # (2, draws): the log of each prior over the proposal
+    fit: NDArray  # (draws,): the log likelihood
+
+    def weights(self, power: float) -> NDArray:
+        return _normalise(self.base + max(power, LEAST_POWER) * self.fit)
+
+    def bearable_power(self, power: float) -> float:
+        """The highest power of the likelihood that keeps a quarter of the draws' effective number."""
+        least = _effective(self.weights(power)[1]) / 4
+        for candidate in np.geomspace(1, max(power, LEAST_POWER), 32):
+            if _effective(self.weights(candidate)[1]) >= least:
+                break
+        return float(candidate)
+
+
+def _lapse(model: ListenerModel, uniform: NDArray) -> NDArray:
+    """Each gap between the listed lapse rates is equally likely. A single rate is fixed."""
+    lapses = model.settings.lapses
+    highest = lapses[0] if len(lapses) == 1 else max(lapses[-1], HIGHEST_LAPSE)
+    return np.interp(
+        uniform, [*np.linspace(0, 1 - FREQUENT_LAPSES_SHARE, len(lapses)), 1], [*lapses, highest]
+    )
 
 
 def _normalise(log_weights: NDArray) -> NDArray:
-    weights = np.exp(log_weights - log_weights.max())
-    return weights / weights.sum()
+    weights = np.exp(log_weights - log_weights.max(axis=-1, keepdims=True))
+    return weights / weights.sum(axis=-1, keepdims=True)
 
 
 def _effective(weights: NDArray) -> float:
     return 1 / (weights @ weights)
 
 
-def _bearable_power(base: NDArray, fit: NDArray, power: float) -> float:
-    """The highest power of the likelihood that keeps a quarter of the draws' effective number."""
-    least = _effective(_normalise(base + power * fit)) / 4
-    for candidate in np.geomspace(1, max(power, 1e-7), 32):
-        if _effective(_normalise(base + candidate * fit)) >= least:
-            break
-    return float(candidate)
-
-
-def _draw_from_prior(model: ListenerModel, rng: np.random.RandomState) -> tuple[NDArray, NDArray]:
+def _draw_from_open_prior(model: ListenerModel, rng: np.random.RandomState) -> tuple[NDArray, NDArray]:
     count = 2 * ROUND_DRAWS
     rows, log_density = [], np.zeros(count)
-    for parameter in model.parameters.values():
-        edges = np.linspace(*parameter.reach, 513)
-        mass = _normalise(parameter.log_prior((edges[:-1] + edges[1:]) / 2))
+    for parameter, (low, high) in zip(model.parameters.values(), model.reach, strict=True):
+        edges = np.linspace(low, high, 513)
+        mass = _normalise(parameter.log_open_prior((edges[:-1] + edges[1:]) / 2))
         cells = rng.choice(len(mass), count, p=mass)
         rows.append(rng.uniform(edges[cells], edges[cells + 1]))
         log_density += np.log(mass[cells])
@@ -129,8 +145,8 @@ def _draw_near(
     centred = points - mean[:, None]
     root = np.linalg.cholesky((centred * spread_weights) @ centred.T + 1e-12 * np.eye(size))
     chosen = np.searchsorted(np.cumsum(weights), (np.arange(KERNELS) + 0.5) / KERNELS)
-    centres = 0.7 * np.linalg.solve(root, centred[:, chosen]) / 0.75
-    root *= 0.75
+    root *= KERNEL_SHARE
+    centres = np.linalg.solve(root, KERNEL_SHARE * centred[:, chosen])
 
     stretch = np.sqrt(DEGREES_OF_FREEDOM / rng.chisquare(DEGREES_OF_FREEDOM, count))
     white = np.tile(centres, count // KERNELS) + stretch * rng.standard_normal((size, count))

@@ -1,1 +1,128 @@
-from runner.inference.tables import build_table as table_for  # noqa: F401
+"""Gets a study's table: from the cache if that holds a current one, and otherwise by building it."""
+
+import hashlib
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import platformdirs
+from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
+
+from rtcore.table import ModelTable, factorise
+from runner.errors import InputError
+from runner.inference.array_model import ArrayModel
+from runner.inference.listener_model import ListenerModel
+from runner.inference.table_file import read_table, write_table
+from runner.inference.tables import build_condition, sample
+from runner.progress import progress
+from runner.trial import Condition
+
+SMALL_VALUES = 50_000_000  # a table this small builds in about a second, so it is not worth a file
+RANK_ALLOWANCE = 1.1  # the whole grid needs a few more factors than a sample of it
+
+# Builds the conditions with these indices, and yields them in that order.
+Builder = Callable[[Sequence[int]], Iterable[ModelTable]]
+
+
+def table_for(model: ListenerModel, conditions: Sequence[Condition], levels: NDArray) -> ModelTable:
+    return TableStore(model, conditions, levels).get()
+
+
+@dataclass
+class TableStore:
+    model: ListenerModel
+    conditions: Sequence[Condition]
+    levels: NDArray
+
+    @property
+    def instances(self) -> int:
+        return math.prod(len(parameter.grid) for parameter in self.model.parameters.values())
+
+    @cached_property
+    def fingerprint(self) -> bytes:
+        """Of all that the table's numbers depend on. Priors, weights and lapse rates are not among it."""
+        model, settings = self.model, self.model.settings
+        grids = {name: item.value(item.grid).tolist() for name, item in model.parameters.items()}
+        code = settings.function, model.function.sha256, settings.axes, settings.returns, settings.tolerance
+        return hashlib.sha256(
+            msgspec.msgpack.encode([code, grids, model.fixed, self.conditions, self.levels.tolist()])
+        ).digest()
+
+    @property
+    def path(self) -> Path:
+        return platformdirs.user_cache_path("hearsteer") / "tables" / f"{self.fingerprint.hex()[:24]}.table"
+
+    def get(self, builder: Builder | None = None, keep: bool = False) -> ModelTable:
+        """A large table is always kept in the cache, and a small one if `keep` says so."""
+        self._check_memory(len(self.conditions))
+        self._check_model()
+        if table := self._read_current(self.path, self.conditions):
+            return table
+        self._check_memory(self._expected_rank())
+        builder = builder or self._build_here
+        if not keep and self.instances * len(self.conditions) * len(self.levels) <= SMALL_VALUES:
+            return ModelTable.join(list(self._build_here(range(len(self.conditions)))))
+
+        # Each condition is saved as it arrives, so an interrupted build loses only those in progress.
+        paths = [self.path.with_suffix(f".{index}.part") for index in range(len(self.conditions))]
+        missing = [i for i, path in enumerate(paths) if not self._read_current(path, [self.conditions[i]])]
+        for part, index in zip(builder(missing), missing, strict=True):
+            write_table(paths[index], self.fingerprint, [part])
+        write_table(self.path, self.fingerprint, [self._read_written(path) for path in paths])
+        for path in paths:
+            path.unlink(missing_ok=True)
+        return self._read_written(self.path)
+
+    def _build_here(self, indices: Sequence[int]) -> Iterable[ModelTable]:
+        with threadpool_limits(1):  # so that the rounding is the same wherever it is built
+            for index in progress(indices, label="Building the model table"):
+                yield build_condition(self.model, self.conditions[index], self.levels)
+
+    def _read_written(self, path: Path) -> ModelTable:
+        if table := read_table(path, self.fingerprint):
+            return table
+        raise InputError(f"{path} was changed while the table was being built. Try again.")
+
+    def _read_current(self, path: Path, conditions: Sequence[Condition]) -> ModelTable | None:
+        """The fingerprint cannot see what a model imports or reads, so the numbers are checked too."""
+        table = read_table(path, self.fingerprint)
+        shape = len(conditions) + 1, len(self.levels), self.instances
+        if not table or (len(table.starts), table.loadings.shape[1], table.factors.shape[1]) != shape:
+            return None
+        for index, condition in enumerate(conditions):
+            instances, expected = sample(self.model, condition, self.levels)
+            if (
+                not np.abs(table.probabilities(index, instances) - expected).max()
+                < self.model.settings.tolerance + 1e-4
+            ):
+                return None
+        return table
+
+    def _check_model(self) -> None:
+        """The final estimate looks beyond the grid. A model that fails there must do so before the run."""
+        if isinstance(self.model.function, ArrayModel):
+            self.model.function.check_levels(self.levels)
+        self.model.probability(self.model.reach, self.conditions[0], self.levels[:, None])
+
+    def _expected_rank(self) -> float:
+        samples = (sample(self.model, condition, self.levels)[1] for condition in self.conditions)
+        tolerance = self.model.settings.tolerance
+        return RANK_ALLOWANCE * sum(len(factorise(item, [item], tolerance).factors) for item in samples)
+
+    def _check_memory(self, rank: float) -> None:
+        settings = self.model.settings
+        per_instance = 2 * rank + 8 * len(settings.lapses) + 4 * len(settings.of_interest) + 4
+        needed_mb = per_instance * self.instances / 1e6
+        if needed_mb > settings.memory_mb:
+            points = ", ".join(f"{name} {len(item.grid)}" for name, item in self.model.parameters.items())
+            raise InputError(
+                f"The model table would need {needed_mb:,.0f} MB or more, over the budget of "
+                f"{settings.memory_mb:g} MB. Shrink its {self.instances:,} instances (points: {points}) by a "
+                f"factor of {needed_mb / settings.memory_mb:,.1f}, use fewer than {len(self.conditions)} "
+                "conditions, or raise model.tolerance or model.memory_mb."
+            )

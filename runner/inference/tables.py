@@ -1,7 +1,7 @@
 """Evaluates a model over its grid into the core's table, and sets up the posterior on it."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,24 +9,14 @@ from numpy.typing import NDArray
 from rtcore.steering import Steering
 from rtcore.table import ModelTable, factorise
 from runner.inference.listener_model import ListenerModel
-from runner.progress import progress
 from runner.trial import Condition
 
 CHUNK_VALUES = 100_000  # model values computed at once: few enough to stay in the processor's cache
 SAMPLE_INSTANCES = 500
 
 
-def build_table(model: ListenerModel, conditions: Sequence[Condition], levels: NDArray) -> ModelTable:
-    work = progress(conditions, label="Building the model table")
-    return ModelTable.join([build_condition(model, condition, levels) for condition in work])
-
-
 def build_condition(model: ListenerModel, condition: Condition, levels: NDArray) -> ModelTable:
     grids = [parameter.grid for parameter in model.parameters.values()]
-    rng = np.random.RandomState(0)
-    sample = model.probability(
-        [rng.choice(grid, SAMPLE_INSTANCES) for grid in grids], condition, levels[:, None]
-    )
 
     def chunks() -> Iterator[NDArray]:
         for block in _blocks(grids, max(CHUNK_VALUES // len(levels), 1)):
@@ -34,7 +24,17 @@ def build_condition(model: ListenerModel, condition: Condition, levels: NDArray)
             level, *steps = np.ix_(levels, *block)
             yield model.probability(steps, condition, level).reshape(len(levels), -1)
 
-    return factorise(sample, chunks(), model.settings.tolerance)
+    return factorise(sample(model, condition, levels)[1], chunks(), model.settings.tolerance)
+
+
+def sample(model: ListenerModel, condition: Condition, levels: NDArray) -> tuple[NDArray, NDArray]:
+    """The indices of some instances, always the same, and their (levels, instances) probabilities."""
+    grids = [parameter.grid for parameter in model.parameters.values()]
+    rng = np.random.RandomState(0)
+    places = [rng.randint(len(grid), size=SAMPLE_INSTANCES) for grid in grids]
+    steps = [grid[place] for grid, place in zip(grids, places, strict=True)]
+    indices = np.ravel_multi_index(places, [len(grid) for grid in grids])
+    return np.asarray(indices), model.probability(steps, condition, levels[:, None])
 
 
 def _blocks(grids: list[NDArray], most: int) -> Iterator[list[NDArray]]:
@@ -49,21 +49,27 @@ def _blocks(grids: list[NDArray], most: int) -> Iterator[list[NDArray]]:
                 yield [grids[0][index : index + 1], *block]
 
 
+def grid_mesh(model: ListenerModel) -> tuple[NDArray, ...]:
+    """The grid's steps, as one array per parameter. They broadcast to the whole grid."""
+    return np.ix_(*(parameter.grid for parameter in model.parameters.values()))
+
+
+def grid_prior(model: ListenerModel) -> NDArray:
+    pairs = zip(model.parameters.values(), grid_mesh(model), strict=True)
+    return np.exp(sum(parameter.log_prior(steps) for parameter, steps in pairs))
+
+
 def start_steering(model: ListenerModel, table: ModelTable, by_entropy: bool = False) -> Steering:
     """The prior on the grid. Its coordinates are scaled so that their variances carry the weights."""
-    mesh = dict(
-        zip(model.parameters, np.ix_(*(item.grid for item in model.parameters.values())), strict=True)
-    )
-    prior = np.exp(sum(model.parameters[name].log_prior(steps) for name, steps in mesh.items()))
-    weights = np.array([model.parameters[name].weight for name in model.settings.of_interest])
-    coordinates = np.empty((len(weights), *prior.shape), np.float32)
-    for row, name, weight in zip(
-        coordinates, model.settings.of_interest, weights / weights.mean(), strict=True
-    ):
-        row[...] = math.sqrt(weight) * mesh[name]
+    mesh, prior = dict(zip(model.parameters, grid_mesh(model), strict=True)), grid_prior(model)
+    names = model.settings.of_interest
+    weights = np.array([model.parameters[name].weight for name in names])
+    coordinates = np.empty((len(names), *prior.shape), np.float32)
+    for index, name in enumerate(names):
+        coordinates[index] = math.sqrt(weights[index] / weights.mean()) * mesh[name]
     return Steering(
         table,
-        coordinates.reshape(len(weights), -1),
+        coordinates.reshape(len(names), -1),
         prior.ravel(),
         model.settings.lapses,
         model.guess_rate,
@@ -71,10 +77,10 @@ def start_steering(model: ListenerModel, table: ModelTable, by_entropy: bool = F
     )
 
 
-def marginals(model: ListenerModel, steering: Steering) -> dict[str, NDArray]:
-    """Each parameter's posterior over its grid."""
-    joint = steering.posterior().sum(axis=0).reshape([len(item.grid) for item in model.parameters.values()])
-    axes = range(joint.ndim)
-    return {
-        name: np.einsum(joint, list(axes), [axis]) for axis, name in zip(axes, model.parameters, strict=True)
-    }
+def marginals(model: ListenerModel, weights: NDArray) -> dict[str, NDArray]:
+    """Each parameter's distribution over its grid, from weights over the instances."""
+    rest, found = weights / weights.sum(), {}
+    for name, parameter in model.parameters.items():
+        rest = rest.reshape(len(parameter.grid), -1)
+        found[name], rest = rest.sum(axis=1), rest.sum(axis=0)
+    return found

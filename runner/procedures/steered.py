@@ -1,13 +1,15 @@
 """Model-based steering (Dietze et al. 2024): a condition for each block, and a level for each trial."""
 
 import math
+import sys
+from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import msgspec
 import numpy as np
 
 from runner.errors import InputError
-from runner.inference.tables import start_steering
+from runner.inference.tables import marginals, start_steering
 from runner.procedures.base import BaseProcedure
 from runner.schema import Count, Positive, Section
 from runner.trial import Condition, Trial, describe
@@ -18,17 +20,21 @@ if TYPE_CHECKING:
 # An easy level is the lowest at which the listener is expected to score within this much of their best.
 EASY_MARGIN = 0.01
 MOST_MISSES_AT_TOP = 10
+MOST_AT_EDGE = 0.25
 
 
 class Steered(Section, frozen=True, kw_only=True, tag="steered", tag_field="kind"):
-    blocks: Count
+    blocks: Count | None = None
     block_trials: Count = 30
     familiarisation_trials: Annotated[int, msgspec.Meta(ge=0)] = 2
     opening: tuple[Condition, ...] = ()
     criterion: Literal["variance", "entropy"] = "variance"
     stop_at_steps: Positive | None = None  # the RMS posterior SD that ends the run early
+    most_minutes: Annotated[float, msgspec.Meta(gt=0, le=100_000)] | None = None  # at a typical pace
 
     def __post_init__(self) -> None:
+        if self.blocks is None and self.most_minutes is None:
+            raise ValueError("give 'blocks' or 'most_minutes', so that the run is sure to end")
         if self.familiarisation_trials >= self.block_trials:
             raise ValueError("'familiarisation_trials' must be fewer than 'block_trials'")
 
@@ -54,7 +60,7 @@ class SteeredProcedure(BaseProcedure):
 
     @property
     def planned_trials(self) -> int:
-        return self.settings.blocks * self.settings.block_trials
+        return self._last_block[0] * self.settings.block_trials
 
     @property
     def precision_steps(self) -> float:
@@ -66,11 +72,32 @@ class SteeredProcedure(BaseProcedure):
         if self.misses_at_top >= MOST_MISSES_AT_TOP:
             return "not reached"
         block, place = divmod(self.answered, self.settings.block_trials)
-        if place or (block < max(len(self.settings.opening), 1) and block < self.settings.blocks):
+        if place or not block:
             return None
-        if self.settings.stop_at_steps and self.precision_steps <= self.settings.stop_at_steps:
+        if block >= len(self.settings.opening) and self._precise_enough():
             return "precision reached"
-        return "all blocks done" if block >= self.settings.blocks else None
+        last_block, reason = self._last_block
+        return reason if block >= last_block else None
+
+    def _precise_enough(self) -> bool:
+        if self.precision_steps > (self.settings.stop_at_steps or -1):
+            return False
+        # A posterior pressed against the grid's edge is narrow without being precise.
+        model = self.study.model
+        on_grid = marginals(model, self.steering.posterior())
+        return all(on_grid[name][[0, -1]].max() < MOST_AT_EDGE for name in model.settings.of_interest)
+
+    @cached_property
+    def _last_block(self) -> tuple[int, str]:
+        settings = self.settings
+        if settings.most_minutes:
+            for blocks in range(1, settings.blocks or sys.maxsize):
+                if (
+                    self.study.booth_s((blocks + 1) * settings.block_trials, blocks + 1)
+                    > 60 * settings.most_minutes
+                ):
+                    return blocks, "time limit"
+        return settings.blocks or 1, "all blocks done"
 
     def _choose(self) -> Trial:
         block, place = divmod(self.answered, self.settings.block_trials)
@@ -90,6 +117,6 @@ class SteeredProcedure(BaseProcedure):
     def _apply(self, trial: Trial, correct: bool) -> None:
         self.condition_index = self.study.conditions.index(trial.condition)
         if trial.counted:
-            level = round((trial.level - self.levels[0]) / self.study.levels.step)
+            level = self.study.levels.index(trial.level)
             self.steering.update(self.condition_index, level, correct)
             self.misses_at_top += not correct and level == len(self.levels) - 1

@@ -1,19 +1,28 @@
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from hearsteer.cli.options import INPUT_FILE, OUTPUT_FILE
+from hearsteer.cli.reading_options import reading_options
+
+if TYPE_CHECKING:
+    from hearsteer.formats.reading import Reading
 
 
 @click.command("report")
 @click.argument("files", nargs=-1, required=True, type=INPUT_FILE)
 @click.option("--out", type=OUTPUT_FILE, help="[default: the first file's name, with .html]")
-@click.option("--study", help="Needed for tables, and to plot a lab's own model.")
-def command(files: tuple[Path, ...], out: Path | None, study: str | None) -> None:
-    """Write one self-contained HTML page about logs or tables of trials."""
+@click.option("--study", help="Whose model to fit to tables. A lab's own model is plotted only with it.")
+@click.option("--listener", metavar="ID", help="Picks one, where the files hold several.")
+@reading_options
+def command(
+    files: tuple[Path, ...], out: Path | None, study: str | None, listener: str | None, reading: "Reading"
+) -> None:
+    """Write one HTML page about logs or other files of trials."""
     from hearsteer.results.report import write_report
     from runner.study_files import load_study
 
     out = out or files[0].with_suffix(".html")
-    write_report(files, out, load_study(study) if study else None)
+    write_report(files, out, load_study(study) if study else None, listener, reading)
     click.echo(out)

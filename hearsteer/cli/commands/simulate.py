@@ -14,7 +14,7 @@ from hearsteer.cli.output import print_json, print_table
 def command(
     study: str, listeners: int, trials: int | None, seed: int, scheduler: str | None, as_json: bool
 ) -> None:
-    """Measure a study's error, coverage and booth time on simulated listeners."""
+    """Error, coverage and booth time on simulated listeners."""
     from hearsteer.simulation import simulate
 
     result = simulate(study, listeners, seed=seed, trials=trials, scheduler=scheduler)

@@ -1,0 +1,34 @@
+from pathlib import Path
+
+import click
+
+from hearsteer.cli.options import OUTPUT_FILE, json_option
+from hearsteer.cli.output import print_json, print_table
+
+
+@click.command("plan")
+@click.argument("study")
+@click.option(
+    "--listeners", type=click.IntRange(1, 100_000), default=50, show_default=True, help="To simulate."
+)
+@click.option("--out", type=OUTPUT_FILE, help="Also write an HTML page, with plots.")
+@json_option
+def command(study: str, listeners: int, out: Path | None, as_json: bool) -> None:
+    """Pilot a study without people: confounds, limits, minutes."""
+    from dataclasses import asdict
+
+    from hearsteer.planning.plan import plan
+    from hearsteer.planning.telling import sections, sentences, write_page
+    from runner.study_files import load_study
+
+    loaded = load_study(study)
+    result = plan(loaded, listeners)
+    if out:
+        write_page(result, loaded, out)
+    if as_json:
+        print_json(asdict(result) | {"confounded": result.confounded})
+        return
+    click.echo("\n".join(sentences(result)))
+    for title, columns, rows in sections(result):
+        click.echo(f"\n{title}")
+        print_table(columns, rows)

@@ -1,0 +1,1 @@
+"""Piloting without people: what a study can find out, and how fast."""

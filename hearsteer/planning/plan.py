@@ -1,0 +1,163 @@
+"""What the best possible choice of a study's stimuli could tell, from the Fisher information."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hearsteer.simulation import simulate
+from runner.inference.information import answer_sd, prior_precision, sensitivities
+from runner.inference.thresholds import thresholds
+from runner.listeners import SimulatedListener
+from runner.study import Study
+from runner.study_files import as_study
+from runner.trial import Condition
+
+TYPICAL_LISTENERS = 12
+DESIGN_ROUNDS = 200
+PRECISIONS_STEPS = (1.0, 0.67, 0.5, 0.35)
+# Confounded: not knowing the other parameters makes its error this many times larger (16 times the trials).
+CONFOUNDED_INFLATION = 4
+
+
+@dataclass(frozen=True)
+class ParameterPlan:
+    name: str
+    grid: list[float]
+    threshold_per_step: list[float]  # for each condition, at the middle of the ranges
+    informed_by: list[float]  # each condition's share of the information about it
+    limit_steps: float  # the least possible error at the study's length
+    inflation: float
+    confounded_with: list[str]
+    step: float  # a factor on a log scale, and otherwise a difference
+    suggested_step: float | None  # the one that gives all parameters the same error in steps
+
+
+@dataclass(frozen=True)
+class Pace:
+    error_steps: float
+    minutes_at_limit: float
+    minutes_simulated: float  # the simulated error, scaled as 1/√time
+
+
+@dataclass(frozen=True)
+class Plan:
+    study: str
+    unit: str
+    conditions: list[Condition]
+    best_shares: list[float]  # of the trials, for each condition
+    parameters: list[ParameterPlan]
+    trials: float
+    minutes: float
+    limit_steps: float
+    simulated_steps: float
+    pace: list[Pace]
+
+    @property
+    def confounded(self) -> list[str]:
+        return [item.name for item in self.parameters if item.confounded_with]
+
+
+def plan(study: Study | str | Path, listeners: int = 50) -> Plan:
+    """`listeners` simulated runs give the study's length, and its error beside the limit."""
+    study = as_study(study)
+    simulated = simulate(study, listeners)
+    model, names = study.model, list(study.model.parameters)
+    interest = [names.index(name) for name in model.settings.of_interest]
+    designs = [_best_design(study, index, simulated.mean_trials) for index in range(TYPICAL_LISTENERS)]
+    limits = np.sqrt(np.mean([design.variances for design in designs], axis=0))
+    inflations = np.median([design.inflations for design in designs], axis=0)
+    informed = np.mean([design.informed_by for design in designs], axis=0)
+    mimicry = np.median([design.mimicry for design in designs], axis=0)
+    confounded = inflations > CONFOUNDED_INFLATION
+    limit = math.sqrt(np.mean(limits[interest] ** 2))
+
+    parameters = []
+    for index, (name, parameter) in enumerate(model.parameters.items()):
+        partners = [
+            other for other, size in zip(names, mimicry[index], strict=True) if size > 0.2 and other != name
+        ]
+        half_steps = threshold_sweep(study, study.conditions, name, np.array([-0.5, 0.5]))
+        first, second, suggested = parameter.value([0, 1, limits[index] / limit])
+        apart = np.divide if parameter.scale == "log" else np.subtract
+        parameters.append(
+            ParameterPlan(
+                name=name,
+                grid=parameter.value(parameter.grid).round(9).tolist(),
+                threshold_per_step=np.diff(half_steps).ravel().tolist(),
+                informed_by=informed[:, index].tolist(),
+                limit_steps=float(limits[index]),
+                inflation=float(inflations[index]),
+                confounded_with=(partners or ["the lapse rate"]) if confounded[index] else [],
+                step=float(apart(second, first)),
+                suggested_step=None if confounded.any() else float(apart(suggested, first)),
+            )
+        )
+    minutes = simulated.mean_minutes
+    pace = [
+        Pace(wanted, minutes * (limit / wanted) ** 2, minutes * (simulated.error_steps / wanted) ** 2)
+        for wanted in PRECISIONS_STEPS
+    ]
+    shares = np.mean([design.shares for design in designs], axis=0).tolist()
+    return Plan(
+        study=study.name,
+        unit=study.levels.unit,
+        conditions=study.conditions,
+        best_shares=shares,
+        parameters=parameters,
+        trials=simulated.mean_trials,
+        minutes=minutes,
+        limit_steps=limit,
+        simulated_steps=simulated.error_steps,
+        pace=[] if confounded[interest].any() else pace,  # more time would not help
+    )
+
+
+def threshold_sweep(study: Study, conditions: list[Condition], name: str, offsets: NDArray) -> NDArray:
+    """(conditions, offsets) thresholds, with one parameter that many steps from the middle of its range."""
+    parameters = study.model.parameters.items()
+    steps = np.array([(item.points - 1) / 2 + offsets * (other == name) for other, item in parameters])
+    found = np.array([thresholds(study.model, steps, item, study.levels.values()) for item in conditions])
+    return np.where(np.isfinite(found), found, np.nan)
+
+
+@dataclass(frozen=True)
+class _Design:
+    shares: NDArray  # (conditions,)
+    variances: NDArray  # (parameters,)
+    inflations: NDArray  # (parameters,)
+    informed_by: NDArray  # (conditions, parameters)
+    mimicry: NDArray  # (parameters, parameters): the steps of the others that stand in for one step of each
+
+
+def _best_design(study: Study, index: int, trials: float) -> _Design:
+    """The shares of the stimuli that minimise the summed variance, by the multiplicative algorithm."""
+    model, listener = study.model, SimulatedListener.draw(study, seed=0, index=index)
+    count, lapse = len(model.parameters), float(np.mean(model.settings.lapses))
+    found = [
+        sensitivities(model, listener.steps, lapse, item, study.levels.values()) for item in study.conditions
+    ]
+    scores = np.concatenate([gradient / answer_sd(p)[:, None] for p, gradient in found])
+    weights = [item.weight * (not item.nuisance) for item in model.parameters.values()]
+    prior = prior_precision(model)
+    shares = np.full(len(scores), 1 / len(scores))
+    for _ in range(DESIGN_ROUNDS):
+        information = trials * (scores.T * shares) @ scores
+        covariance = np.linalg.inv(information + prior)
+        usefulness = (scores @ covariance[:, :count]) ** 2
+        shares *= np.sqrt(usefulness @ weights) + 1e-300
+        shares /= shares.sum()
+
+    # Without the ranges' help, which would hide that two parameters do the same thing.
+    alone = information[:count, :count] + 1e-6 * prior[:count, :count]
+    unaided = np.linalg.inv(alone)
+    by_condition = (shares[:, None] * usefulness).reshape(len(study.conditions), -1, count).sum(axis=1)
+    return _Design(
+        shares=shares.reshape(len(study.conditions), -1).sum(axis=1),
+        variances=np.diag(covariance)[:count],
+        inflations=np.sqrt(np.diag(unaided) * np.diag(alone)),
+        informed_by=by_condition / np.maximum(by_condition.sum(axis=0), 1e-300),
+        mimicry=np.abs(unaided / np.diag(unaided)[:, None]),
+    )
