@@ -168,5 +168,6 @@ def sync_folder(folder: Path) -> None:
 
 
 def _plain(table: msgspec.Struct) -> dict[str, Any]:
-    """TOML has no null."""
-    return {key: value for key, value in msgspec.to_builtins(table).items() if value is not None}
+    """TOML has dates, and no null."""
+    fields = msgspec.to_builtins(table, builtin_types=(datetime.datetime, datetime.date))
+    return {key: value for key, value in fields.items() if value is not None}

@@ -6,6 +6,8 @@ from typing import Any
 
 import click
 
+from hearsteer.cli.options import FOLDER
+
 BOX_HELP = "keyboard, serial:PORT, xid:PORT, srbox:PORT or evdev:PATH. Map buttons as in xid:PORT,1=2,5=stop."
 
 
@@ -23,6 +25,9 @@ class Decibels(click.FloatRange):
 
 calibration_option = click.option(
     "--calibration", required=True, type=click.Path(path_type=Path), help="A file from `hearsteer calibrate`."
+)
+data_option = click.option(
+    "--data", type=FOLDER, default="data", show_default=True, help="Folder for the logs and the queue."
 )
 cap_option = click.option(
     "--cap-db-spl",

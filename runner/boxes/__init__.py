@@ -1,22 +1,38 @@
 """Response boxes: what the listener presses, and what they are shown."""
 
+import functools
+import importlib
+
 from runner.boxes.base import Box, Cue
+from runner.boxes.keys import ButtonMap
+from runner.boxes.plugged import PluggedBox
 from runner.errors import InputError
 
 __all__ = ["Box", "Cue", "open_box"]
 
+# Loaded on use, since an analysis PC may have neither terminals nor serial ports of this kind.
+DRIVERS = {
+    "serial": ("plain_serial", "PlainSerial"),
+    "xid": ("xid", "Xid"),
+    "srbox": ("srbox", "SrBox"),
+    "evdev": ("evdev", "Evdev"),
+}
 
-def open_box(name: str) -> Box:
-    """`name` is as on the command line: "keyboard" or "serial:PORT"."""
-    kind, _, port = name.partition(":")
-    if name == "keyboard":
+
+def open_box(name: str, may_be_absent: bool = False) -> Box:
+    """`name` is as on the command line: "keyboard" or "KIND:PORT", then any ",KEY=BUTTON" pairs."""
+    device, *pairs = name.split(",")
+    kind, _, port = device.partition(":")
+    buttons = ButtonMap(pairs)
+    if device == "keyboard":
         from runner.boxes.keyboard import Keyboard
 
-        return Keyboard()
-    if kind == "serial" and port:
-        from runner.boxes.plain_serial import PlainSerialBox
-
-        return PlainSerialBox(port)
-    raise InputError(
-        f"'{name}' is no response box. Use 'keyboard', or 'serial:PORT' as in serial:/dev/ttyUSB0."
-    )
+        return Keyboard(buttons)
+    if kind not in DRIVERS or not port:
+        raise InputError(
+            f"'{name}' is no response box. Use keyboard, serial:PORT, xid:PORT, srbox:PORT or evdev:PATH, "
+            "as in serial:/dev/ttyUSB0."
+        )
+    module, driver = DRIVERS[kind]
+    connect = functools.partial(getattr(importlib.import_module(f"{__name__}.{module}"), driver), port)
+    return PluggedBox(name, connect, buttons, may_be_absent)

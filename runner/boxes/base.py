@@ -9,6 +9,7 @@ from typing import Literal, Protocol
 from runner.errors import DeviceLost
 from runner.trial import Press
 
+READ_BYTES = 65_536  # more than the kernel keeps, so that one read leaves no older press behind
 STOP = -1  # the button of a press that asks to stop
 
 
@@ -39,14 +40,18 @@ class Box(Protocol):
     def close(self) -> None: ...
 
 
+def monotonic_s() -> float:
+    return time.clock_gettime(time.CLOCK_MONOTONIC)
+
+
 def read_until(descriptor: int, until_s: float, name: str) -> tuple[bytes, float]:
     """The bytes that arrive first, if any do in time, and the monotonic time of reading them."""
-    timeout_s = max(until_s - time.clock_gettime(time.CLOCK_MONOTONIC), 0)
+    timeout_s = max(until_s - monotonic_s(), 0)
     try:
         ready, _, _ = select.select([descriptor], [], [], timeout_s)
-        data = os.read(descriptor, 4096) if ready else b""
+        data = os.read(descriptor, READ_BYTES) if ready else b""
     except OSError as error:
         raise DeviceLost(f"The response box ({name}) was disconnected: {error.strerror}.") from None
     if ready and not data:
         raise DeviceLost(f"The response box ({name}) was disconnected.")
-    return data, time.clock_gettime(time.CLOCK_MONOTONIC)
+    return data, monotonic_s()

@@ -1,4 +1,4 @@
-"""The terminal as a response box: digit keys, with interval marks and feedback on one line."""
+"""The terminal as a response box: digit keys, with interval marks and feedback on one line. Q stops."""
 
 import contextlib
 import re
@@ -7,38 +7,72 @@ import termios
 import tty
 
 from runner.boxes.base import Cue, read_until
+from runner.boxes.keys import STOP_KEY, ButtonMap, KeyPress
 from runner.errors import InputError
 from runner.trial import Press
 
-# Keys such as Delete and Page Up send digits inside an escape sequence.
-ESCAPE_SEQUENCE = re.compile(rb"\x1b\[[0-9;]*.?")
-REPEAT_S = 0.09  # a held key repeats faster than this, and a finger does not
+# Keys such as Delete and Page Up send digits inside an escape sequence, which may arrive in pieces.
+ESCAPE_SEQUENCE = re.compile(rb"\x1b(?:\[[0-9;]*[^0-9;]|O.)", re.DOTALL)
+UNFINISHED_SEQUENCE = re.compile(rb"\x1b(?:\[[0-9;]{0,16}|O)?\Z")
+# A terminal tells of no release. A held key comes again after a delay, and then faster than a finger.
+REPEAT_DELAY_S, REPEAT_S = 0.8, 0.1
 MESSAGES = {
     "right": "\x1b[1;32mRight",
     "wrong": "\x1b[1;31mWrong",
     "rest": "Rest. Press a number to go on sooner.",
+    "ready": "Press a number when you are ready.",
+    "paused": "Paused.",
 }
+QUESTIONS = {
+    "yes-no": "Did you hear it? Press 1 for yes or 2 for no.",
+    "detection": "Press any number whenever you hear a tone.",
+}
+
+
+class Typing:
+    """Tells presses from a held key's repeats. One that could be the first repeat is held back briefly."""
+
+    def __init__(self) -> None:
+        self.doubtful: KeyPress | None = None
+        self._last = KeyPress("", 0)
+        self._unfinished = b""
+
+    def decode(self, data: bytes, time_s: float) -> list[KeyPress]:
+        data = ESCAPE_SEQUENCE.sub(b"", self._unfinished + data)
+        self._unfinished = b"".join(UNFINISHED_SEQUENCE.findall(data))
+        presses = []
+        if self.doubtful and time_s - self.doubtful.time_s >= REPEAT_S:
+            presses, self.doubtful = [self.doubtful], None
+        for key in re.findall("[0-9qQ]", data.removesuffix(self._unfinished).decode("latin-1")):
+            last, press = self._last, KeyPress(key if key.isdigit() else STOP_KEY, time_s)
+            self._last, since_s = press, time_s - last.time_s
+            if press.key != last.key or since_s > REPEAT_DELAY_S:
+                presses += filter(None, (self.doubtful, press))
+                self.doubtful = None
+            else:
+                self.doubtful = press if since_s >= REPEAT_S else None
+        return presses
 
 
 class Keyboard:
     description = "keyboard"
 
-    def __init__(self) -> None:
+    def __init__(self, buttons: ButtonMap) -> None:
         if not sys.stdin.isatty():
             raise InputError("The keyboard needs a terminal. Run this in one, or use --box serial:PORT.")
         self._input = sys.stdin.fileno()
         self._saved_mode = termios.tcgetattr(self._input)
         tty.setcbreak(self._input)
-        self._last = Press(-1, 0)
+        self._buttons, self._typing = buttons, Typing()
 
     def wait(self, until_s: float) -> list[Press]:
-        data, time_s = read_until(self._input, until_s, self.description)
-        presses = []
-        for digit in re.findall(rb"\d", ESCAPE_SEQUENCE.sub(b"", data)):
-            last, self._last = self._last, Press(int(digit), time_s)
-            if last.button != self._last.button or time_s - last.time_s > REPEAT_S:
-                presses.append(self._last)
-        return presses
+        while True:
+            doubtful = self._typing.doubtful
+            wake_s = min(until_s, doubtful.time_s + REPEAT_S) if doubtful else until_s
+            data, time_s = read_until(self._input, wake_s, self.description)
+            presses = self._buttons.presses(self._typing.decode(data, time_s))
+            if presses or time_s >= until_s:
+                return presses
 
     def show(self, cue: Cue) -> None:
         marks = (
@@ -47,6 +81,7 @@ class Keyboard:
             for number in range(1, cue.intervals + 1)
         )
         question = f"Which was different? Press {' or '.join(map(str, cue.buttons))}."
+        question = QUESTIONS.get(cue.task, question)
         message = question if cue.phase == "answer" else MESSAGES.get(cue.phase, "")
         print(f"\r\x1b[K  {' '.join(marks)}   {message}\x1b[0m", end="", file=sys.stderr, flush=True)
 

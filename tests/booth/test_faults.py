@@ -109,13 +109,14 @@ def test_resume_gives_the_unbroken_run(paper, tmp_path):
     assert resumed.results == whole.results
 
 
-def test_familiarisation_follows_a_long_pause_and_changes_nothing(paper, booth, tmp_path):
+def test_familiarisation_follows_a_long_pause_and_changes_nothing(paper, tmp_path):
+    booth, unbroken = (ScriptedBooth(paper, lambda presented: presented.target) for _ in range(2))
     booth.at(30, lambda: setattr(booth, "away_until_s", 1200))
     log = booth.run(tmp_path, trials=10)
     assert story(log)[7:11] == [(8, "device lost"), (8, "familiarisation"), (8, "familiarisation"), (8, None)]
     easy, real = (log.outcomes[row].presented.trial for row in (8, 10))
     assert easy.level > real.level and not easy.counted
-    assert log.results == ScriptedBooth(paper).run(tmp_path / "whole", trials=10).results
+    assert log.results == unbroken.run(tmp_path / "whole", trials=10).results
 
 
 def test_familiarisation_follows_a_restart(paper, tmp_path, monkeypatch):

@@ -1,0 +1,1 @@
+"""The booth without a screen: a queue of listeners, and the service that works through it."""
