@@ -54,5 +54,9 @@ class Codes:
         return min(odd) if odd and odd <= USUAL_CODES and len(levels) > 8 else None
 
 
+def is_not_tested(text: str) -> bool:
+    return text.casefold() in _NOT_TESTED
+
+
 def remedy(code: str) -> str:
     return f"Correct it, or say what it means with --code '{code}=no-response' or --code '{code}=not-tested'"

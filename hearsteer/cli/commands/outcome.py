@@ -1,0 +1,166 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from hearsteer.cli.column_output import protect, records, table_options, write_columns
+from hearsteer.cli.options import INPUT_FILE, OUTPUT_FILE, SEED
+from hearsteer.cli.output import print_json, print_table, tell
+
+FOUR_LEVELS: dict[str, Any] = {"nargs": 4, "type": float, "metavar": "DB DB DB DB"}
+sheet_option = click.option("--sheet", metavar="NAME", help="Of a spreadsheet.  [default: the first]")
+
+
+@click.group("outcome")
+def command() -> None:
+    """Predict word recognition after a Vibrant Soundbridge implant."""
+
+
+@command.command()
+@click.argument("file", required=False, type=INPUT_FILE)
+@click.option("--age", type=float, help="In years.")
+@click.option("--bc-pta4", type=float, help="Mean bone conduction at 0.5, 1, 2 and 4 kHz, in dB HL.")
+@click.option("--wrs-max", type=float, help="Best unaided word score before surgery, in percent.")
+@click.option("--vib-pta4", type=float, help="Mean vibrogram threshold.")
+@click.option("--ff-pta4", type=float, help="Mean aided free-field threshold.")
+@click.option("--bc", **FOUR_LEVELS, help="Bone conduction at 0.5, 1, 2 and 4 kHz.")
+@click.option("--vib", **FOUR_LEVELS, help="The vibrogram at these.")
+@click.option("--ff", **FOUR_LEVELS, help="Aided free-field thresholds at these.")
+@click.option("--wrs65", type=float, help="A measured aided score, to be shown with its interval.")
+@click.option("--set", "others", multiple=True, metavar="NAME=VALUE", help="Any other predictor of --model.")
+@click.option(
+    "--model", "model_file", type=INPUT_FILE, help="Saved by 'outcome fit'.  [default: the published]"
+)
+@click.option(
+    "--lists", type=click.IntRange(1, 20), default=1, show_default=True, help="Word lists per score."
+)
+@click.option("--word-interval", type=click.Choice(["exact", "wilson"]), default="exact", show_default=True)
+@sheet_option
+@table_options
+def predict(
+    file: Path | None,
+    others: tuple[str, ...],
+    model_file: Path | None,
+    lists: int,
+    word_interval: str,
+    sheet: str | None,
+    file_format: str | None,
+    out: Path | None,
+    report: Path | None,
+    as_json: bool,
+    **measures: Any,
+) -> None:
+    """Predict the aided score of one patient, or of each in a table."""
+    from hearsteer.outcome.model import PUBLISHED, load_model
+    from hearsteer.outcome.patients import Patients
+    from hearsteer.outcome.prediction import prediction_table
+
+    protect([file, model_file], [out, report])
+    model, given = load_model(model_file) if model_file else PUBLISHED, _one_patient(measures, others)
+    if file and given:
+        raise click.UsageError("Give a table or one patient's values, and not both.")
+    patients = Patients(file or given, sheet)
+    if not file and (missing := [name for name in model.names if name not in patients]):
+        options = [
+            f"--{name.replace('_', '-')}" if name in measures else f"--set {name}=…" for name in missing
+        ]
+        raise click.UsageError(f"The model needs {', '.join(options)}, or a table of patients.")
+    columns = prediction_table(patients, model, lists, word_interval)
+    if report:
+        from hearsteer.outcome.report import prediction_page
+
+        prediction_page(columns, model).save(report)
+    if out or (not as_json and (file or file_format not in (None, "table"))):
+        write_columns(columns, file_format, out)
+    elif not as_json:
+        _print_one(records(columns)[0])
+    if as_json:
+        about = {"model": model.name, "caution": model.caution}
+        print_json(({"patients": records(columns)} if file else records(columns)[0]) | about)
+    else:
+        tell(model.caution)
+
+
+def _one_patient(measures: dict[str, Any], others: tuple[str, ...]) -> dict[str, Any]:
+    if not all("=" in other for other in others):
+        raise click.BadParameter("write it like duration=12.", param_hint="--set")
+    given: dict[str, Any] = dict(other.rsplit("=", 1) for other in others)
+    for name, value in measures.items():
+        if isinstance(value, tuple):
+            given |= {f"{name}_{hz}": level for hz, level in zip((500, 1000, 2000, 4000), value, strict=True)}
+        elif value is not None:
+            given[name] = value
+    return given
+
+
+def _print_one(patient: dict[str, Any]) -> None:
+    def span(prefix: str) -> str:
+        return f"{patient[prefix + 'low']:.0f} to {patient[prefix + 'high']:.0f} %"
+
+    click.echo(f"Predicted score: {patient['wrs65']:.0f} % (95 % prediction interval {span('')})")
+    if patient["extrapolation"]:
+        click.echo(f"Extrapolation: {patient['note']}")
+    click.echo(f"The word test's own interval at that score: {span('word_test_')}")
+    if "measured" in patient:
+        click.echo(f"Measured score: {patient['measured']:.0f} % ({span('measured_')})")
+    levels = [(name, value) for name, value in patient.items() if name.endswith(("00", "pta3", "pta4"))]
+    if len(levels) > 1:
+        click.echo()
+        print_table(["measure", "dB"], levels)
+
+
+@command.command()
+@click.argument("file", type=INPUT_FILE)
+@click.option(
+    "--predictor",
+    "predictors",
+    multiple=True,
+    metavar="COLUMN",
+    help="A candidate; repeat it.  [default: age, bc_pta4, vib_pta4, wrs_max and ff_pta4, as far as present]",
+)
+@click.option(
+    "--outcome", default="wrs65", show_default=True, metavar="COLUMN", help="The score, in percent."
+)
+@click.option(
+    "--method",
+    type=click.Choice(["search", "fixed", "logistic"]),
+    default="search",
+    show_default=True,
+    help="The seven steps, or a model of age, bc_pta4 and wrs_max without any search.",
+)
+@click.option("--permutations", type=int, default=499, show_default=True)
+@click.option("--seed", type=SEED, default=0, show_default=True)
+@click.option("--save", type=OUTPUT_FILE, help="Write the model here, for 'outcome predict --model'.")
+@sheet_option
+@table_options
+def fit(
+    file: Path,
+    save: Path | None,
+    file_format: str | None,
+    out: Path | None,
+    report: Path | None,
+    as_json: bool,
+    **settings: Any,
+) -> None:
+    """Build and validate a model on your own patients. The CSV has each patient's residual."""
+    from hearsteer.outcome import fitting
+
+    protect([file], [save, out, report])
+    result = fitting.fit(file, **settings)
+    if save:
+        result.model.save(save)
+    if report:
+        result.save_report(report)
+    csv_printed = file_format in ("csv", "csv-de") and not out and not as_json
+    if out or csv_printed:
+        write_columns(result.tables["patients"], file_format, out)
+    if as_json:
+        headline = ("verdict", "real", "r2", "rmse", "mae", "p", "training_r2", "left_out", "model")
+        tables = {name: records(columns) for name, columns in result.tables.items()}
+        print_json({name: getattr(result, name) for name in headline} | tables)
+    elif csv_printed:
+        tell(result.verdict)
+    else:
+        click.echo(f"{result.verdict}\n")
+        write_columns(result.tables["models"], None, None)
+        click.echo("\n" + "\n".join(result.model.equations()))

@@ -1,0 +1,56 @@
+"""The page about assigned profiles."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from hearsteer.audiograms.collection import Audiograms
+from hearsteer.profiles import plots
+from hearsteer.profiles.assignment import Assignment
+from hearsteer.profiles.frameworks import Assigned, cautions
+from hearsteer.reporting.columns import MOST_ROWS, add_table
+from hearsteer.reporting.page import Page
+
+
+def add_frameworks(page: Page, assignments: Iterable[Assignment]) -> None:
+    rows = [
+        (
+            one.title,
+            f"{one.status}: {one.source}",
+            ", ".join(f"{name}: {n:,}" for name, n in one.counts().items()),
+        )
+        for one in assignments
+    ]
+    page.table(
+        ["Framework", "Standing", "Ears in each profile"],
+        rows,
+        "A profile describes a shape, and diagnoses no cause.",
+    )
+
+
+def add_cautions(page: Page, lines: list[str], left_out: Counter[str]) -> None:
+    if lines := lines + [
+        f"Left out: {count:,} × {reason}." for reason, count in left_out.most_common(MOST_ROWS)
+    ]:
+        page.heading("About the data")
+        page.bullets(lines)
+
+
+def assignment_page(audiograms: Audiograms, assigned: Assigned) -> Page:
+    page = Page(
+        "Auditory profiles", f"{len(audiograms):,} audiograms of {len(set(audiograms.listeners)):,} listeners"
+    )
+    add_frameworks(page, (assignment for _, assignment in assigned.values()))
+    page.figure(
+        plots.mean_audiograms(list(assigned.values())), "The mean air-conduction audiogram of each profile."
+    )
+    add_cautions(page, cautions(assigned), audiograms.left_out)
+    page.heading("Listeners")
+    ears = next(iter(assigned.values()))[0]
+    columns = {"listener": ears.listeners, "date": ears.dates, "ear": ears.names}
+    if not any(ears.dates):
+        del columns["date"]
+    for own, assignment in assigned.values():
+        other_ear = "" if (own.sides == ears.sides).all() else ", own choice of ear"
+        columns[assignment.title + other_ear] = assignment.profiles.tolist()
+    add_table(page, columns)
+    return page

@@ -1,0 +1,129 @@
+"""The frameworks by name, and their results as one table."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hearsteer.audiograms.collection import PTA4_HZ, Audiograms, Ears, mean_of_tested
+from hearsteer.profiles.assignment import INSUFFICIENT_CODE, Assignment
+from hearsteer.profiles.rules import our_rules, read_rules
+from hearsteer.profiles.standard import bisgaard, extend_who
+from runner.errors import InputError, suggest
+
+logger = logging.getLogger("hearsteer")
+RULES = ("baseline", "bisgaard", "who", "warhics", "audiometric", "general", "bear")
+FITTED = ("hearing4all", "bear-archetypes")
+EFFORTS = ("quick", "paper")
+Assigned = dict[str, tuple[Ears, Assignment]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choices:
+    ear: str | None = None  # the better, except that Hearing4all takes the worse
+    cutoffs: str | Path | None = None  # a lab's own table
+    who_complete: bool = False
+    who_unilateral: bool = False
+    # The rest is for the fitted frameworks.
+    fit_features: Sequence[str] = ()
+    profiles: int | None = None  # fixes Hearing4all's number
+    effort: str = "quick"
+    model: Any = None  # a fitted Hearing4all model, or its file
+    save: str | Path | None = None  # where to write a newly fitted one
+    seed: int = 0
+    scheduler: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.effort not in EFFORTS:
+            raise InputError(f"There is no effort '{self.effort}'. {suggest(self.effort, EFFORTS)}")
+
+
+def assign_all(audiograms: Audiograms, frameworks: str | Sequence[str], choices: Choices) -> Assigned:
+    rules = our_rules() | (read_rules(Path(choices.cutoffs)) if choices.cutoffs else {})
+    by_rule = list(dict.fromkeys([*RULES, *rules]))
+    groups = {"rules": by_rule, "all": [*by_rule, "hearing4all"]}
+    wanted = [frameworks] if isinstance(frameworks, str) else frameworks
+    names = list(dict.fromkeys(name for word in wanted for name in groups.get(word.lower(), [word.lower()])))
+    for name in set(names) - {*by_rule, *FITTED}:
+        raise InputError(f"There is no framework '{name}'. {suggest(name, [*by_rule, *FITTED, *groups])}")
+    if (choices.model or choices.save) and ("hearing4all" not in names or (choices.model and choices.save)):
+        raise InputError("A model is either saved or applied, and only for the framework 'hearing4all'.")
+
+    usual, assigned = audiograms.ears(choices.ear or "better"), {}
+    for name in names:
+        ears = usual
+        if name in rules:
+            assignment = rules[name].assign(ears)
+            if name == "who":
+                assignment = extend_who(assignment, ears, choices.who_complete, choices.who_unilateral)
+        elif name == "bisgaard":
+            assignment = bisgaard(ears)
+        elif name == "hearing4all":
+            from hearsteer.profiles.hearing4all import hearing4all
+
+            ears = audiograms.ears(choices.ear or "worse")
+            assignment = hearing4all(ears, choices)
+        else:
+            from hearsteer.profiles.archetypes import bear_archetypes
+
+            assignment = bear_archetypes(ears, choices)
+        assigned[name] = ears, assignment
+    return assigned
+
+
+def assignment_table(assigned: Assigned) -> dict[str, Sequence]:
+    """One framework after another."""
+    parts = [_columns(ears, assignment) for ears, assignment in assigned.values()]
+    columns: dict[str, list] = {name: [] for part in parts for name in part}
+    for part in parts:
+        for name, values in columns.items():
+            values += part.get(name) or [None] * len(part["listener"])
+    if not any(columns["date"]):
+        del columns["date"]
+    return {**columns}
+
+
+def _columns(ears: Ears, assignment: Assignment) -> dict[str, list]:
+    frequencies = assignment.frequencies_hz
+    return {
+        "listener": ears.listeners,
+        "date": ears.dates,
+        "ear": ears.names,
+        "framework": [assignment.title] * len(ears),
+        "profile": assignment.profiles.tolist(),
+        "status": [assignment.status] * len(ears),
+        "pta4": mean_of_tested(ears.at(PTA4_HZ)).tolist(),
+        "no_response": ears.no_response_at(frequencies).any(1).tolist(),
+        "untested_hz": _untested(np.isnan(ears.at(frequencies)), frequencies),
+        **{name: values.tolist() for name, values in assignment.extras.items()},
+    }
+
+
+def _untested(lacking: np.ndarray, frequencies: Sequence[float]) -> list[str]:
+    packed = np.packbits(lacking, 1)
+    _, first, pattern = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), True, True)
+    texts = [" ".join(f"{hz:g}" for hz in np.compress(lacking[row], frequencies)) for row in first]
+    return np.array(texts, object)[pattern].tolist()
+
+
+def cautions(assigned: Assigned) -> list[str]:
+    """What a reader of the profiles should know, framework by framework."""
+    lines = []
+    for ears, assignment in assigned.values():
+        classed = assignment.codes != INSUFFICIENT_CODE
+        lacking = np.isnan(ears.at(assignment.frequencies_hz))[classed].any(1).sum()
+        counts = {
+            "could not be classed for lack of data": (~classed).sum(),
+            "were classed without some frequency that the rule names": lacking,
+            "had no response somewhere, taken as 120 dB HL": ears.no_response_at(assignment.frequencies_hz)
+            .any(1)
+            .sum(),
+        }
+        said = "; ".join(f"{count:,} {what}" for what, count in counts.items() if count)
+        if said:
+            lines.append(f"{assignment.title}: of {len(ears):,} ears, {said}.")
+        lines += [f"{assignment.title}: {remark}" for remark in assignment.remarks]
+    return lines
