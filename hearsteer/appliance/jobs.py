@@ -77,6 +77,15 @@ class Queue:
             raise InputError(f"No job {number} is waiting in {self.folder}. See `hearsteer queue list`.")
         self.end(number, "removed")
 
+    def files_of(self, listener: str) -> list[Path]:
+        """Their jobs, waiting or done."""
+        found = []
+        for place, numbers in (("", self.waiting()), ("done", self.done())):
+            for number in numbers:
+                with contextlib.suppress(InputError):
+                    found += [self._path(number, place)] if self.read(number).listener == listener else []
+        return found
+
     def begin(self, number: int, log: Path) -> None:
         """Once this is on the disk, the job survives a power cut."""
         with self._locked():

@@ -60,13 +60,20 @@ class Server:
         self.queue, self.calibration_path = queue, calibration_path
         self.status = Status()
         self.log: Path | None = None  # of the running job
+        self.job: Job | None = None
+        self.visit: Visit | None = None
         self.gate: Gate | None = None  # of the running job: its `dose` and `cap_db_spl`
         self._box = _WatchedBox(box)
-        self._observers, self._on_status, self._options = observers, on_status, options
+        self._observers, self._watchers, self._options = list(observers), [on_status], options
         self._presenter: Presenter | None = None
         self._starting = self._pausing = self._stopping = self._closing = False
         self._last_listener: str | None = None
         self._failure: tuple[int, str] | None = None
+
+    def watch(self, on_status: Callable[[Status], None], observer: Observer) -> None:
+        """Before `run`. Both are called in its thread, and must not block."""
+        self._watchers.append(on_status)
+        self._observers.append(observer)
 
     def start(self) -> None:
         """Like the listener's press, and it also ends the operator's pause."""
@@ -151,13 +158,14 @@ class Server:
         except (InputError, CalibrationError, DeviceLost, OSError) as error:
             self._failure = number, str(error)
         finally:
-            self._presenter = self.log = self.gate = None
+            self._presenter = self.log = self.gate = self.job = self.visit = None
             self._last_listener, self._box.pressed_s = job.listener, monotonic_s()
 
     def _measure(self, number: int, job: Job) -> str:
         def attach(visit: Visit, presenter: Presenter, gate: Gate) -> None:
             self.queue.begin(number, visit.writer.path)
             self.log, self.gate, self._presenter = visit.writer.path, gate, presenter
+            self.job, self.visit = job, visit
             self._set(Status("measuring", number))
             if self._stopping:
                 presenter.request_stop()
@@ -194,7 +202,8 @@ class Server:
     def _set(self, status: Status) -> None:
         if status != self.status:
             self.status = status
-            self._on_status(status)
+            for watcher in self._watchers:
+                watcher(status)
 
 
 class _WatchedBox:

@@ -14,14 +14,16 @@ logger = logging.getLogger("hearsteer")
 BEAT_S = 1.0
 
 
-def run_service(server: Server) -> None:
+def run_service(server: Server, real_time_priority: bool = True) -> None:
     """Until SIGTERM or Ctrl-C. The server gets a thread of its own, so that a hang there stops the beat."""
     signals = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
     heeded = [number for number in signals if signal.getsignal(number) != signal.SIG_IGN]
     before = {number: signal.signal(number, lambda *_: server.close()) for number in heeded}
     try:
         with ThreadPoolExecutor(1) as pool:
-            running = pool.submit(_run_in_real_time, server)
+            running = (
+                pool.submit(_run_in_real_time, server) if real_time_priority else pool.submit(server.run)
+            )
             notify("READY=1")
             while not wait([running], BEAT_S).done:
                 if server.is_alive():

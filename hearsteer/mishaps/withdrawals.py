@@ -83,6 +83,13 @@ def files_of(folder: Path, listener: str) -> list[Found]:
     return found
 
 
+def jobs_of(folder: Path, listener: str) -> list[Path]:
+    """In a booth, the queue knows the ID too."""
+    from hearsteer.appliance.jobs import Queue
+
+    return [path for queue in folder.rglob("queue") for path in Queue(queue.parent).files_of(listener)]
+
+
 def withdraw(folder: Path, listener: str, found: list[Found]) -> None:
     """The list comes first, and each log last, so that an interrupted withdrawal can be repeated."""
     for item in found:
@@ -95,6 +102,8 @@ def withdraw(folder: Path, listener: str, found: list[Found]) -> None:
         file.write(heading + "".join(f"{mark}\n" for mark in marks))
         file.flush()
         os.fsync(file)
+    for job in jobs_of(folder, listener):
+        job.unlink(missing_ok=True)
     for item in found:
         for path in sorted(
             item.files, key=lambda path: (path == annotations.beside(item.log), path == item.log)

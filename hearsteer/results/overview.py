@@ -174,7 +174,7 @@ def _rows(
             "value": item.value,
             "low": item.low,
             "high": item.high,
-            "scale": _scale(study, name),
+            "scale": scale_of(study, name),
         }
         for name, item in estimates.items()
     ]
@@ -184,7 +184,7 @@ def _rows(
     ]
 
 
-def _scale(study: Study, name: str) -> str:
+def scale_of(study: Study, name: str) -> str:
     if study.model_settings and name in study.model_settings.parameters:
         return study.model_settings.parameters[name].scale
     return study.levels.scale if name.startswith(("threshold", "width")) else "linear"

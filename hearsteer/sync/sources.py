@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from hearsteer.sync.ssh import SshSettings, Unreachable, connect, split_remote
+from hearsteer.sync.ssh import SshSettings, Unreachable, connect, sftp_path, split_remote
 from runner.errors import InputError
 
 if TYPE_CHECKING:
@@ -110,6 +110,4 @@ async def open_source(name: str, destination: Path, settings: SshSettings) -> As
         return
     address, folder = remote
     async with connect(address, settings) as connection:
-        # SFTP starts in the home folder, and knows no tilde.
-        root = "." + folder[1:] if folder == "~" or folder.startswith("~/") else folder or "."
-        yield Sftp(await connection.start_sftp_client(), root)
+        yield Sftp(await connection.start_sftp_client(), sftp_path(folder))

@@ -36,6 +36,11 @@ def split_remote(text: str) -> tuple[str, str] | None:
     return (match[0], text[match.end() + 1 :]) if match and text[match.end() :].startswith(":") else None
 
 
+def sftp_path(folder: str) -> str:
+    """SFTP starts in the home folder, and knows no tilde."""
+    return "." + folder[1:] if folder == "~" or folder.startswith("~/") else folder or "."
+
+
 @contextlib.asynccontextmanager
 async def connect(address: str, settings: SshSettings) -> AsyncIterator["asyncssh.SSHClientConnection"]:
     """A refusal is an InputError. Any failure of the link, also later on, is Unreachable."""

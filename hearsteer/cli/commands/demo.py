@@ -2,6 +2,7 @@ from pathlib import Path
 
 import click
 
+from hearsteer.cli.browser import announced, browser_option
 from hearsteer.cli.options import FOLDER, SEED, json_option
 from hearsteer.cli.output import print_json, print_table, tell
 
@@ -18,14 +19,37 @@ ASSUMED_FULL_SCALE_DB_SPL = 110
 @click.option("--seed", type=SEED, default=1, show_default=True, help="Picks the listener and the trials.")
 @click.option("--listen", is_flag=True, help="Try a few quiet, uncalibrated trials on your own headphones.")
 @click.option("--device", default="default", show_default=True, help="The sound output for --listen.")
+@click.option("--console", is_flag=True, help="Watch simulated listeners on the operator's console.")
+@click.option(
+    "--speed",
+    type=click.IntRange(1, 100),
+    default=5,
+    show_default=True,
+    help="For --console; 1 is real time.",
+)
+@browser_option
 @json_option
-def command(data: Path, study: str, seed: int, listen: bool, device: str, as_json: bool) -> None:
+def command(
+    data: Path,
+    study: str,
+    seed: int,
+    listen: bool,
+    device: str,
+    console: bool,
+    speed: int,
+    browser: bool,
+    as_json: bool,
+) -> None:
     """Take a simulated listener through a whole test, in seconds."""
     from hearsteer.booth import measure_simulated
     from hearsteer.results.summary import estimate_table
     from runner.listeners import SimulatedListener
     from runner.study_files import load_study
 
+    if console and (listen or as_json):
+        raise click.UsageError("--console goes with neither --listen nor --json.")
+    if console:
+        return _console(data, study, seed, speed, browser)
     if listen:
         return _listen(data, device)
     listener = SimulatedListener.draw(load_study(study), seed)
@@ -43,6 +67,19 @@ def command(data: Path, study: str, seed: int, listen: bool, device: str, as_jso
     else:
         print_table(*estimate_table(results[-1].estimates, listener.truth))
         click.echo(f"\nLog:    {log}\nReport: {report}")
+
+
+def _console(data: Path, study: str, seed: int, speed: int, browser: bool) -> None:
+    from hearsteer.appliance.jobs import Job
+    from hearsteer.appliance.service import run_service
+    from hearsteer.console.demo import simulated_booth
+
+    with simulated_booth(data, speed, seed) as (booth, access):
+        booth.queue_first(Job(listener="demo", study=study, seed=seed))
+        click.echo(f"Listener's screen: {access.address(screen=True)}")
+        with announced(access.address(), browser):
+            tell(f"Simulated listeners, at {speed} times the real pace and without sound. Ctrl-C ends it.")
+            run_service(booth.server, real_time_priority=False)
 
 
 def _listen(data: Path, device: str) -> None:

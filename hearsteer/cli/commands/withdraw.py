@@ -25,9 +25,9 @@ def command(listener: str, data: Path, yes: bool, not_yet_synced: bool, as_json:
 
     found = withdrawals.files_of(data, listener)
     known = sorted(filter(None, withdrawals.logs_by_listener(data)))
-    if not found and not not_yet_synced:
+    files = [path for item in found for path in item.files] + withdrawals.jobs_of(data, listener)
+    if not files and not not_yet_synced:
         raise InputError(f"{data} has no log of '{listener}'. {suggest(listener, known) if known else ''}")
-    files = [path for item in found for path in item.files]
     tell(
         "\n".join(
             [f"To be deleted for good, {len(files)} files of '{listener}':", *map("  {}".format, files)]

@@ -77,3 +77,11 @@ def test_a_listener_can_be_barred_before_the_first_sync(cli, measure, booth, pc)
     cli("withdraw", "P01", "--data", pc, "--yes", "--not-yet-synced")
     cli("sync", booth, pc)
     assert not names(pc)
+
+
+def test_in_a_booth_their_jobs_go_too(cli, booth):
+    for name in ("P01", "P02", "P01"):
+        cli("queue", "add", "binaural-paper", "--listener", name, "--data", booth)
+    cli("queue", "remove", 1, "--data", booth)
+    cli("withdraw", "P01", "--data", booth, "--yes")
+    assert [job["listener"] for job in cli.json("queue", "list", "--all", "--data", booth)["jobs"]] == ["P02"]

@@ -1,0 +1,59 @@
+"""The web server's process. `hosting` starts it, and gives it its settings on standard input."""
+
+import asyncio
+import contextlib
+import os
+import socket
+import sys
+from collections.abc import Generator
+
+import msgspec
+import uvicorn
+
+from hearsteer.console.hub import Hub
+from hearsteer.console.messages import Settings
+from hearsteer.console.web import MOST_REQUEST_BYTES, application
+
+NICENESS = 5
+PING_S = 10
+
+
+class Server(uvicorn.Server):
+    @contextlib.contextmanager
+    def capture_signals(self) -> Generator[None, None, None]:
+        """It ends with the booth's process, and has nothing to tidy."""
+        yield
+
+
+async def serve(settings: Settings) -> None:
+    hub = Hub(settings)
+    app = application(hub)
+    listeners = [(settings.loopback, None, None), (settings.network, settings.certificate, settings.key)]
+    servers = []
+    async with asyncio.TaskGroup() as group:
+        for descriptor, certificate, key in listeners:
+            if descriptor is not None:
+                config = uvicorn.Config(
+                    app,
+                    lifespan="off",
+                    log_level="critical",  # a request's line holds its token
+                    access_log=False,
+                    proxy_headers=False,
+                    ssl_certfile=certificate,
+                    ssl_keyfile=key,
+                    ws_max_size=MOST_REQUEST_BYTES,
+                    ws_ping_interval=PING_S,
+                    ws_ping_timeout=PING_S,
+                    ws_per_message_deflate=False,
+                )
+                servers.append(Server(config))
+                group.create_task(servers[-1].serve([socket.socket(fileno=descriptor)]))
+        await hub.run()
+        hub.close()
+        for server in servers:
+            server.should_exit = server.force_exit = True
+
+
+if __name__ == "__main__":
+    os.nice(NICENESS)
+    asyncio.run(serve(msgspec.json.decode(sys.stdin.buffer.read(), type=Settings)))

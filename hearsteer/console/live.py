@@ -1,0 +1,153 @@
+"""The estimates of the running visit, and its time left. They are computed from the log, outside the loop."""
+
+import contextlib
+import functools
+import itertools
+import statistics
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from hearsteer.console.messages import Run
+from hearsteer.results.overview import scale_of
+from runner.errors import InputError
+from runner.inference.estimates import Estimate, estimate
+from runner.inference.tally import Tally
+from runner.listeners import SimulatedListener
+from runner.log.reader import Log, read_log
+from runner.log.records import Outcome
+from runner.study import Study
+from runner.visit import Part
+
+MOST_POINTS = 120
+CATCH_UP_POINTS = 8
+SIMULATED_RUNS = 3
+PACE_TRIALS = 30
+
+
+@dataclass
+class Course:
+    """One part's estimates, trial by trial."""
+
+    study: Study
+    replay: Part | None  # a model needs only the tally, which spares a second table
+    tally: Tally = field(default_factory=Tally)
+    seen: int = 0
+    points: list[tuple[int, dict[str, Estimate]]] = field(default_factory=list)
+
+    def follow(self, answered: list[Outcome]) -> None:
+        every = max((len(answered) - self.seen) // CATCH_UP_POINTS, 1)
+        for count, outcome in enumerate(answered[self.seen :], self.seen + 1):
+            trial = outcome.presented.trial
+            if self.replay:
+                self.replay.apply(outcome)
+            if trial.counted:
+                self.tally.add(trial.condition, trial.level, bool(outcome.correct))
+            if self.tally.trials and (len(answered) - count) % every == 0:
+                found = (
+                    self.replay.procedure.estimates()
+                    if self.replay
+                    else estimate(self.study.model, self.tally)
+                )
+                self.points.append((count, found))
+        self.seen = len(answered)
+        if len(self.points) > MOST_POINTS:  # the one whose neighbours are closest goes
+            counts = [count for count, _ in self.points]
+            del self.points[min(range(1, len(counts) - 1), key=lambda at: counts[at + 1] - counts[at - 1])]
+
+    def view(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "name": name,
+                "log": scale_of(self.study, name) == "log",
+                "course": [
+                    [count, *(float(f"{value:.4g}") for value in msgspec.structs.astuple(found[name]))]
+                    for count, found in self.points
+                    if name in found
+                ],
+            }
+            for name in (self.points[-1][1] if self.points else ())
+        ]
+
+
+def live_view(data: Path, run: Run) -> dict[str, Any]:
+    view: dict[str, Any] = {"log": run.log, "estimates": [], "expected": [], "left_s": None, "progress": None}
+    try:
+        log = read_log(data / run.log)
+        courses = _courses(log, run)
+        answered = [item for item in log.outcomes if item.presented.part == run.part and item.void is None]
+        courses[run.part].follow(answered)
+        view["estimates"] = courses[run.part].view()
+    except (InputError, OSError) as error:
+        return view | {"problem": str(error)}
+
+    lengths = [
+        _expected_length(_settings(course.study), part.planned)
+        for course, part in zip(courses, run.parts, strict=True)
+    ]
+    if None in lengths:
+        return view
+    left_s = 0.0
+    for index, (course, part, (trials, blocks)) in enumerate(
+        zip(courses, run.parts, filter(None, lengths), strict=True)
+    ):
+        # A run that outlasts what was expected is taken to be near its end.
+        trials = part.answered if part.finished else max(trials, round(part.answered * 1.03) + 1)
+        view["expected"].append(trials)
+        whole_s = course.study.booth_s(trials, blocks)
+        pace = _pace_s(answered) / course.study.task.trial_s if index == run.part and len(answered) > 5 else 1
+        left_s += whole_s * (1 - part.answered / max(trials, 1)) * pace
+    done_s = sum(
+        course.study.task.trial_s * part.answered for course, part in zip(courses, run.parts, strict=True)
+    )
+    return view | {"left_s": round(left_s), "progress": done_s / (done_s + left_s) if done_s else 0}
+
+
+def _pace_s(answered: list[Outcome]) -> float:
+    onsets = [item.onset_s or 0 for item in answered[-PACE_TRIALS:]]
+    return statistics.median(later - earlier for earlier, later in itertools.pairwise(onsets))
+
+
+_followed: dict[tuple, list[Course]] = {}
+
+
+def _courses(log: Log, run: Run) -> list[Course]:
+    key = log.path, log.header.started
+    if key not in _followed:
+        _followed.clear()
+        # The operator named these studies in the queue, so their own code may load.
+        studies = [
+            msgspec.structs.replace(study, folder=part.folder)
+            for study, part in zip(log.studies, run.parts, strict=True)
+        ]
+        _followed[key] = [
+            Course(
+                study,
+                None if study.model_settings else Part(index, study, study.start(log.header.seed, index)),
+            )
+            for index, study in enumerate(studies)
+        ]
+    return _followed[key]
+
+
+def _settings(study: Study) -> bytes:
+    return msgspec.msgpack.encode(study)
+
+
+@functools.lru_cache(maxsize=64)
+def _expected_length(settings: bytes, planned: int | None) -> tuple[int, int] | None:
+    """Trials and blocks: as planned, or else the median of a few simulated listeners'."""
+    study = msgspec.msgpack.decode(settings, type=Study)
+    if planned and study.model_settings and not getattr(study.procedure, "stop_at_steps", None):
+        return planned, getattr(study.procedure, "blocks", 1)
+    runs = []
+    with contextlib.suppress(InputError):
+        for seed in range(SIMULATED_RUNS):
+            listener, procedure, blocks = SimulatedListener.draw(study, seed), study.start(seed), 1
+            while trial := procedure.next():
+                procedure.record(listener.is_correct(trial))
+                blocks = trial.block
+            runs.append((procedure.answered, blocks))
+    return statistics.median_low(runs) if runs else (planned, 1) if planned else None

@@ -1,0 +1,101 @@
+const FEEDBACK_MS = 500, PRESSED_MS = 200, DONE = 999;
+let view = null, layout = "", feedback = null, chosen = new Map();
+
+const send = connect("/screen/live", (message) => message.screen && show(message.screen), () => {
+  if (view) show({ ...view, phase: "offline" });
+});
+
+function press(...buttons) {
+  send({ cue: view.cue, buttons });
+  navigator.wakeLock?.request().catch(() => {});
+}
+
+// A press counts when the finger lands, however long it stays or wherever it slips to.
+function touchable(attributes, label, action) {
+  const act = (event) => event.currentTarget.disabled || action(event.currentTarget);
+  const onclick = (event) => event.detail === 0 && !event.pointerType && act(event); // from a keyboard
+  return html("button", { ...attributes, onpointerdown: act, onclick }, label);
+}
+
+function answerButton([button, label]) {
+  return touchable({ "data-button": button }, label, (node) => {
+    press(button);
+    node.classList.add("pressed");
+    setTimeout(() => node.classList.remove("pressed"), PRESSED_MS);
+  });
+}
+
+function wordButton(slot, word, index) {
+  const code = 1000 * (slot + 1) + index + 1;
+  return touchable({ "data-word": code }, word, () => {
+    if (chosen.get(slot) === code) chosen.delete(slot);
+    else chosen.set(slot, code);
+    showChosen();
+  });
+}
+
+function showChosen() {
+  const codes = [...chosen.values()];
+  for (const node of byId("words").querySelectorAll("button")) node.ariaPressed = codes.includes(+node.dataset.word);
+}
+
+// Buttons stay in place from one trial to the next, so that nothing moves under a finger.
+function arrange({ intervals, buttons, words, task }) {
+  const wanted = JSON.stringify([intervals, buttons, words, task]);
+  if (wanted === layout) return;
+  layout = wanted;
+  const areIntervals = task === "forced-choice";
+  const marks = Array.from({ length: intervals }, (_, index) => {
+    const button = areIntervals && buttons.find(([number]) => number === index + 1);
+    return button ? answerButton(button) : html("div", { class: "mark" });
+  });
+  byId("marks").replaceChildren(...marks);
+  byId("buttons").replaceChildren(...(areIntervals ? [] : buttons.map(answerButton)));
+  byId("words").replaceChildren(
+    ...words.map((column, slot) => html("div", {}, column.map((word, index) => wordButton(slot, word, index)))),
+  );
+}
+
+function showHeading() {
+  const { phase, texts } = view;
+  const inTrial = ["interval", "gap", "wait", "right", "wrong"].includes(phase);
+  const kind = inTrial && feedback?.phase;
+  const usual = { idle: texts.welcome, ready: view.begun ? texts.rest : texts.welcome, answer: texts.question };
+  const signs = { right: "✓ ", wrong: "✗ " };
+  byId("heading").className = kind || "";
+  byId("heading").textContent = kind ? signs[kind] + texts[kind] : inTrial ? texts.listen : usual[phase] ?? texts[phase];
+}
+
+function show(next) {
+  const isNewCue = next.cue !== view?.cue;
+  view = next;
+  const { phase, texts } = view, waitsForPress = phase === "ready" || phase === "rest";
+  document.documentElement.lang = texts.language;
+  document.body.dataset.phase = phase;
+  if (isNewCue) chosen.clear();
+  // The pause is often too short to read in, so feedback stays a little into the next trial.
+  if (isNewCue && (phase === "right" || phase === "wrong")) {
+    clearTimeout(feedback?.timer);
+    feedback = { phase, timer: setTimeout(() => ((feedback = null), showHeading()), FEEDBACK_MS) };
+  }
+  showHeading();
+  if (phase !== "wait") arrange(phase === "offline" ? { intervals: 0, buttons: [], words: [] } : view);
+  byId("instructions").textContent = waitsForPress ? texts.instructions : phase === "idle" ? texts.wait : "";
+  [...byId("marks").children].forEach((mark, index) => mark.classList.toggle("lit", view.marked === index + 1));
+  const hasWords = byId("words").children.length > 0;
+  byId("go").hidden = !waitsForPress && !hasWords;
+  byId("go").textContent = hasWords ? texts.done : phase === "ready" && !view.begun ? texts.start : texts.go_on;
+  for (const button of document.querySelectorAll("button")) button.disabled = phase !== "answer" && !waitsForPress;
+  showChosen();
+  Object.assign(byId("progress"), { hidden: view.progress == null, value: view.progress ?? 0, ariaLabel: texts.progress });
+}
+
+byId("go").replaceWith(
+  touchable({ id: "go", hidden: true }, "", () => (view.phase === "answer" ? press(...chosen.values(), DONE) : press(1))),
+);
+addEventListener("contextmenu", (event) => event.preventDefault());
+addEventListener("keydown", (event) => {
+  if (event.repeat || !/^[1-9]$/.test(event.key)) return;
+  const node = document.querySelector(`[data-button="${event.key}"]:enabled`) ?? (view?.phase !== "answer" && byId("go"));
+  if (node && !node.hidden) node.dispatchEvent(new Event("pointerdown"));
+});
