@@ -10,11 +10,15 @@ from pathlib import Path
 import msgspec
 
 from calibration import Calibration, Check, Gate, check_warning
+from calibration.thresholds import shipped_thresholds
 from runner.audio import Output
 from runner.audio.silent import SilentOutput
 from runner.audio.sound_card import open_calibrated
+from runner.audiogram import Audiogram
+from runner.battery import Battery
 from runner.boxes import Box, open_box
 from runner.boxes.simulated import SimulatedBox
+from runner.errors import InputError
 from runner.listeners import SimulatedListener
 from runner.log.history import History
 from runner.log.records import Kind, Outcome, Paused, Record, Result
@@ -26,14 +30,16 @@ from runner.study import Study
 from runner.visit import Visit
 
 logger = logging.getLogger("hearsteer")
-SIMULATED = Calibration(device="silent", full_scale_sine_db_spl=110)
+SIMULATED = Calibration(
+    device="silent", full_scale_sine_db_spl=110, thresholds=shipped_thresholds("HDA 200", "IEC 60318-1")
+)
 
 # Called before the first trial, by whoever wants to pause or stop the run from another thread.
 Attach = Callable[[Visit, Presenter, Gate], None]
 
 
 def measure(
-    study: Study,
+    study: Study | Battery,
     listener: str,
     calibration: Calibration,
     box: str | Box,
@@ -49,36 +55,52 @@ def measure(
     attach: Attach | None = None,
     rest_every_s: float | None = None,
     output: Output | None = None,
+    visit_number: int | None = None,
+    audiogram: Audiogram | None = None,
 ) -> tuple[Path, list[Result]]:
     """A person at the sound card and a response box. Whatever can be refused is, before a log is made.
 
     `check` is the last daily check, and `cap_db_spl` the listener's own cap, which later runs keep.
     A `box` or an `output` that is given open is left open.
+    A battery runs the listener's next visit, or `visit_number`. A clinic's `audiogram` replaces its own.
     """
     if kind == "measured" and (warning := check_warning(check, calibration)):
         logger.warning(warning)
     history = History.read(folder, listener, kind)
     if cap_db_spl is None and (cap_db_spl := history.cap_db_spl) is not None:
         logger.warning(f"This listener's cap of {cap_db_spl:g} dB SPL, from an earlier run, still holds.")
-    unfinished = history.to_resume(study.name) if resume is True else resume
+    unfinished = history.to_resume(study.name) if resume is True else resume or None
+    if isinstance(study, Battery):
+        from hearsteer.studies.visits import plan_visit
+
+        plan = plan_visit(study, listener, folder, kind, seed, unfinished, visit_number, audiogram)
+        studies, place, unfinished = plan.studies, plan.place, plan.resume
+    elif visit_number or audiogram:
+        raise InputError(f"--visit and --audiogram are for batteries, and '{study.name}' is a single study.")
+    else:
+        studies, place = [study], None
     # The keyboard draws on the terminal, where a progress bar would be in its way.
     show_progress = isinstance(box, str) and box != "keyboard"
     with contextlib.ExitStack() as stack:
         gate = Gate(calibration, cap_db_spl)
-        study = fit_to_booth(study, gate)
-        study.start()  # any table is built before the stream has to keep time
+        studies = [fit_to_booth(part, gate) for part in studies]
+        for part in studies:
+            part.start()  # any table is built before the stream has to keep time
         if isinstance(box, str):
             box = stack.enter_context(contextlib.closing(open_box(box)))
         if output is None:
             output = card = stack.enter_context(contextlib.closing(open_calibrated(calibration)))
             if card.hardware and not calibration.hardware:  # only now is its sample format known
                 gate = Gate(msgspec.structs.replace(calibration, hardware=card.hardware), cap_db_spl)
-                fit_to_booth(study, gate)
+                for part in studies:
+                    fit_to_booth(part, gate)
         gate.dose_pa2s = history.dose_pa2s
         if unfinished:
-            visit = Visit.resume([study], unfinished)
+            visit = Visit.resume(studies, unfinished)
         else:
-            visit = Visit.begin([study], listener, calibration, folder, seed, kind, history=history)
+            visit = Visit.begin(
+                studies, listener, calibration, folder, seed, kind, history=history, battery=place
+            )
         stack.callback(visit.close)
         for warning in visit.warnings:
             logger.warning(warning)
@@ -95,7 +117,8 @@ def measure_simulated(
     """The same loop, gate and log, with a silent output."""
     output, gate = SilentOutput(), Gate(SIMULATED)
     box = SimulatedBox(output, listener.choose_button)
-    visit = Visit.begin([listener.study], name, SIMULATED, folder, seed, "simulated", listener.truth)
+    study = fit_to_booth(listener.study, gate) if listener.study.in_db_hl else listener.study
+    visit = Visit.begin([study], name, SIMULATED, folder, seed, "simulated", listener.truth)
     with contextlib.closing(visit):
         presenter = Presenter(output, box, visit.clock_s)
         visit.log_session(gate, presenter, None, None)

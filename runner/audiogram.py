@@ -23,7 +23,7 @@ class Audiogram(msgspec.Struct, frozen=True, kw_only=True):
     method: str
     points: tuple[Point, ...]
     presentations: int = 0
-    false_alarms: int = 0  # waits in which the listener pressed
+    false_alarms: int = 0  # presses while waiting for a tone
 
     @property
     def reliable(self) -> bool:

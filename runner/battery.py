@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 
 from runner.audiogram import Audiogram
+from runner.errors import InputError
 from runner.inclusion import Inclusion
 from runner.randomness import random_for
 from runner.schema import Section
@@ -74,6 +75,10 @@ class BatteryVisit(msgspec.Struct, frozen=True, kw_only=True):
     audiogram: Audiogram | None = None  # a clinic's, in place of the booth's
 
     @property
+    def studies(self) -> tuple[str, ...]:
+        return self.schedule[self.visit - 1]
+
+    @property
     def visits(self) -> int:
         return len(self.schedule)
 
@@ -92,7 +97,12 @@ class Battery:
         return self.settings.description
 
     def study(self, name: str) -> Study:
-        return next(study for study in self.studies.values() if study.name == name)
+        for study in self.studies.values():
+            if study.name == name:
+                return study
+        raise InputError(
+            f"'{self.name}' no longer has the study '{name}', which this visit needs. Restore it."
+        )
 
     @property
     def groups(self) -> int:

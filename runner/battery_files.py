@@ -29,7 +29,7 @@ def load_study_or_battery(name: str | Path) -> Study | Battery:
             study = study_from_table(table, path, f"{path}, studies.{reference}")
         else:
             try:
-                study = load_study(find_study(reference, path.parent))
+                study = load_study(find_study(reference, path.parent, settings.studies))
             except InputError as error:
                 raise InputError(f"{path}, visits: {error}") from None
         if any(other.name == study.name and other != study for other in studies.values()):

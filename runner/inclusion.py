@@ -56,5 +56,5 @@ class Inclusion(Section, frozen=True, kw_only=True):
             heard = [level(point) for point in points if not point.no_response]
             difference = max(heard, default=0) - min(heard, default=0)
             if self.most_difference_db is not None and difference > self.most_difference_db:
-                found.append(f"the ears differ by {difference:g} dB at {hz:g} Hz")
+                found.append(f"{difference:g} dB between the ears at {hz:g} Hz")
         return found

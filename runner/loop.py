@@ -6,8 +6,9 @@ import msgspec
 
 from calibration import RATE_HZ, DoseReached, Gate, TooLoud, UnsafeSound
 from runner.audio import DriverStuck
+from runner.barriers import barrier
 from runner.errors import DeviceLost
-from runner.log.records import FAMILIARISATION, Continued, Outcome, Paused, Presented, Record, Result
+from runner.log.records import FAMILIARISATION, SKIPPED, Continued, Outcome, Paused, Presented, Record, Result
 from runner.log.writer import LogFailed, has_room
 from runner.presenter import ListenerSilent, OperatorPause, Presenter, Stopped
 from runner.trial import Trial
@@ -53,10 +54,14 @@ class TrialLoop:
 
     def run(self, most_trials: int | None = None) -> list[Result]:
         """Measure until the visit ends, the log holds that many answers, or a stop is requested."""
-        results = []
+        results: list[Result] = []
+        battery = self.visit.battery
         for part in self.visit.unfinished_parts():
+            if battery and (found := barrier(battery, self.visit.results)):
+                results.append(self._conclude(part, f"{SKIPPED}: {found.reason}", skipped=True))
+                continue
             try:
-                reason = self._run_part(part, most_trials)
+                reason = self._run_part(part, most_trials, battery.rest_s if battery and results else 0)
             except Stopped as stop:
                 reason = str(stop)
             except DoseReached:
@@ -69,14 +74,18 @@ class TrialLoop:
                 break
         return results
 
-    def _run_part(self, part: Part, most_trials: int | None) -> str:
+    def _run_part(self, part: Part, most_trials: int | None, first_rest_s: float) -> str:
         block, voids = None, 0
         while (trial := part.procedure.next()) is not None:
             if most_trials is not None and self.visit.answered >= most_trials:
                 return "trial limit"
             if not has_room(self.visit.writer.path):
                 return "disk full"
-            rest_s = 0.0 if block in (None, trial.block) else part.study.rest_before_s(trial.block)
+            rest_s = (
+                first_rest_s
+                if block is None
+                else part.study.rest_before_s(trial.block) * (block != trial.block)
+            )
             block = trial.block
             try:
                 self._rest(rest_s)
@@ -136,7 +145,9 @@ class TrialLoop:
             self._familiarisations_due = self._familiarisations_due - 1 if familiarising else 0
             if familiarising:
                 outcome = msgspec.structs.replace(outcome, void=FAMILIARISATION, correct=None)
-        self._next_start_s = (outcome.response_s or self.presenter.now()) + task.pause_s
+        # A detection can be answered while it still sounds.
+        end_s = (outcome.onset_s or 0) + presented.duration_s
+        self._next_start_s = max(outcome.response_s or self.presenter.now(), end_s) + task.pause_s
         return self._settle(part, outcome)
 
     def _settle(self, part: Part, outcome: Outcome) -> Outcome:
@@ -186,11 +197,16 @@ class TrialLoop:
         if duration_s > LONG_BREAK_S:
             self._familiarisations_due = FAMILIARISATION_TRIALS
 
-    def _conclude(self, part: Part, reason: str) -> Result:
-        finished = part.procedure.stop_reason is not None or reason == "not reached"
+    def _conclude(self, part: Part, reason: str, skipped: bool = False) -> Result:
+        procedure = part.procedure
         result = Result(
-            part=part.index, finished=finished, stop_reason=reason, estimates=part.procedure.estimates()
+            part=part.index,
+            finished=skipped or procedure.stop_reason is not None or reason == "not reached",
+            stop_reason=reason,
+            estimates=procedure.estimates() if procedure.answered else {},
+            **procedure.details() if procedure.answered else {},
         )
+        self.visit.results[part.index] = result
         self._log(result)
         return result
 

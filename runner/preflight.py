@@ -26,10 +26,7 @@ def fit_to_booth(study: Study, gate: Gate) -> Study:
             for name, value in (study.stimulus.settings | condition).items():
                 if name in FREQUENCY_SETTINGS and isinstance(value, int | float):
                     gate.calibration.check_frequency(value)
-        if "zero_hl_db_spl" in study.stimulus_function.arguments:
-            study = _with_hearing_levels(study, gate)
-        else:
-            study = _under_cap(study, gate)
+        study = _with_hearing_levels(study, gate) if study.in_db_hl else _under_cap(study, gate)
         for condition in study.conditions:
             for level in (study.highest_level(condition), study.levels.lowest):
                 _check_playable(study, gate, condition, level)

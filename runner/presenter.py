@@ -10,7 +10,7 @@ from runner.boxes.base import STOP, Box, Cue
 from runner.errors import DeviceLost
 from runner.log.records import Outcome, Presented
 from runner.tasks import Presentation
-from runner.trial import Press, Question, score
+from runner.trial import Press, Question, false_alarms, score
 
 POLL_S = 0.05  # how soon a lost device or a request to stop is noticed
 ONSET_POLL_S = 0.005
@@ -67,10 +67,15 @@ class Presenter:
     ) -> Outcome:
         question = presentation.question
 
-        def show(phase: str, marked: int | None = None) -> None:
-            intervals = len(presentation.intervals_s)
-            self.box.show(Cue(phase, intervals, question.buttons, marked, question.task))  # type: ignore[arg-type]
+        def cue(phase: str, marked: int | None = None) -> Cue:
+            return Cue(phase, len(presentation.intervals_s), question.buttons, marked, question.task)  # type: ignore[arg-type]
 
+        def show(phase: str, marked: int | None = None) -> None:
+            if not question.is_detection:
+                self.box.show(cue(phase, marked))
+
+        if question.is_detection:  # it never changes, or it would tell when the sound comes
+            self.box.show(cue("answer"))
         onset_s = self._start(sound, presented.scheduled_s)
         for number, (start_s, end_s) in enumerate(presentation.intervals_s, 1):
             self._wait_until(onset_s + start_s)
@@ -88,6 +93,8 @@ class Presenter:
             if answer is None and question.deadline_s is None and self._is_silent(onset_s + question.opens_s):
                 raise ListenerSilent
         self._count_timeouts(question)
+        alarms = false_alarms(question, presented.scheduled_s - presentation.wait_s, onset_s, self._presses)
+        self._wait_until(onset_s + presented.duration_s)
 
         intact = self.output.was_intact()
         show(("right" if answer.correct else "wrong") if feedback and intact else "wait")
@@ -101,6 +108,7 @@ class Presenter:
             correct=answer.correct if intact else None,
             void=None if intact else "dropout",
             presses=tuple(self._presses),
+            false_alarms=alarms,
         )
 
     def rest(self, duration_s: float) -> None:

@@ -22,6 +22,7 @@ from runner.procedures import Procedure, ProcedureSettings
 from runner.procedures.catch_trials import WithCatchTrials
 from runner.randomness import random_for
 from runner.schema import Count, Scalar, Section
+from runner.screen import Screen
 from runner.sound_files import SoundFile, read_sounds
 from runner.stimuli import StimulusSettings
 from runner.tasks import Presentation, Task, YesNo
@@ -59,6 +60,7 @@ class Study(Section, frozen=True, kw_only=True, dict=True):
     )
     procedure: ProcedureSettings
     rests: Rests | None = None
+    screen: Screen = msgspec.field(default_factory=Screen)
     model_settings: ModelSettings | None = msgspec.field(name="model", default=None)
     # One for each condition, if the stimulus is in dB HL. The booth sets it, and the log keeps it.
     hearing_levels: tuple[HearingLevel, ...] = ()

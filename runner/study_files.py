@@ -3,6 +3,7 @@
 import itertools
 import re
 import tomllib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -59,12 +60,13 @@ def study_from_log(data: dict[str, Any], source: object) -> Study:
     return convert(data | {"folder": None}, Study, source)
 
 
-def find_study(study: str | Path, folder: Path) -> Path:
+def find_study(study: str | Path, folder: Path, also_known: Iterable[str] = ()) -> Path:
     built_in = {name: home / f"{name}.toml" for home in (BUILT_IN, BATTERIES) for name in names_in(home)}
     if str(study) in built_in:
         return built_in[str(study)]
     if not (folder / study).is_file():
-        raise InputError(f"'{study}' is neither a file nor a built-in study. {suggest(str(study), built_in)}")
+        hint = suggest(str(study), [*built_in, *also_known])
+        raise InputError(f"'{study}' is neither a file nor a built-in study. {hint}")
     return folder / study
 
 

@@ -62,10 +62,10 @@ def score(question: Question, onset_s: float, presses: Iterable[Press], now_s: f
     return Answer(None, closes_s, False) if now_s >= closes_s else None
 
 
-def is_false_alarm(question: Question, wait_from_s: float, onset_s: float, presses: Iterable[Press]) -> bool:
-    """Whether the listener pressed while waiting for a detection's sound."""
+def false_alarms(question: Question, wait_from_s: float, onset_s: float, presses: Iterable[Press]) -> int:
+    """How often the listener pressed while waiting for a detection's sound."""
     opens_s = onset_s + question.opens_s
-    return question.is_detection and any(wait_from_s <= press.time_s < opens_s for press in presses)
+    return sum(wait_from_s <= press.time_s < opens_s for press in presses) if question.is_detection else 0
 
 
 def describe(condition: Mapping[str, Scalar]) -> str:

@@ -11,11 +11,12 @@ from pathlib import Path
 import msgspec
 
 from calibration import Calibration, Check, Gate
+from runner.battery import BatteryVisit
 from runner.errors import InputError
 from runner.log.clock import system_time
 from runner.log.history import History, break_s, clock_now
 from runner.log.reader import Log
-from runner.log.records import INTERRUPTED, Header, Kind, Outcome, Session
+from runner.log.records import INTERRUPTED, Header, Kind, Outcome, Result, Session
 from runner.log.writer import LogWriter
 from runner.plugins import is_built_in
 from runner.presenter import Presenter
@@ -33,20 +34,20 @@ class Part:
     study: Study
     procedure: Procedure
     attempt: int = 0
-    finished: bool = False
     _easiest: dict[tuple, float] = field(default_factory=dict)
 
     def easier(self, trial: Trial) -> Trial:
         """Uncounted, and at the highest level that the listener has got right in that condition."""
         level = max(trial.level, self._easiest.get(tuple(trial.condition.values()), trial.level))
-        return msgspec.structs.replace(trial, level=level, counted=False)
+        return msgspec.structs.replace(trial, level=level, counted=False, catch=False)
 
     def apply(self, outcome: Outcome) -> None:
         trial = outcome.presented.trial
         if outcome.void is None:
             self.procedure.record(bool(outcome.correct), trial)
+            self.procedure.false_alarms += outcome.false_alarms
             self.attempt = 0
-            if outcome.correct:
+            if outcome.correct and not trial.catch:
                 self._easiest[tuple(trial.condition.values())] = self.easier(trial).level
         elif outcome.void != INTERRUPTED:  # after a crash, the run goes on as if there had been none
             self.attempt += 1
@@ -60,6 +61,8 @@ class Visit:
     clock_s: float = 0.0  # where the log's clock goes on from
     warnings: list[str] = field(default_factory=list)
     break_s: float = 0.0  # since the log's last trial; infinite if that cannot be known
+    battery: BatteryVisit | None = None
+    results: dict[int, Result] = field(default_factory=dict)  # the latest of each part
 
     @classmethod
     def begin(
@@ -72,6 +75,7 @@ class Visit:
         kind: Kind = "measured",
         truth: dict[str, float] | None = None,
         history: History | None = None,
+        battery: BatteryVisit | None = None,
     ) -> "Visit":
         if not (listener.strip() and listener.isprintable() and len(listener) <= MOST_ID_CHARACTERS):
             raise InputError(f"A listener's ID needs 1 to {MOST_ID_CHARACTERS} printable characters.")
@@ -88,8 +92,9 @@ class Visit:
             versions=_versions(),
             truth=truth,
             serial=(history or History.read(folder, listener, kind)).next_serial,
+            battery=battery,
         )
-        return cls(LogWriter.create(folder, header), seed, parts)
+        return cls(LogWriter.create(folder, header), seed, parts, battery=battery)
 
     @classmethod
     def resume(cls, studies: Sequence[Study], path: Path) -> "Visit":
@@ -107,16 +112,25 @@ class Visit:
         except InputError:
             writer.close()
             raise
-        for index, result in log.results.items():
-            parts[index].finished = result.finished
-        return cls(writer, log.header.seed, parts, clock_now(log), log.warnings, break_s(log))
+        header = log.header
+        return cls(
+            writer,
+            header.seed,
+            parts,
+            clock_now(log),
+            log.warnings,
+            break_s(log),
+            header.battery,
+            log.results,
+        )
 
     @property
     def answered(self) -> int:
         return sum(part.procedure.answered for part in self.parts)
 
     def unfinished_parts(self) -> Iterator[Part]:
-        return (part for part in self.parts if not part.finished)
+        finished = {index for index, result in self.results.items() if result.finished}
+        return (part for part in self.parts if part.index not in finished)
 
     def log_session(
         self, gate: Gate, presenter: Presenter, check: Check | None, listener_cap_db_spl: float | None
@@ -148,17 +162,24 @@ def _start_parts(studies: Sequence[Study], seed: int) -> list[Part]:
 
 
 def _check_unchanged(log: Log, studies: Sequence[Study]) -> None:
-    logged, given = ([study_to_log(study) for study in side] for side in (log.studies, studies))
+    """The listener's texts may be mended meanwhile."""
+    logged, given = (
+        [study_to_log(study) | {"screen": None} for study in side] for side in (log.studies, studies)
+    )
     own_code = {name: digest for name, digest in _code_hashes(studies).items() if not is_built_in(name)}
     if logged != given or not own_code.items() <= log.header.code_sha256.items():
         raise InputError(
-            f"The study, its code or the levels that the booth allows have changed since {log.path} "
-            "began. Restore them, or start a new run."
+            "The study, its code, its sounds or the levels that the booth allows have changed since "
+            f"{log.path} began. Restore them, or start a new run."
         )
 
 
 def _code_hashes(studies: Sequence[Study]) -> dict[str, str]:
-    return {plugin.reference: plugin.sha256 for study in studies for plugin in study.plugins}
+    """A lab's own sound files count as code: with others, the trials would differ."""
+    hashes = {plugin.reference: plugin.sha256 for study in studies for plugin in study.plugins}
+    return hashes | {
+        f"sound:{name}": sound.sha256 for study in studies for name, sound in study.sounds.items()
+    }
 
 
 def _wall_time() -> str:

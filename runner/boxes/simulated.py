@@ -16,6 +16,7 @@ class SimulatedBox:
         self._output = output
         self._choose_button = choose_button
         self._button: int | None = None
+        self._asked_s: float | None = None
         self._pending: Press | None = None
 
     def observe(self, record: Record) -> None:
@@ -23,6 +24,10 @@ class SimulatedBox:
             self._button = self._choose_button(record)
 
     def wait(self, until_s: float) -> list[Press]:
+        if self._asked_s is not None and self._button is not None:
+            # A detection's cue comes before its sound, and every other after it.
+            self._pending = Press(self._button, max(self._asked_s, self._output.poll() or 0) + ANSWER_S)
+            self._asked_s = None
         press = self._pending
         if press is None or press.time_s > until_s:
             self._output.time_s = max(self._output.time_s, until_s)
@@ -32,7 +37,7 @@ class SimulatedBox:
 
     def show(self, cue: Cue) -> None:
         if cue.phase == "answer" and self._button is not None:
-            self._pending = Press(self._button, self._output.time_s + ANSWER_S)
+            self._asked_s = self._output.time_s
 
     def close(self) -> None:
         pass

@@ -4,7 +4,10 @@ from typing import Any, Literal
 
 import msgspec
 
+from runner.audiogram import Audiogram
+from runner.battery import BatteryVisit
 from runner.inference.estimates import Estimate
+from runner.procedures.staircase import TrackResult
 from runner.trial import Press, Trial
 
 Kind = Literal["measured", "simulated", "uncalibrated"]
@@ -12,6 +15,8 @@ Kind = Literal["measured", "simulated", "uncalibrated"]
 # Two reasons for a void trial that are no fault of the trial.
 INTERRUPTED = "interrupted"  # by a crash or a power cut
 FAMILIARISATION = "familiarisation"  # an easy trial after a long break, which no procedure sees
+
+SKIPPED = "skipped"  # begins the stop reason of a battery's part that was not run
 
 
 class Header(msgspec.Struct, frozen=True, kw_only=True):
@@ -25,10 +30,11 @@ class Header(msgspec.Struct, frozen=True, kw_only=True):
     versions: dict[str, str]
     truth: dict[str, float] | None = None  # a simulated listener's parameters
     serial: int = 0  # rises with each log of this listener in the folder, whatever the clock says
+    battery: BatteryVisit | None = None
 
     @property
     def name(self) -> str:
-        return self.parts[0]["name"]
+        return self.battery.name if self.battery else self.parts[0]["name"]
 
 
 class Session(msgspec.Struct, frozen=True, kw_only=True):
@@ -73,6 +79,7 @@ class Outcome(msgspec.Struct, frozen=True, kw_only=True):
     correct: bool | None = None
     void: str | None = None  # the reason
     presses: tuple[Press, ...] = ()
+    false_alarms: int = 0  # presses while waiting for a detection's sound
 
 
 class Result(msgspec.Struct, frozen=True, kw_only=True):
@@ -82,6 +89,8 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     finished: bool
     stop_reason: str
     estimates: dict[str, Estimate]
+    tracks: tuple[TrackResult, ...] = ()
+    audiogram: Audiogram | None = None
 
 
 class Paused(msgspec.Struct, frozen=True, kw_only=True):

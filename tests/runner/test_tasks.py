@@ -7,7 +7,7 @@ from msgspec.structs import replace
 import hearsteer
 from calibration import RATE_HZ
 from runner.study_files import load_study
-from runner.trial import Answer, Press, Question, is_false_alarm, score
+from runner.trial import Answer, Press, Question, false_alarms, score
 
 
 def test_the_published_trial_is_laid_out_to_the_sample(paper):
@@ -66,8 +66,8 @@ def test_a_detection_takes_any_button_and_an_early_press_is_a_false_alarm():
     question = Question((1,), 1, opens_s=0.1, deadline_s=2, task="detection")
     assert score(question, 10, [Press(4, 10.5)], 10.5) == Answer(1, 10.5, True)
     assert score(question, 10, [Press(1, 10.05)], 12) == Answer(None, 12, False)
-    alarms = [is_false_alarm(question, 8, 10, [Press(1, time_s)]) for time_s in (7.9, 8.1, 10.05, 10.2)]
-    assert alarms == [False, True, True, False]
+    alarms = [false_alarms(question, 8, 10, [Press(1, time_s)]) for time_s in (7.9, 8.1, 10.05, 10.2)]
+    assert alarms == [0, 1, 1, 0]
 
 
 def test_a_trial_depends_on_its_seed_part_number_and_attempt_alone(paper):

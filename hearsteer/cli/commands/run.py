@@ -1,10 +1,15 @@
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from hearsteer.cli.booth_options import BOX_HELP, calibration_option, cap_option
-from hearsteer.cli.options import FOLDER, SEED, json_option
+from hearsteer.cli.options import FOLDER, INPUT_FILE, SEED, json_option
 from hearsteer.cli.output import print_json, print_table, tell
+
+if TYPE_CHECKING:
+    from runner.log.records import Result
+    from runner.visit import Visit
 
 
 @click.command("run")
@@ -16,6 +21,8 @@ from hearsteer.cli.output import print_json, print_table, tell
 @click.option("--trials", type=click.IntRange(1), help="Stop once the log holds this many answered trials.")
 @click.option("--seed", type=SEED, help="For the noise and the targets.  [default: random]")
 @click.option("--resume", is_flag=True, help="Go on with this listener's newest unfinished log of the study.")
+@click.option("--visit", type=click.IntRange(1), help="Of a battery: measure it afresh.  [default: the next]")
+@click.option("--audiogram", type=INPUT_FILE, help="Of a battery: a clinic's, in place of the booth's own.")
 @cap_option
 @json_option
 def command(
@@ -27,16 +34,21 @@ def command(
     trials: int | None,
     seed: int | None,
     resume: bool,
+    visit: int | None,
+    audiogram: Path | None,
     cap_db_spl: float | None,
     as_json: bool,
 ) -> None:
-    """Measure a listener. STUDY is a built-in name or a TOML file."""
+    """Measure a listener. STUDY is a study or a battery: a built-in name or a TOML file."""
     from calibration import last_check, load_calibration
     from hearsteer.booth import measure
-    from hearsteer.results.summary import estimate_table
-    from runner.study_files import load_study
+    from runner.battery_files import load_study_or_battery
 
-    loaded, settings = load_study(study), load_calibration(calibration)
+    loaded, settings, clinical = load_study_or_battery(study), load_calibration(calibration), None
+    if audiogram:
+        from hearsteer.studies.clinical import read_clinical
+
+        clinical = read_clinical(audiogram, listener)
     log, results = measure(
         loaded,
         listener,
@@ -48,20 +60,51 @@ def command(
         resume=resume,
         check=last_check(calibration),
         cap_db_spl=cap_db_spl,
+        visit_number=visit,
+        audiogram=clinical,
+        attach=_announce,
     )
-    last = results[-1]
+    _show(log, results, as_json)
+
+
+def _announce(visit: "Visit", *_: object) -> None:
+    if place := visit.battery:
+        parts = ", ".join(part.study.name for part in visit.unfinished_parts())
+        tell(f"Visit {place.visit} of {place.visits}{', resumed' * bool(visit.answered)}: {parts}")
+
+
+def _show(path: Path, results: "list[Result]", as_json: bool) -> None:
+    from hearsteer.results.summary import estimate_table
+    from hearsteer.studies.audiogram_text import audiogram_table, audiogram_warnings
+    from runner.barriers import barrier
+    from runner.log.reader import read_log
+
+    log, last = read_log(path), results[-1]
+    place = log.header.battery
+    stop = place and barrier(place, log.results)
     if as_json:
-        print_json(
-            {
-                "estimates": last.estimates,
-                "finished": last.finished,
-                "stop_reason": last.stop_reason,
-                "log": log,
-            }
-        )
-        return
-    if last.estimates:
-        print_table(*estimate_table(last.estimates))
-    click.echo(f"Ended: {last.stop_reason}\nLog: {log}")
+        fields = {
+            "estimates": last.estimates,
+            "finished": last.finished,
+            "stop_reason": last.stop_reason,
+            "log": path,
+        }
+        fields |= {"audiogram": last.audiogram} if last.audiogram else {}
+        if place:
+            fields |= {"visit": place.visit, "visits": place.visits, "barrier": stop, "parts": results}
+        return print_json(fields)
+    for result in results:
+        if place:
+            click.echo(f"\n{place.studies[result.part]}")
+        if result.audiogram:
+            print_table(*audiogram_table(result.audiogram))
+            for warning in audiogram_warnings(result.audiogram):
+                tell(warning)
+        elif result.estimates:
+            print_table(*estimate_table(result.estimates))
+        click.echo(f"Ended: {result.stop_reason}")
+    click.echo(f"Log: {path}")
     if not last.finished:
         tell("The study is unfinished. Add --resume to go on with it.")
+    elif place:
+        tell(f"Visit {place.visit} of {place.visits}: {stop.reason if stop else 'done'}.")

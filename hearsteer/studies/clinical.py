@@ -1,0 +1,36 @@
+"""A clinic's audiogram, for a battery's inclusion rule."""
+
+import logging
+import math
+from pathlib import Path
+
+from hearsteer.audiograms import read_audiograms
+from runner.audiogram import EARS, Audiogram, Point
+from runner.errors import InputError
+
+logger = logging.getLogger("hearsteer")
+
+
+def read_clinical(path: Path, listener: str) -> Audiogram:
+    """Their latest. A clinic has its own IDs, so a file of one person is taken for this listener's."""
+    found = read_audiograms(path, visit="last")
+    if listener in found.listeners:
+        row = found.listeners.index(listener)
+    elif len(found) == 1:
+        row = 0
+        logger.warning(f"{path}: the audiogram of '{found.listeners[0]}' is taken for that of '{listener}'.")
+    else:
+        raise InputError(
+            f"{path} holds {len(found)} people, and none is '{listener}'. "
+            "Give a file with this listener's ID, or with their audiogram alone."
+        )
+    levels, silent = found.levels["air"][row].tolist(), found.no_response["air"][row].tolist()
+    points = tuple(
+        Point(ear=ear, frequency_hz=hz, level_db_hl=level, no_response=unheard)
+        for side, ear in enumerate(EARS)
+        for hz, level, unheard in zip(found.frequencies_hz.tolist(), levels[side], silent[side], strict=True)
+        if not math.isnan(level)
+    )
+    if not points:
+        raise InputError(f"{path} gives no air-conduction threshold for a right or a left ear.")
+    return Audiogram(method="imported", points=points)

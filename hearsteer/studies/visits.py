@@ -1,0 +1,110 @@
+"""Decides which visit of a battery a listener has next, and in which order."""
+
+import secrets
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from hearsteer.studies.progress import Progress, what_is_left
+from runner.audiogram import Audiogram
+from runner.barriers import judge
+from runner.battery import Battery, BatteryVisit
+from runner.battery_files import is_audiogram
+from runner.errors import InputError
+from runner.log.reader import read_log
+from runner.log.records import Kind
+from runner.randomness import random_for
+from runner.study import Study
+
+
+@dataclass(frozen=True)
+class Plan:
+    place: BatteryVisit
+    studies: list[Study]
+    resume: Path | None = None
+
+
+def plan_visit(
+    battery: Battery,
+    listener: str,
+    folder: Path,
+    kind: Kind,
+    seed: int | None = None,
+    resume: Path | None = None,
+    number: int | None = None,
+    audiogram: Audiogram | None = None,
+) -> Plan:
+    """An unfinished visit goes on, unless `number` asks for one afresh."""
+    everyone = [item for item in what_is_left(folder, battery.name) if item.kind == kind]
+    own = next((item for item in everyone if item.listener.casefold() == listener.casefold()), None)
+    if own and own.listener != listener:
+        raise InputError(
+            f"'{battery.name}' has a listener '{own.listener}'. Write the ID exactly so, or choose another."
+        )
+    if resume := resume or (own.unfinished if own and not number else None):
+        if number or audiogram:
+            raise InputError(f"{resume} is unfinished. To start afresh, give --visit, and no --resume.")
+        if (place := read_log(resume).header.battery) is None:
+            raise InputError(f"{resume} is no visit of a battery.")
+        return Plan(place, [battery.study(name) for name in place.studies], resume)
+
+    number = _check_number(battery, own, listener, number)
+    group = own.latest.group if own else _new_group(battery, everyone, listener, seed)
+    schedule = list(battery.schedule(group))
+    for done in own.done if own else ():
+        if done != number and done <= len(schedule) and own:
+            schedule[done - 1] = own.latest.schedule[done - 1]
+    rule = battery.settings.inclusion if number == 1 else None
+    if audiogram:
+        if number != 1:
+            raise InputError(
+                f"--audiogram belongs to the first visit, and '{listener}' is past it. Leave it out."
+            )
+        if rule and (found := judge(rule, audiogram)):
+            raise InputError(
+                f"'{listener}' cannot begin '{battery.name}': {found.reason}. The rule is {rule}."
+            )
+        schedule[0] = tuple(name for name in schedule[0] if not is_audiogram(battery.study(name)))
+        if not any(schedule):
+            raise InputError(f"With that audiogram, '{battery.name}' has nothing left to measure.")
+        number += not schedule[0]
+    elif rule and not any(is_audiogram(battery.study(name)) for name in schedule[0]):
+        raise InputError(
+            f"'{battery.name}' measures no audiogram for its inclusion rule. Give one with --audiogram FILE."
+        )
+    place = BatteryVisit(
+        name=battery.name,
+        visit=number,
+        group=group,
+        schedule=tuple(schedule),
+        rest_s=battery.settings.rest_s,
+        inclusion=rule,
+        audiogram=audiogram,
+    )
+    return Plan(place, [battery.study(name) for name in place.studies])
+
+
+def _check_number(battery: Battery, own: Progress | None, listener: str, number: int | None) -> int:
+    visits, done = sum(visit.repeats for visit in battery.settings.visits), own.done if own else []
+    if own and own.state == "excluded" and number != 1:
+        raise InputError(f"'{listener}' is {own.note}. To screen them again, give --visit 1.")
+    number = number or next((item for item in range(1, visits + 1) if item not in done), None)
+    if number is None:
+        raise InputError(
+            f"'{listener}' has done every visit of '{battery.name}'. To repeat one, give --visit N."
+        )
+    if number > visits:
+        raise InputError(f"--visit {number}: '{battery.name}' ends with visit {visits}.")
+    if number > 1 and battery.settings.inclusion and 1 not in done:
+        raise InputError(f"Visit 1 decides whether '{listener}' is included, so it comes first.")
+    return number
+
+
+def _new_group(battery: Battery, everyone: list[Progress], listener: str, seed: int | None) -> int:
+    """One of the orders that the fewest have, by lot. An excluded listener's order is given out again."""
+    rng = random_for(secrets.randbits(32) if seed is None else seed, f"group of {listener}")
+    if battery.settings.order == "random":
+        return int(rng.randint(2**31))
+    used = Counter(item.latest.group for item in everyone if item.state != "excluded")
+    fewest = min(used[group] for group in range(battery.groups))
+    return int(rng.choice([group for group in range(battery.groups) if used[group] == fewest]))

@@ -1,0 +1,288 @@
+"""Batteries and the audiogram, through the real loop, gate and log."""
+
+import itertools
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from calibration import Calibration
+from calibration.thresholds import shipped_thresholds
+from hearsteer.studies.clinical import read_clinical
+from hearsteer.studies.progress import what_is_left
+from runner.battery import williams_row
+from runner.battery_files import built_in_batteries, load_study_or_battery
+from runner.errors import InputError
+from runner.log.records import Presented
+from runner.study_files import load_study
+from tools.scripted import ScriptedBooth
+
+BOOTH = Calibration(
+    device="silent", full_scale_sine_db_spl=110, thresholds=shipped_thresholds("TDH-39", "IEC 60318-3")
+)
+PARTS = """
+rest_s = 30
+[inclusion]
+frequencies_hz = [500, 1000]
+highest_db_hl = 20
+most_difference_db = 10
+[studies.ears]
+extends = "audiogram-hughson-westlake"
+task = { interval_s = 0.2 }
+conditions = [{ ear = ["right", "left"], frequency_hz = [1000, 500] }]
+[studies.practice]
+extends = "intensity-discrimination"
+practice = true
+task = { interval_s = 0.05, gap_s = 0 }
+procedure = { kind = "practice", level = 10, pass_correct = 2, pass_of_last = 2 }
+[studies.a]
+extends = "intensity-discrimination"
+task = { interval_s = 0.05, gap_s = 0 }
+procedure = { kind = "constant", levels = [1, 4], repeats = 2 }
+[studies.b]
+extends = "frequency-discrimination"
+task = { interval_s = 0.05, gap_s = 0 }
+procedure = { kind = "constant", levels = [1, 4], repeats = 2 }
+"""
+VISITS = """
+[[visits]]
+parts = ["ears", "practice", { any_order = ["a", "b"] }]
+[[visits]]
+parts = [{ any_order = ["a", "b"] }]
+"""
+
+
+def ears(right=10, left=10, understands=True):
+    def answer(presented):
+        trial = presented.trial
+        if "ear" in trial.condition:
+            return 1 if trial.level >= (right if trial.condition["ear"] == "right" else left) else None
+        return presented.target if understands else presented.target % 3 + 1
+
+    return answer
+
+
+@pytest.fixture
+def battery(study_file):
+    return load_study_or_battery(study_file(PARTS + VISITS, None, "pilot"))
+
+
+@pytest.fixture
+def visit(battery, tmp_path):
+    def run(listener="ann", answer=None, of=battery, **options):
+        return ScriptedBooth(of, answer or ears()).run(tmp_path / "data", BOOTH, listener, **options)
+
+    return run
+
+
+def standing(tmp_path):
+    return [(item.listener, item.state, item.left) for item in what_is_left(tmp_path / "data")]
+
+
+def test_a_detection_shows_no_cue_and_plays_its_db_hl_after_an_irregular_wait(battery, tmp_path):
+    booth, levels = ScriptedBooth(battery.study("ears"), ears()), []
+    booth.output.on_play = lambda sound: levels.append(110 + 20 * np.log10(np.abs(sound.samples).max()))
+    log = booth.run(tmp_path, BOOTH)
+    trials = [item.presented.trial for item in log.outcomes]
+    zero = {500: 11.5, 1000: 7}
+    assert levels == pytest.approx(
+        [item.level + zero[item.condition["frequency_hz"]] for item in trials], abs=0.01
+    )
+    assert len(set(booth.cues[1:])) == 1
+    waits = [now.onset_s - last.response_s for last, now in itertools.pairwise(log.outcomes)]
+    assert 1 <= min(waits) < 1.4 and 2.6 < max(waits) <= 3
+    assert [point.level_db_hl for point in log.results[0].audiogram.points] == [10] * 4
+
+
+def test_no_response_is_bounded_by_what_the_booth_may_play(study_file, tmp_path):
+    study = load_study(study_file('[[conditions]]\near = "left"\nfrequency_hz = [1000, 125]', "audiogram"))
+    log = ScriptedBooth(study, ears(left=60)).run(tmp_path, BOOTH)
+    heard, unheard = log.results[0].audiogram.points
+    assert not heard.no_response and heard.level_db_hl == pytest.approx(60, abs=3)
+    assert unheard.no_response and 44 <= unheard.level_db_hl <= 45  # 0 dB HL is 45 dB SPL, and the cap 90
+    assert not any(item.void for item in log.outcomes)
+
+
+def test_false_alarms_are_counted_across_a_resume_and_never_include_anyone(battery, tmp_path):
+    def run(**options):
+        booth = ScriptedBooth(battery, ears())
+
+        def press_early(record):
+            if isinstance(record, Presented) and record.trial.number % 2:
+                booth.press_at(record.scheduled_s - booth.presenter.offset_s - 0.2, 3)
+
+        return booth.run(tmp_path / "data", BOOTH, observers=[press_early], **options)
+
+    run(trials=9)
+    log = run(resume=True)
+    audiogram = log.results[0].audiogram
+    assert audiogram.false_alarms == (audiogram.presentations + 1) // 2 and not audiogram.reliable
+    assert "too many false alarms" in log.results[1].stop_reason
+    assert standing(tmp_path)[0][1] == "ready" and 1 in standing(tmp_path)[0][2]
+
+
+def test_visits_are_numbered_and_each_log_holds_one(visit, tmp_path):
+    first = visit()
+    order = first.header.battery.studies[2:]
+    assert [item.stop_reason for item in first.results.values()] == [
+        "all frequencies done",
+        "passed",
+        *["all trials done"] * 2,
+    ]
+    assert standing(tmp_path) == [("ann", "ready", {2: order[::-1]})]
+    rests = [
+        b.onset_s - a.response_s
+        for a, b in itertools.pairwise(first.outcomes)
+        if a.presented.part != b.presented.part
+    ]
+    assert len(rests) == 3 and min(rests) >= 30
+
+    second = visit()
+    assert (second.header.battery.visit, tuple(item.name for item in second.studies)) == (2, order[::-1])
+    assert standing(tmp_path) == [("ann", "finished", {})]
+    with pytest.raises(InputError, match="has done every visit"):
+        visit()
+    assert visit(visit_number=2).header.battery.schedule == second.header.battery.schedule
+
+
+def test_orders_are_balanced_over_the_included_listeners(visit, tmp_path):
+    for index in range(7):
+        visit(f"p{index}", ears(left=50 if index == 1 else 10), seed=index)
+    orders = Counter(
+        item.latest.schedule for item in what_is_left(tmp_path / "data") if item.state != "excluded"
+    )
+    assert sorted(orders.values()) == [3, 3]
+
+
+@pytest.mark.parametrize("size", [2, 3, 4, 5])
+def test_the_square_balances_places_and_neighbours(size):
+    rows = [williams_row(size, row) for row in range(size * (1 + size % 2))]
+    places = Counter(pair for row in rows for pair in enumerate(row))
+    neighbours = Counter(pair for row in rows for pair in itertools.pairwise(row))
+    assert (len(places), len(neighbours)) == (size**2, size * (size - 1))
+    assert len(set(places.values())) == len(set(neighbours.values())) == 1
+
+
+def test_random_orders_keep_chains_together(study_file):
+    text = (
+        f'order = "random"\n{PARTS}[[visits]]\nparts = [{{ any_order = ["ears", ["practice", "a"], "b"] }}]'
+    )
+    battery = load_study_or_battery(study_file(text, None))
+    orders = {" ".join(battery.schedule(group)[0]) for group in range(60)}
+    assert len(orders) == 6 and all("practice a" in order for order in orders)
+
+
+@pytest.mark.parametrize(
+    ("right", "left", "reason"),
+    [
+        (20, 10, None),
+        (25, 20, "25 dB HL in the right ear"),
+        (0, 15, "15 dB between the ears"),
+        (0, 200, "no response"),
+    ],
+)
+def test_the_inclusion_rule(visit, tmp_path, right, left, reason):
+    log = visit(answer=ears(right, left))
+    assert log.finished and {item.presented.part for item in log.outcomes} == (
+        {0} if reason else {0, 1, 2, 3}
+    )
+    if reason:
+        assert reason in log.results[3].stop_reason and standing(tmp_path) == [("ann", "excluded", {})]
+        for number in (None, 2):
+            with pytest.raises(InputError, match=reason):
+                visit(visit_number=number)
+        visit(visit_number=1)
+    assert standing(tmp_path)[0][1] == "ready"
+
+
+def test_failed_practice_ends_the_visit_which_is_then_repeated(visit):
+    log = visit(answer=ears(understands=False))
+    assert [item.stop_reason for item in log.results.values()][1:3] == [
+        "not passed",
+        "skipped: practice was not passed",
+    ]
+    assert visit().header.battery.visit == 1
+
+
+def test_an_interrupted_visit_goes_on_as_if_unbroken(visit, tmp_path):
+    whole = visit()
+    whole.path.unlink()
+    cut = visit(trials=len(whole.outcomes) - 6)
+    assert standing(tmp_path)[0][1:] == (
+        "unfinished",
+        {1: cut.header.battery.studies[2:], 2: cut.header.battery.schedule[1]},
+    )
+    resumed = visit()
+    assert resumed.path == cut.path and resumed.results == whole.results
+
+
+def test_annotations_move_and_void_visits(visit, cli, tmp_path):
+    cli("annotate", visit("anne").path, "--listener", "ann", "--reason", "a typo")
+    second = visit()
+    assert second.header.battery.visit == 2
+    cli("annotate", second.path, "--exclude-run", "--reason", "the headphones were reversed")
+    assert "visit 2: " in cli("visits", tmp_path / "data").stdout
+    with pytest.raises(InputError, match="has a listener 'ann'"):
+        visit("Ann")
+
+
+def test_a_clinics_audiogram_stands_in_for_the_booths(visit, tmp_path):
+    path = tmp_path / "clinic.csv"
+    path.write_text(
+        "id;ear;500;1000\nann;R;10;20\nann;L;5;10\nbob;R;10;25\nbob;L;10;20\ncy;R;10;\ncy;L;10;NR\ndee;R;5;5"
+    )
+    log = visit(audiogram=read_clinical(path, "ann"))
+    assert (
+        log.studies[0].name == "practice" and log.header.battery.audiogram.point("left", 500).level_db_hl == 5
+    )
+    assert visit().header.battery.visit == 2
+    for name, reason in {
+        "bob": "25 dB HL",
+        "cy": "no response",
+        "dee": "no threshold for the left",
+        "eve": "none is",
+    }.items():
+        with pytest.raises(InputError, match=reason):
+            visit(name, audiogram=read_clinical(path, name))
+    assert len(list((tmp_path / "data").iterdir())) == 2
+
+
+def test_a_screening_visit_falls_away_with_a_clinics_audiogram(visit, study_file, tmp_path):
+    text = (
+        PARTS
+        + '[[visits]]\nparts = ["ears"]\n[[visits]]\nparts = ["practice", "a"]\n[[visits]]\nparts = ["b"]'
+    )
+    battery = load_study_or_battery(study_file(text, None))
+    (tmp_path / "one.csv").write_text("ear,500,1000\nright,0,0\nleft,0,0")
+    assert visit(of=battery, audiogram=read_clinical(tmp_path / "one.csv", "ann")).header.battery.visit == 2
+    assert visit(of=battery).header.battery.visit == 3 and standing(tmp_path) == [("ann", "finished", {})]
+
+
+def test_the_built_in_batteries():
+    batteries = {name: load_study_or_battery(name) for name in built_in_batteries()}
+    paper, validation = batteries["paper-experiment"], batteries["binaural-validation"]
+    assert paper.schedule(0) == (
+        ("screening", "binaural-practice"),
+        *[("staircase-set",)] * 5,
+        ("binaural-paper",),
+    )
+    tests = [[parts[-1] for parts in validation.schedule(group)[1:]] for group in range(validation.groups)]
+    assert all(
+        Counter(day) == {"binaural": 2, "binaural-paper": 2} for day in (*tests, *zip(*tests, strict=True))
+    )
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("rest_s", "rests_s", "Did you mean 'rest_s'"),
+        ('"ears", "practice"', '"ears", "practise"', "Did you mean 'practice'"),
+        ('"ears", "practice"', '"ears", "practice", "paper-experiment"', "is a battery"),
+        ('"ears", "practice"', '"ears"', "no visit has studies.practice"),
+        ("[500, 1000]", "[250]", "needs 250 Hz in both ears"),
+        ("pass_correct", "pass_corect", "studies.practice: unknown key"),
+    ],
+)
+def test_a_mistake_in_a_battery_is_refused(study_file, old, new, message):
+    with pytest.raises(InputError, match=message):
+        load_study_or_battery(study_file((PARTS + VISITS).replace(old, new), None))
