@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import logging
 import math
 import re
 import statistics
@@ -16,14 +17,17 @@ from numpy.typing import NDArray
 
 from runner.errors import InputError, suggest
 
+logger = logging.getLogger("hearsteer")
 MOST_BYTES = 200_000_000
 HEADER_WITHIN_ROWS = 50
 SEPARATORS = ("\t", ";", ",", "|")
 SPREADSHEETS = {".xlsx", ".xlsm", ".xls", ".ods"}
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none"}
 YES, NO = {"1", "true", "yes", "y", "wahr", "ja"}, {"0", "false", "no", "n", "falsch", "nein"}
+SUMMARIES = {"mean", "average", "median", "std", "total", "sum", "mittelwert", "summe", "gesamt"}
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_END = "<end of table>"
 Likeness = Callable[[list[str]], int]  # how much a row looks like the header
 
 
@@ -80,7 +84,16 @@ class Table:
                 )
             if self.separator != ";" and all(map(_MAYBE_THOUSANDS.fullmatch, commas)):
                 raise self.error(row, name, f"the comma in '{commas[0]}' could mark decimals or thousands")
+        pointed = [text.replace(".", ",") for text in values if "." in text]
+        if pointed and all(map(_MAYBE_THOUSANDS.fullmatch, pointed)) and self._has_decimal_commas():
+            row = next(row for row, text in enumerate(texts) if "." in text)
+            raise self.error(row, name, f"the point in '{texts[row]}' could mark decimals or thousands")
         return np.array([values[text] for text in texts], float)
+
+    def _has_decimal_commas(self) -> bool:
+        return self.separator != "," and any(
+            "," in text and _NUMBER.fullmatch(text) for row in self.rows for text in row
+        )
 
     def flags(self, name: str) -> NDArray:
         """1 or 0, true or false, yes or no."""
@@ -93,6 +106,11 @@ class Table:
 
     def error(self, row: int, column: str, problem: str) -> InputError:
         return InputError(f"{self.source}, {self.place} {self.lines[row]}, column '{column}': {problem}.")
+
+
+def is_summary(name: str) -> bool:
+    """Whether a row of this name sums up the others. 'SD' could be somebody's initials."""
+    return name.casefold().rstrip(":") in SUMMARIES
 
 
 def parse_number(text: str) -> float | None:
@@ -127,7 +145,7 @@ def read_table(
     if path.stat().st_size > MOST_BYTES:
         raise InputError(f"{path} is too large: the limit for a table is {MOST_BYTES:,} bytes.")
     if path.suffix.lower() in SPREADSHEETS:
-        separator, numbered = "", _filled(_sheet_rows(path, sheet))
+        separator, numbered = "", _filled(_sheet_rows(path, sheet, likeness))
     else:
         separator, numbered = _text_rows(path, likeness)
     if not numbered:
@@ -175,19 +193,35 @@ def _text_rows(path: Path, likeness: Likeness) -> tuple[str, list[tuple[int, lis
         return likeness(header), agreeing + (len(header) > 1)
 
     separator = max(SEPARATORS, key=merit)
-    return separator, rows(separator, None)
+    text += f"\n{_END}"  # a quotation mark that is left open swallows this line too
+    *numbered, (line, last) = rows(separator, None)
+    if last != [_END]:
+        raise InputError(f"{path}, line {line}: a quotation mark is left open.")
+    return separator, numbered
 
 
-def _sheet_rows(path: Path, sheet: str | None) -> list[list[str]]:
+def _sheet_rows(path: Path, sheet: str | None, likeness: Likeness) -> list[list[str]]:
+    """Of the named sheet, or else of the one that looks most like the table wanted."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
         book = CalamineWorkbook.from_path(path)
         if sheet is not None and sheet not in book.sheet_names:
             raise InputError(f"{path} has no sheet '{sheet}'. {suggest(sheet, book.sheet_names)}")
-        cells = book.get_sheet_by_name(sheet or book.sheet_names[0]).to_python(skip_empty_area=False)
+        sheets = {name: book.get_sheet_by_name(name) for name in ([sheet] if sheet else book.sheet_names)}
+        merits = {
+            name: max(
+                (likeness(list(map(_cell_text, row))) for row in one.to_python(nrows=HEADER_WITHIN_ROWS)),
+                default=-1,
+            )
+            for name, one in sheets.items()
+        }
+        best, *rivals = (name for name in sheets if merits[name] == max(merits.values()))
+        cells = sheets[best].to_python(skip_empty_area=False)
     except CalamineError as error:
         raise InputError(f"{path} could not be read as a spreadsheet: {error}.") from None
+    if rivals and merits[best] > 0:
+        logger.warning(f"{path}: only the sheet '{best}' was read, and not '{rivals[0]}', which looks alike.")
     return [list(map(_cell_text, row)) for row in cells]
 
 

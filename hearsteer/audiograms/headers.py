@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from hearsteer.tables import parse_number
+
 
 def _meanings(**words: str) -> dict[str, str]:
     return {word: meaning for meaning, listed in words.items() for word in listed.split()}
@@ -107,6 +109,12 @@ def frequency_hz(text: str) -> float | None:
     in_khz = match[2] in ("k", "khz") or value <= 20
     hz = round(value * 1000 if in_khz else value, 3)
     return hz if 20 <= hz <= 20_000 else None
+
+
+def frequency_in_cell(text: str) -> float | None:
+    """Also with separators of thousands, or an exponent."""
+    text = re.sub(r"^([1-9]\d?)[.,'’\s](\d{3})(?=([.,]\d+)?\s*(hz)?$)", r"\1\2", text.casefold())
+    return frequency_hz(text if (number := parse_number(text)) is None else f"{number:f}")
 
 
 def words_of(text: str) -> list[str] | None:

@@ -13,10 +13,9 @@ from hearsteer.audiograms import headers
 from hearsteer.audiograms.collection import EARS, KINDS
 from hearsteer.audiograms.headers import letters
 from hearsteer.audiograms.layout import Layout, is_kind_column, kind_of
-from hearsteer.tables import MISSING, NO, YES, Table
+from hearsteer.tables import MISSING, NO, YES, Table, is_summary
 
 AIR, BONE, AIDED, UNSPECIFIED = *map(KINDS.index, ("air", "bone", "aided")), EARS.index("unspecified")
-SUMMARIES = {"mean", "average", "median", "sd", "total", "sum", "mittelwert", "summe", "gesamt"}
 HEARD = {"", "normal", "heard", "ok", "valid", "threshold", "measured", "response", "gehört"} | YES
 NOT_HEARD = {"noresponse", "nr", "notheard", "nichtgehört"}
 
@@ -31,7 +30,7 @@ class Rows:
         self.listeners = self._texts("listener")
         if "listener" in layout.roles:
             self.leave_out(np.array([not name for name in self.listeners], bool), "no listener is named")
-            summary = [name.casefold() in SUMMARIES for name in self.listeners]
+            summary = list(map(is_summary, self.listeners))
             self.leave_out(np.array(summary, bool), "a summary, such as the mean")
         self.ears = np.full(count, UNSPECIFIED)
         if any(heading.ear is None for heading in layout.levels.values()) and "ear" in layout.roles:
@@ -44,7 +43,9 @@ class Rows:
         self._read("unit", _hearing_level, "the unit is '{}', and not dB HL")
         self.frequencies_hz = np.zeros(count)
         if "frequency" in layout.roles:
-            self.frequencies_hz = self._read("frequency", headers.frequency_hz, "'{}' is no frequency", float)
+            self.frequencies_hz = self._read(
+                "frequency", headers.frequency_in_cell, "'{}' is no frequency", float
+            )
 
     def leave_out(self, rows: NDArray, reason: str) -> None:
         if count := int((rows & self.kept).sum()):
@@ -56,9 +57,8 @@ class Rows:
         long = "frequency" in self.layout.roles
         curves = list(zip(self.ears.tolist(), self.kinds.tolist(), self.masked.tolist(), strict=True))
         if "listener" not in self.layout.roles:
-            self._name_listeners(
-                list(zip(curves, self.dates, self.frequencies_hz.tolist(), strict=True)), long
-            )
+            points = zip(curves, self.dates, self.frequencies_hz.tolist(), strict=True)
+            self._name_listeners(list(points) if long else curves, long)
         found: dict[tuple, int] = {}
         times: dict[tuple, int] = {}
         first_rows: list[int] = []

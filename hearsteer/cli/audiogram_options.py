@@ -22,7 +22,7 @@ OPTIONS = [
         help="Which of a listener's audiograms to use.",
     ),
     click.option("--listener-column", metavar="NAME", help="If it has no usual name, such as 'id'."),
-    click.option("--sheet", metavar="NAME", help="Of a spreadsheet.  [default: the first]"),
+    click.option("--sheet", metavar="NAME", help="Of a spreadsheet.  [default: the first that fits]"),
 ]
 
 

@@ -1,5 +1,5 @@
 """The three inner loops of the model search, which validation repeats some ten thousand times."""
-from libc.math cimport NAN, exp, fabs, sqrt
+from libc.math cimport NAN, copysign, exp, fabs, sqrt
 
 import numpy as np
 
@@ -132,8 +132,39 @@ cdef void moments_without(
             out.cov[i][j] = out.cov[i][j] / count - out.mean[i] * out.mean[j]
 
 
+cdef void jump(
+    const Moments* moments, Py_ssize_t size, double absolute, double squared, double* b
+) noexcept nogil:
+    """Go straight to the optimum for b's zeros and signs, since descent crawls on correlated terms."""
+    cdef double system[MOST_TERMS][MOST_TERMS + 1]
+    cdef double factor
+    cdef Py_ssize_t i, j, k
+    for i in range(size):
+        for j in range(size):
+            system[i][j] = moments.cov[i][j] if b[i] else 0
+        system[i][i] += squared if b[i] else 1
+        system[i][size] = moments.cov[i][size] - copysign(absolute, b[i]) if b[i] else 0
+    for i in range(size):
+        if system[i][i] < DEPENDENT:
+            return
+        factor = 1 / system[i][i]
+        for k in range(i + 1, size + 1):
+            system[i][k] *= factor
+        for j in range(size):
+            if j != i:
+                for k in range(i + 1, size + 1):
+                    system[j][k] -= system[j][i] * system[i][k]
+    # Stop at the first change of sign, up to which the loss falls.
+    factor, k = 1, -1
+    for i in range(size):
+        if absolute and system[i][size] * b[i] < 0 and b[i] / (b[i] - system[i][size]) < factor:
+            factor, k = b[i] / (b[i] - system[i][size]), i
+    for i in range(size):
+        b[i] = 0 if i == k else b[i] + factor * (system[i][size] - b[i])
+
+
 cdef void descend(
-    const Moments* moments, Py_ssize_t size, double absolute, double squared, double tolerance, double* b
+    const Moments* moments, Py_ssize_t size, double absolute, double squared, double* b
 ) noexcept nogil:
     """Coordinate descent on half the mean squared error + absolute ‖b‖₁ + squared ‖b‖² / 2, from b."""
     cdef Py_ssize_t _sweep, i, j
@@ -142,6 +173,7 @@ cdef void descend(
     for i in range(size):
         inverse[i] = 1 / (moments.cov[i][i] + squared + 1e-12)
     for _sweep in range(1000):
+        jump(moments, size, absolute, squared, b)
         moved = 0
         for i in range(size):
             pull = moments.cov[i][size] + moments.cov[i][i] * b[i]
@@ -149,7 +181,7 @@ cdef void descend(
                 pull -= moments.cov[i][j] * b[j]
             pull = (pull - min(max(pull, -absolute), absolute)) * inverse[i]
             moved, b[i] = max(moved, fabs(pull - b[i])), pull
-        if moved < tolerance:
+        if moved < 1e-8:
             return
 
 
@@ -185,7 +217,7 @@ def fit_penalised(
         for mixing in range(mixings.shape[0]):
             for penalty in range(penalties.shape[0]):
                 b, absolute = &path[mixing, penalty, 0], mixings[mixing] * penalties[penalty]
-                descend(&rest, size, absolute, penalties[penalty] - absolute, 1e-4, b)
+                descend(&rest, size, absolute, penalties[penalty] - absolute, b)
                 row = fold
                 while row < count:
                     residual = data[row, size] - rest.mean[size]
@@ -201,7 +233,7 @@ def fit_penalised(
             if errors[mixing, i] < errors[mixing, penalty]:
                 penalty = i
         b, absolute = &path[mixing, penalty, 0], mixings[mixing] * penalties[penalty]
-        descend(&rest, size, absolute, penalties[penalty] - absolute, 1e-9, b)
+        descend(&rest, size, absolute, penalties[penalty] - absolute, b)
         for i in range(size):
             chosen[mixing, i] = b[i]
     return best

@@ -1,5 +1,6 @@
 """A clinic's table of implant patients: its measures under our names, and those derived from them."""
 
+import logging
 import os
 import re
 from collections.abc import Mapping
@@ -13,9 +14,10 @@ from numpy.typing import NDArray
 from hearsteer.audiograms import cells, headers
 from hearsteer.audiograms.collection import PTA4_HZ
 from hearsteer.audiograms.headers import letters
-from hearsteer.tables import Table, read_table, table_from_frame
+from hearsteer.tables import Table, is_summary, read_table, table_from_frame
 from runner.errors import InputError, suggest
 
+logger = logging.getLogger("hearsteer")
 CURVES = {"bone": "bc", "vibrogram": "vib", "aided": "ff"}
 MAXIMUM_OUTPUT_DB_HL = {"500": 75, "1000": 83, "2000": 90, "4000": 80}
 AVERAGES = {"pta3": ("1000", "2000", "4000"), "pta4": ("500", "1000", "2000", "4000")}
@@ -43,7 +45,7 @@ class Patients:
     """From a file, a data frame, or one patient's values by name."""
 
     def __init__(self, source: Any, sheet: str | None = None) -> None:
-        self.table = _table(source, sheet)
+        self.table = _without_other_rows(_table(source, sheet))
         if not self.table.rows:
             raise InputError(f"{self.table.source} holds no patient.")
         place = headers.find_role(self.table.columns, "listener")
@@ -157,6 +159,25 @@ def _table(source: Any, sheet: str | None) -> Table:
         cells_given = ["" if value is None else str(value) for value in source.values()]
         return Table("The input", list(source), [cells_given], [1], place="patient")
     return table_from_frame(source)
+
+
+def _without_other_rows(table: Table) -> Table:
+    """A row of means would pass for a patient."""
+    units = [index == 0 and len(table.rows) > 1 and _is_units(row) for index, row in enumerate(table.rows)]
+    others = [
+        is_units or any(map(is_summary, row[:2])) for is_units, row in zip(units, table.rows, strict=True)
+    ]
+    if any(others):
+        logger.warning(
+            f"{table.source}: {sum(others)} left out: a row of units, or a summary such as the mean."
+        )
+    return table.select([not other for other in others])
+
+
+def _is_units(row: list[str]) -> bool:
+    return not re.search(r"\d", "".join(row)) and any(
+        re.search(r"db|%|year|jahr", text.casefold()) for text in row
+    )
 
 
 def _is_header(row: list[str]) -> bool:

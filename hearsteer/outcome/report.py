@@ -23,7 +23,7 @@ def prediction_page(columns: Mapping[str, Sequence], model: Model) -> Page:
     if model.no_better_than_chance:
         page.warning("In validation, this model predicted no better than chance.")
     if outside := sum(columns["extrapolation"]):
-        page.warning(f"Extrapolation: {outside} of {len(columns['patient'])} lie outside the cohort's range.")
+        page.warning(f"Extrapolation beyond the cohort's range: {outside} of {len(columns['patient'])}.")
     page.figure(
         _predictions(columns),
         f"Predictions with 95 % prediction intervals, for up to {MOST_PLOTTED} patients. "

@@ -24,8 +24,9 @@ FEWEST_PEOPLE, MOST_PEOPLE, FEWEST_FEATURES = 30, 1000, 4
 
 def bear_archetypes(ears: Ears, choices: Choices) -> Assignment:
     trees = require("sklearn.tree", "analysis")
-    kinds = [kind for kind in ("air", "discomfort") if kind in ears.audiograms.levels]
-    usual = features.available(ears, [*features.expand(ears, kinds), *features.suprathreshold_columns(ears)])
+    usual = features.available(
+        ears, [*features.expand(ears, ["air"]), *features.suprathreshold_columns(ears)]
+    )
     names, x = features.feature_matrix(ears, choices.fit_features or usual)
     rule = our_rules()["bear"]
     bands = np.column_stack([rule.measures[band].values(ears) for band in ("low", "high")])
@@ -49,6 +50,8 @@ def bear_archetypes(ears: Ears, choices: Choices) -> Assignment:
     if all(name.startswith("air_") for name in names):
         remarks.append("The original needs tests of speech and loudness; these data have thresholds only.")
     named = codes[usable] >= 0
+    if not named.any():
+        raise InputError("The archetypes change from subsample to subsample. Try other features.")
     tree = trees.DecisionTreeClassifier(max_depth=2, random_state=0).fit(x[named], codes[usable][named])
     agreement = tree.score(x[named], codes[usable][named])
     remarks.append(f"A tree reproduces {100 * agreement:.0f} % of them: {'; '.join(_branches(tree, names))}.")

@@ -16,7 +16,7 @@ def add_frameworks(page: Page, assignments: Iterable[Assignment]) -> None:
         (
             one.title,
             f"{one.status}: {one.source}",
-            ", ".join(f"{name}: {n:,}" for name, n in one.counts().items()),
+            ", ".join(f"{name}\N{NO-BREAK SPACE}({n:,})" for name, n in one.counts().items()),
         )
         for one in assignments
     ]

@@ -14,7 +14,7 @@ SWEEP, COMPARED_AT = range(2, 16), 10
 MOST_FITTED, NULL_DRAWS = 3000, 10
 
 
-def clustering(x: NDArray, seed: int, method_and_count: tuple[str, int], starts: int = 10) -> NDArray:
+def clustering(x: NDArray, seed: int, method_and_count: tuple[str, int], starts: int = 3) -> NDArray:
     from sklearn.cluster import KMeans
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.mixture import GaussianMixture
@@ -24,7 +24,7 @@ def clustering(x: NDArray, seed: int, method_and_count: tuple[str, int], starts:
     model = (
         KMeans(count, n_init=starts, random_state=state)
         if method == "k-means"
-        else GaussianMixture(count, random_state=state)
+        else GaussianMixture(count, n_init=starts, random_state=state)
     )
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         return model.fit(rng.permutation(x)[:MOST_FITTED]).predict(x)

@@ -117,7 +117,7 @@ def cautions(assigned: Assigned) -> list[str]:
         lacking = np.isnan(ears.at(assignment.frequencies_hz))[classed].any(1).sum()
         counts = {
             "could not be classed for lack of data": (~classed).sum(),
-            "were classed without some frequency that the rule names": lacking,
+            "lacked a frequency that the rule names, which was passed over": lacking,
             "had no response somewhere, taken as 120 dB HL": ears.no_response_at(assignment.frequencies_hz)
             .any(1)
             .sum(),

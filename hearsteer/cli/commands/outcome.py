@@ -8,7 +8,9 @@ from hearsteer.cli.options import INPUT_FILE, OUTPUT_FILE, SEED
 from hearsteer.cli.output import print_json, print_table, tell
 
 FOUR_LEVELS: dict[str, Any] = {"nargs": 4, "type": float, "metavar": "DB DB DB DB"}
-sheet_option = click.option("--sheet", metavar="NAME", help="Of a spreadsheet.  [default: the first]")
+sheet_option = click.option(
+    "--sheet", metavar="NAME", help="Of a spreadsheet.  [default: the first that fits]"
+)
 
 
 @click.group("outcome")
