@@ -1,0 +1,259 @@
+"""A study's reports as arrays, with a count of what was left out."""
+
+import logging
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from hearsteer.ema.labels import NO_VALUE, Columns, Factor, listing
+from hearsteer.ema.settings import Settings
+from hearsteer.ema.sources import read_source
+from hearsteer.tables import column_key
+from runner.errors import InputError, suggest
+
+logger = logging.getLogger("hearsteer")
+MOST_PARTICIPANTS = 2000
+MOST_LEVELS = 40
+MOST_CELLS = 256
+MOST_GROUPS = 32
+MOST_GRADES = 101
+
+
+@dataclass(frozen=True)
+class Data:
+    """A cell is one combination of the dimensions' levels, and a group one of the grouping columns'."""
+
+    participants: tuple[str, ...]
+    dimensions: tuple[Factor, ...]  # the phase comes first
+    phased: bool
+    groupings: tuple[Factor, ...]
+    attributes: dict[str, Factor]
+    person: NDArray  # by report
+    cell: NDArray  # by report
+    grades: dict[str, NDArray]  # by report; -1 where there is none
+    covariates: dict[str, NDArray]  # by report; NaN only in reports without grades
+    group: NDArray  # by participant
+    traits: dict[str, NDArray]  # covariates by participant
+    left_out: dict[str, int]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(map(len, self.dimensions))
+
+    @property
+    def situations(self) -> tuple[Factor, ...]:
+        return self.dimensions[self.phased :]
+
+    @cached_property
+    def report_counts(self) -> NDArray:
+        """Shape (participants, cells)."""
+        return tally((self.person, self.cell), (len(self.participants), math.prod(self.shape)))
+
+    @cached_property
+    def grade_counts(self) -> dict[str, NDArray]:
+        """Shape (participants, cells, grades)."""
+        return {
+            name: tally(
+                (self.person[grades >= 0], self.cell[grades >= 0], grades[grades >= 0]),
+                (*self.report_counts.shape, len(self.attributes[name])),
+            )
+            for name, grades in self.grades.items()
+        }
+
+
+def tally(indices: tuple[NDArray, ...], shape: tuple[int, ...]) -> NDArray:
+    return np.bincount(np.ravel_multi_index(indices, shape), minlength=math.prod(shape)).reshape(shape)
+
+
+def read_data(reports: Any, settings: Settings, people: Any = None) -> Data:
+    """`people` has one row a participant, and supplies the groups and covariates that `reports` lacks."""
+    people = settings.people if people is None else people
+    skip = [Path(people)] if isinstance(people, str | Path) else []
+    columns = Columns(read_source(reports, settings, skip), settings)
+    _check_names(columns, settings)
+    names, person = _participants(columns, settings.participant)
+    roster = _Roster(columns, person, names, people, settings)
+    dimensions = [columns.categories(name) for name in settings.dimensions]
+    rated = {
+        factor.name: (factor, codes) for tied in settings.scales() for factor, codes in columns.grades(tied)
+    }
+    groupings = [roster.categories(name) for name in settings.groups]
+    covariates, traits = roster.covariates()
+
+    left_out = {}
+    keep = np.ones(len(person), bool)
+    required = {
+        settings.participant: person >= 0,
+        **{factor.name: codes >= 0 for factor, codes in dimensions},
+        **{factor.name: codes[person] >= 0 for factor, codes in groupings},
+        **{name: ~np.isnan(values[person]) for name, values in traits.items()},
+    }
+    for name, given in required.items():
+        left_out[f"rows without {name}"] = int(np.sum(keep & ~given))
+        keep &= given
+    if not keep.any():
+        raise InputError(f"No row has a value in each of {listing(list(required))}.")
+    grades = {name: rated[name][1][keep] for name in settings.attributes}
+    left_out |= {f"missing ratings of {name}": int(np.sum(codes < 0)) for name, codes in grades.items()}
+    for name, values in covariates.items():
+        absent = np.isnan(values[keep])
+        left_out[f"rows without {name}, not used for ratings"] = int(absent.sum())
+        for codes in grades.values():
+            codes[absent] = -1
+
+    present, person = np.unique(person[keep], return_inverse=True)
+    data = Data(
+        participants=tuple(names[index] for index in present),
+        dimensions=tuple(factor for factor, _ in dimensions),
+        phased=bool(settings.phase),
+        groupings=tuple(factor for factor, _ in groupings),
+        attributes={name: rated[name][0] for name in settings.attributes},
+        person=person,
+        cell=_combined(dimensions, np.flatnonzero(keep), MOST_CELLS, "phases and situations"),
+        grades=grades,
+        covariates={name: values[keep] for name, values in covariates.items()},
+        group=_combined(groupings, present, MOST_GROUPS, "groups"),
+        traits={name: values[present] for name, values in traits.items()},
+        left_out={reason: count for reason, count in left_out.items() if count},
+    )
+    _check_usable(data, settings)
+    return data
+
+
+def _check_names(columns: Columns, settings: Settings) -> None:
+    """A misspelt name under [order] or [recode] would otherwise go unnoticed."""
+    used = set(map(column_key, settings.columns))
+    for name in (*settings.order, *settings.recode):
+        if column_key(name) not in used and name not in columns:
+            raise InputError(
+                f"There is no column '{name}' to order or recode. {suggest(name, settings.columns)}"
+            )
+
+
+def _participants(columns: Columns, name: str) -> tuple[list[str], NDArray]:
+    """In the order of first appearance. Ids match whatever their case."""
+    texts = columns.texts(name)
+    places: dict[str, int] = {}
+    names: list[str] = []
+    codes = {}
+    for text in dict.fromkeys(texts):
+        if text.casefold() in NO_VALUE:
+            codes[text] = -1
+            continue
+        codes[text] = places.setdefault(text.casefold(), len(places))
+        if codes[text] == len(names):
+            names.append(text)
+        else:
+            logger.warning(f"The participants '{names[codes[text]]}' and '{text}' are taken to be one.")
+    if not 0 < len(names) <= MOST_PARTICIPANTS:
+        raise InputError(
+            f"'{name}' names {len(names):,} participants. A study has 1 to {MOST_PARTICIPANTS:,}."
+        )
+    return names, np.array([codes[text] for text in texts], np.intp)
+
+
+class _Roster:
+    """Finds what belongs to a participant, in the reports or in the table of people."""
+
+    def __init__(
+        self, reports: Columns, person: NDArray, names: list[str], people: Any, settings: Settings
+    ) -> None:
+        self.reports, self.person, self.names, self.settings = reports, person, names, settings
+        self.people = None
+        if people is not None:
+            own = msgspec.structs.replace(settings, sheet=None)
+            self.people = Columns(read_source(people, own), own)
+            places = {name.casefold(): place for place, name in enumerate(names)}
+            # Where the reports are one file a person, the table of people names them in its first column.
+            by_place = settings.participant.startswith("@")
+            ids = self.people.texts(
+                self.people.source.tables[0].columns[0] if by_place else settings.participant
+            )
+            self.listed = np.array([places.get(text.casefold(), -1) for text in ids], np.intp)
+            if unlisted := [name for place, name in enumerate(names) if place not in self.listed]:
+                logger.warning(f"The table of people lacks {listing(unlisted)}.")
+
+    def _home(self, name: str) -> tuple[Columns, NDArray]:
+        if self.people is not None and name not in self.reports:
+            return self.people, self.listed
+        return self.reports, self.person
+
+    def _by_person(self, values: NDArray, person: NDArray) -> tuple[NDArray, NDArray]:
+        """A value for each participant, and the rows that contradict it."""
+        rows = np.flatnonzero((person >= 0) & ~np.isnan(values))
+        own = np.full(len(self.names), np.nan)
+        own[person[rows[::-1]]] = values[rows[::-1]]
+        return own, rows[own[person[rows]] != values[rows]]
+
+    def _one_each(self, name: str, values: NDArray) -> NDArray:
+        columns, person = self._home(name)
+        own, others = self._by_person(values, person)
+        if len(others):
+            who = self.names[person[others[0]]]
+            raise columns.error(
+                others[0], name, f"'{who}' has another value in an earlier row, and may have one"
+            )
+        return own
+
+    def categories(self, name: str) -> tuple[Factor, NDArray]:
+        factor, codes = self._home(name)[0].categories(name)
+        own = self._one_each(name, np.where(codes < 0, np.nan, codes))
+        return factor, np.nan_to_num(own, nan=-1).astype(np.intp)
+
+    def covariates(self) -> tuple[dict[str, NDArray], dict[str, NDArray]]:
+        """Those that vary within a participant, by report, and the others, by participant."""
+        varying, traits = {}, {}
+        for name in self.settings.covariates:
+            columns, person = self._home(name)
+            values = columns.numbers(name)
+            if columns is self.reports and len(self._by_person(values, person)[1]):
+                varying[name] = values
+            else:
+                traits[name] = self._one_each(name, values)
+        return varying, traits
+
+
+def _combined(factors: list[tuple[Factor, NDArray]], rows: NDArray, most: int, what: str) -> NDArray:
+    count = math.prod(len(factor) for factor, _ in factors)
+    if count > most or any(len(factor) > MOST_LEVELS for factor, _ in factors):
+        sizes = ", ".join(f"{len(factor)} in '{factor.name}'" for factor, _ in factors)
+        raise InputError(
+            f"The {what} have {count:,} combinations ({sizes}). The limit is {most}, and "
+            f"{min(most, MOST_LEVELS)} in one column. A measured quantity goes under --covariate."
+        )
+    combined = np.zeros(len(rows), np.intp)
+    for factor, codes in factors:
+        combined = combined * len(factor) + codes[rows]
+    return combined
+
+
+def _check_usable(data: Data, settings: Settings) -> None:
+    for names in settings.scales():
+        scale = data.attributes[names[0]]
+        if len(scale) > MOST_GRADES:
+            raise InputError(
+                f"'{scale.name}' has {len(scale):,} grades. Round them to at most {MOST_GRADES}."
+            )
+    for name, grades in data.grades.items():
+        if len(np.unique(grades[grades >= 0])) < 2:
+            raise InputError(f"The usable rows hold fewer than two different grades of '{name}'.")
+    for name, values in (data.covariates | data.traits).items():
+        given = values[~np.isnan(values)]
+        if len(np.unique(given)) < 2:
+            raise InputError(
+                f"The covariate '{name}' does not vary in the usable rows, so it explains nothing."
+            )
+        if np.abs(given).max() > 1e100 or np.ptp(given) < 1e-100:
+            raise InputError(f"The covariate '{name}' is too large or too small to compute with. Rescale it.")
+    if not data.attributes and math.prod(map(len, data.situations)) < 2:
+        raise InputError("There is one situation and no attribute, so there is nothing to estimate.")
+    if len(data.participants) < 3:
+        logger.warning(
+            "With fewer than three participants, what is said of the population is mostly the prior."
+        )

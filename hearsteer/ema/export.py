@@ -1,0 +1,47 @@
+"""Writes an analysis to a folder, never over a file that is not an earlier result."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hearsteer.ema.sources import RESULTS_LIST, earlier_results
+from hearsteer.files import csv_text, write_whole
+from runner.errors import InputError, require
+
+if TYPE_CHECKING:
+    from hearsteer.ema.analysis import Analysis
+
+TABLES = (
+    "effects",
+    "ratings",
+    "thresholds",
+    "situations",
+    "differences",
+    "counts",
+    "mean_grades",
+    "nap",
+    "convergence",
+)
+REPORT, DRAWS = "report.html", "draws.nc"
+FILES = (REPORT, DRAWS, *(f"{name}.csv" for name in TABLES))
+
+
+def check_folder(folder: Path) -> None:
+    replaceable = earlier_results(folder)
+    for path in (folder / name for name in FILES):
+        if path.exists() and path.resolve() not in replaceable:
+            raise InputError(f"{path} is no earlier result, and would be overwritten. Choose another folder.")
+
+
+def save(analysis: "Analysis", folder: Path, german: bool) -> Path:
+    from hearsteer.ema.report import report
+
+    check_folder(folder)
+    require("h5netcdf", "analysis")
+    write_whole(folder / RESULTS_LIST, "\n".join(FILES).encode())
+    write_whole(folder / DRAWS, analysis.to_arviz().to_netcdf(engine="h5netcdf"))
+    for name in TABLES:
+        table = analysis.tables[name]
+        text = csv_text(list(table.columns), table.itertuples(index=False, name=None), german)
+        write_whole(folder / f"{name}.csv", text.encode("utf-8-sig"))  # without the mark, Excel garbles "−"
+    report(analysis).save(folder / REPORT)
+    return folder / REPORT

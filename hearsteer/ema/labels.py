@@ -1,0 +1,191 @@
+"""Reads columns of labels, and puts their levels in order."""
+
+import itertools
+import re
+import statistics
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hearsteer.ema.settings import Settings, for_column
+from hearsteer.ema.sources import Source
+from hearsteer.tables import MISSING, parse_number
+from runner.errors import InputError
+
+NO_VALUE = MISSING - {"none"}  # "none" is a common grade
+MOST_LISTED = 25
+# Words whose order nobody doubts. Other categories keep the order in which they first appear.
+SEQUENCES = (
+    ("baseline", "before", "pre", "during", "after", "post", "follow-up", "followup", "follow up"),
+    ("vorher", "vor", "prä", "nachher", "nach", "post"),
+    ("unaided", "aided"),
+    ("no", "yes"),
+    ("nein", "ja"),
+    ("false", "true"),
+    ("off", "on"),
+    ("without", "with"),
+)
+_NUMBERED = re.compile(r"([^\d+-]*(?:(?<=\w)-)?)([+-]?\d+)(\D*)")
+
+
+@dataclass(frozen=True)
+class Factor:
+    name: str
+    levels: tuple[str, ...]
+
+    def __len__(self) -> int:
+        return len(self.levels)
+
+
+def label_key(label: object) -> str:
+    """Labels match whatever their case and spacing, and 2 is 2.0 and 2,0."""
+    text = " ".join(str(label).casefold().split())
+    number = parse_number(text)
+    return text if number is None else f"{number + 0.0:.15g}"
+
+
+def listing(labels: list[str] | tuple[str, ...]) -> str:
+    more = f" and {len(labels) - MOST_LISTED} more" if len(labels) > MOST_LISTED else ""
+    return ", ".join(f"'{label[:60]}'" for label in labels[:MOST_LISTED]) + more
+
+
+class Columns:
+    """The tables' columns, end to end. A label's code is its place among the levels, or -1 if missing."""
+
+    def __init__(self, source: Source, settings: Settings) -> None:
+        self.source, self.settings = source, settings
+        self.missing = {"", *map(label_key, settings.missing)}
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.source.tables[0]
+
+    def texts(self, name: str) -> list[str]:
+        texts = [text for table in self.source.tables for text in table.texts(name)]
+        if recode := for_column(self.settings.recode, name):
+            new = {label_key(old): str(label) for old, label in recode.items()}
+            changed = {text: new.get(label_key(text), text) for text in set(texts)}
+            return [changed[text] for text in texts]
+        return texts
+
+    def numbers(self, name: str) -> NDArray:
+        parts = []
+        for table in self.source.tables:
+            texts = table.texts(name)
+            absent = {text for text in set(texts) if label_key(text) in self.missing}
+            column = replace(table, columns=[name], rows=[["" if text in absent else text] for text in texts])
+            parts.append(column.numbers(name, missing_ok=True))
+        return np.concatenate(parts)
+
+    def error(self, row: int, name: str, problem: str) -> InputError:
+        for table in self.source.tables:
+            if row < len(table.rows):
+                break
+            row -= len(table.rows)
+        return table.error(row, name, problem)
+
+    def categories(self, name: str) -> tuple[Factor, NDArray]:
+        texts = self.texts(name)
+        levels = self._declared(name)
+        if levels is None:
+            seen = self._seen(name, texts)
+            numbers = self._numbers(name, seen) or _sequence(seen)
+            levels = sorted(seen, key=numbers.__getitem__) if numbers else seen
+        return Factor(name, tuple(levels)), self._codes(name, texts, levels)
+
+    def grades(self, names: tuple[str, ...]) -> list[tuple[Factor, NDArray]]:
+        """Attributes that share one scale."""
+        texts = {name: self.texts(name) for name in names}
+        declared = [levels for name in names if (levels := self._declared(name))]
+        if len({tuple(map(label_key, levels)) for levels in declared}) > 1:
+            raise InputError(f"Tied attributes need the same grades, but those of {listing(names)} differ.")
+        if declared:
+            levels = declared[0]
+        else:
+            seen = self._seen(names[0], list(itertools.chain(*texts.values())))
+            levels = self._ordered_grades(names, seen)
+        return [(Factor(name, tuple(levels)), self._codes(name, texts[name], levels)) for name in names]
+
+    def _ordered_grades(self, names: tuple[str, ...], seen: list[str]) -> list[str]:
+        name = names[0]
+        remedy = (
+            f"List the grades from lowest to highest, with --order '{name}=A,B,C' or under [order] in the "
+            "settings file, and name any label that is no grade with --missing."
+        )
+        numbers = self._numbers(name, seen, names[1:]) or (_sequence(seen) if len(seen) == 2 else None)
+        if not numbers:
+            raise InputError(
+                f"The order of the grades of '{name}' cannot be known: {listing(seen)}. {remedy}"
+            )
+        levels = sorted(seen, key=numbers.__getitem__)
+        steps = np.diff([numbers[level] for level in levels])
+        if len(steps) >= 3 and 2 * steps.max() >= steps.sum() and steps.max() >= 3 * statistics.median(steps):
+            raise InputError(
+                f"The grades of '{name}' have a jump, as a code for 'no answer' would make: "
+                f"{listing(levels)}. {remedy}"
+            )
+        return levels
+
+    def _declared(self, name: str) -> list[str] | None:
+        order = for_column(self.settings.order, name)
+        if order is None:
+            return None
+        levels = [f"{level:g}" if isinstance(level, float) else str(level).strip() for level in order]
+        keys = set(map(label_key, levels))
+        if not levels or len(keys) < len(levels) or keys & self.missing:
+            raise InputError(
+                f"The order of '{name}' must name each label once, and no missing one: {listing(levels)}."
+            )
+        return levels
+
+    def _seen(self, name: str, texts: list[str]) -> list[str]:
+        """Each label once, in its most common spelling."""
+        spellings: dict[str, Counter] = {}
+        for text, count in Counter(texts).items():
+            if (key := label_key(text)) not in self.missing | NO_VALUE:
+                spellings.setdefault(key, Counter())[key if parse_number(text) is not None else text] += count
+        if not spellings:
+            raise InputError(f"The column '{name}' holds no value.")
+        return [counts.most_common(1)[0][0] for counts in spellings.values()]
+
+    def _numbers(self, name: str, labels: list[str], tied: tuple[str, ...] = ()) -> dict[str, float] | None:
+        """A distinct number for each label: its code in the file, its value, or the number in it."""
+        codes = {
+            label_key(label): code
+            for column in (name, *tied)
+            for label, code in (for_column(self.source.codes, column) or {}).items()
+        }
+        plain = [codes.get(label_key(label), parse_number(label)) for label in labels]
+        if None in plain:
+            found = [match for label in labels if (match := _NUMBERED.fullmatch(label_key(label)))]
+            before, after = ({match[part] for match in found} for part in (1, 3))
+            # Either "g1", "g2", or "1 never", "2 rarely". Not "2 days", "1 week", whose numbers repeat.
+            alike = len(before) == 1 and (len(after) == 1 or _consecutive([int(m[2]) for m in found]))
+            plain = [float(match[2]) for match in found] if alike else []
+        numbers = [number for number in plain if number is not None]
+        return dict(zip(labels, numbers, strict=True)) if len(set(numbers)) == len(labels) else None
+
+    def _codes(self, name: str, texts: list[str], levels: list[str]) -> NDArray:
+        places = dict.fromkeys(self.missing | NO_VALUE, -1)
+        places |= {label_key(level): place for place, level in enumerate(levels)}
+        codes = {text: places.get(label_key(text)) for text in dict.fromkeys(texts)}
+        if unknown := [text for text, code in codes.items() if code is None]:
+            raise self.error(
+                texts.index(unknown[0]),
+                name,
+                f"{listing(unknown)} is not among its labels, {listing(levels)}. "
+                "Correct it, add it to the order, or name it with --missing",
+            )
+        return np.array([codes[text] for text in texts], np.intp)
+
+
+def _consecutive(numbers: list[int]) -> bool:
+    return max(numbers) - min(numbers) == len(numbers) - 1
+
+
+def _sequence(labels: list[str]) -> dict[str, float] | None:
+    for words in SEQUENCES:
+        if all(label_key(label) in words for label in labels):
+            return {label: words.index(label_key(label)) for label in labels}
+    return None
