@@ -1,21 +1,24 @@
 """The HTML report of logs and tables: decides which sections they call for."""
 
+import dataclasses
 from collections.abc import Sequence
-from datetime import datetime
 from pathlib import Path
 
 from hearsteer.formats.reading import Reading
 from hearsteer.formats.report import write_imported_report
 from hearsteer.reporting.page import Page
-from hearsteer.results import figures
 from hearsteer.results.analysis import Analysis
 from hearsteer.results.answers import gather, is_log, open_log
 from hearsteer.results.comparison import Run, add_comparison
 from hearsteer.results.listener_sections import add_analysis
+from hearsteer.results.part_sections import add_part, add_tracks_of_fitted, add_visit, started
 from hearsteer.results.summary import estimate_table
+from hearsteer.results.threshold_sections import add_curves, threshold_caption
 from runner.errors import InputError
 from runner.log.reader import Log
+from runner.log.records import Outcome, Presented, Record
 from runner.plugins import is_built_in
+from runner.procedures.psychometric import fit_conditions
 from runner.study import Study
 
 KIND_WARNINGS = {
@@ -39,12 +42,17 @@ def write_report(
         raise InputError(f"None of these logs is from listener '{listener}'.")
     logs: list[Log] = [item for item in sources if isinstance(item, Log)]
     page = _page(logs, listener or files[0].name, study)
-    fitted = _by_model(sources, study)
-    for members in fitted:
+    several = len({log.header.listener for log in logs}) > 1
+    for log in sorted(logs, key=lambda log: (log.header.listener, log.header.serial, log.header.started)):
+        whose = f"{log.header.listener}: " * several
+        add_visit(page, log, whose)
+        for part in range(len(log.studies)):
+            if part not in _fittable(log, study):
+                add_part(page, log, part, whose)
+    for members in _by_model(sources, study):
         _add_fits(page, members, listener, reading)
-    for log in logs:
-        if not any(log is source for members in fitted for source, _ in members):
-            _add_as_logged(page, log)
+    for part in _fittable(logs[0], study) if len(logs) == 1 else ():
+        add_tracks_of_fitted(page, logs[0], part)
     _add_records(page, logs)
     page.save(out)
 
@@ -74,73 +82,81 @@ def _by_model(
     sources: Sequence[Path | Log], named: Study | None
 ) -> list[list[tuple[Path | Log, Study | None]]]:
     """Groups of sources that one model can be fitted to, each source with the study that has that model."""
-    groups: dict[tuple, dict[int, tuple[Path | Log, Study | None]]] = {}
-    for index, source in enumerate(sources):
-        for study in [named] if isinstance(source, Path) else _fittable(source, named):
-            model = study and study.model_settings
-            key = (study.stimulus.function, model.function, *model.parameters) if study and model else ()
-            groups.setdefault(key, {}).setdefault(index, (source, study))
-    return [list(group.values()) for group in groups.values()]
+    groups: dict[tuple, list[tuple[Path | Log, Study | None]]] = {}
+    for source in sources:
+        if isinstance(source, Path):
+            groups.setdefault(_model_key(named), []).append((source, named))
+            continue
+        fittable = _fittable(source, named)
+        for key in dict.fromkeys(map(_model_key, fittable.values())):
+            parts = [part for part, study in fittable.items() if _model_key(study) == key]
+            groups.setdefault(key, []).append((_only(source, parts), fittable[parts[0]]))
+    return list(groups.values())
 
 
-def _fittable(log: Log, named: Study | None) -> list[Study]:
-    """A lab's own model is at hand only through a study that the user names."""
+def _model_key(study: Study | None) -> tuple:
+    model = study and study.model_settings
+    return (study.stimulus.function, model.function, *model.parameters) if study and model else ()
+
+
+def _only(log: Log, parts: list[int]) -> Log:
+    """A visit's other parts stay out of a fit, even where they play the same stimulus."""
+
+    def belongs(record: Record) -> bool:
+        presented = record.presented if isinstance(record, Outcome) else record
+        return not isinstance(presented, Presented) or presented.part in parts
+
+    return dataclasses.replace(log, records=list(filter(belongs, log.records)))
+
+
+def _fittable(log: Log, named: Study | None) -> dict[int, Study]:
+    """The study to fit each part with. A lab's own model is at hand only through one that the user names."""
     parts = {
         item.presented.part for item in log.outcomes if item.presented.trial.counted and item.void is None
     }
-    if named and named.model_settings and parts:
-        return [named]
-    studies = [log.studies[part] for part in sorted(parts)]
-    return [item for item in studies if item.model_settings and is_built_in(item.model_settings.function)]
+    found = {}
+    for part in sorted(parts):
+        logged = log.studies[part]
+        if (
+            named
+            and named.model_settings
+            and (len(log.studies) == 1 or logged.stimulus.function == named.stimulus.function)
+        ):
+            found[part] = named
+        elif logged.model_settings and is_built_in(logged.model_settings.function):
+            found[part] = logged
+    return found
 
 
 def _add_fits(
     page: Page, members: list[tuple[Path | Log, Study | None]], listener: str | None, reading: Reading | None
 ) -> None:
+    if (named := members[0][1]) and not named.model_settings:
+        tally = gather([source for source, _ in members], named, listener, reading).tally()
+        page.heading(named.name)
+        page.table(
+            *estimate_table(fit_conditions(named, tally)), threshold_caption(named, from_reversals=False)
+        )
+        return add_curves(page, named, tally)
     runs = []
     for source, study in members:
         answers = gather([source], study, listener, reading)
         if isinstance(source, Path):
             runs.append(Run(next(iter(answers.listeners), ""), source.stem, answers))
         else:
-            runs.append(Run(source.header.listener, _measured_with(source, answers.study), answers))
+            runs.append(Run(source.header.listener, _measured_with(source), answers))
     if len({run.listener for run in runs} - {""}) <= 1:
         sources, study = [source for source, _ in members], members[0][1]
         pooled = runs[0].answers if len(runs) == 1 else gather(sources, study, listener, reading)
+        if any(len(log.studies) > 1 for log in pooled.logs):
+            page.heading(" and ".join(dict.fromkeys(run.procedure for run in runs)))
         add_analysis(page, Analysis(pooled))
     if len(runs) > 1:
         add_comparison(page, runs)
 
 
-def _measured_with(log: Log, study: Study) -> str:
-    alike = (
-        item
-        for item in log.studies
-        if item.stimulus.function == study.stimulus.function and not item.practice
-    )
-    return " + ".join(dict.fromkeys(item.name for item in alike))
-
-
-def _add_as_logged(page: Page, log: Log) -> None:
-    """What can be told without a model: the results that the booth stored, and the trials."""
-    for part, study in enumerate(log.studies):
-        page.heading(f"{study.name}, {_started(log)}")
-        if result := log.results.get(part):
-            page.facts({"Ended": result.stop_reason})
-            if result.estimates:
-                page.table(
-                    *estimate_table(result.estimates), "As logged. Give --study to plot the model too."
-                )
-        answered = [item for item in log.outcomes if item.presented.part == part and item.void is None]
-        if answered:
-            trials = [item.presented.trial for item in answered]
-            drawing = figures.stimuli_figure(
-                [trial.condition for trial in trials],
-                [trial.level for trial in trials],
-                [bool(item.correct) for item in answered],
-                study.levels.unit,
-            )
-            page.figure(drawing, "The stimuli. Open marks: wrong answers.")
+def _measured_with(log: Log) -> str:
+    return " + ".join(dict.fromkeys(log.studies[item.presented.part].name for item in log.outcomes))
 
 
 def _add_records(page: Page, logs: list[Log]) -> None:
@@ -152,8 +168,8 @@ def _add_records(page: Page, logs: list[Log]) -> None:
         [
             (
                 log.path.name,
-                _started(log),
-                "; ".join(result.stop_reason for result in log.results.values()) or "cut off",
+                started(log),
+                log.results[max(log.results)].stop_reason.partition(":")[0] if log.results else "cut off",
                 len(log.outcomes),
                 sum(item.void is not None for item in log.outcomes),
                 sum(bool(item.late_s) for item in log.outcomes),
@@ -163,7 +179,3 @@ def _add_records(page: Page, logs: list[Log]) -> None:
             for log in logs
         ],
     )
-
-
-def _started(log: Log) -> str:
-    return f"{datetime.fromisoformat(log.header.started):%Y-%m-%d %H:%M}"

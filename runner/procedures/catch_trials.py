@@ -1,12 +1,12 @@
 """Mixes trials without a signal into any procedure, which never sees them."""
 
-import math
 from typing import Any
 
 from msgspec.structs import replace
 
 from runner.inference.estimates import Estimate
 from runner.procedures.base import Procedure
+from runner.procedures.psychometric import proportion
 from runner.randomness import random_for
 from runner.trial import Trial
 
@@ -45,11 +45,3 @@ class WithCatchTrials:
 
     def details(self) -> dict[str, Any]:
         return self.inner.details()
-
-
-def proportion(count: int, total: int) -> Estimate:
-    """With Wilson's interval."""
-    z, share = 1.96, count / total
-    middle = (count + z**2 / 2) / (total + z**2)
-    half = z * math.sqrt(total * share * (1 - share) + z**2 / 4) / (total + z**2)
-    return Estimate(share, max(min(middle - half, share), 0), min(max(middle + half, share), 1))

@@ -99,11 +99,26 @@ def estimate_name(study: "Study", quantity: str, condition: Condition) -> str:
 
 
 def fit_conditions(study: "Study", tally: Tally) -> dict[str, Estimate]:
-    """Only constant stimuli spread their levels far enough to tell the width."""
+    """Only constant stimuli spread far enough to tell the width, and a single level tells no curve."""
+    constant_levels = set(getattr(study.procedure, "levels", ()))
     estimates = {}
     for counts in tally:
+        if len(constant_levels) == len(counts.levels) == 1:
+            right, wrong = int(counts.correct[0]), int(counts.wrong[0])
+            estimates[estimate_name(study, "proportion_correct", counts.condition)] = proportion(
+                right, right + wrong
+            )
+            continue
         fit = fit_curve(study, counts)
         estimates[estimate_name(study, "threshold", counts.condition)] = fit.threshold
-        if hasattr(study.procedure, "levels"):
+        if constant_levels:
             estimates[estimate_name(study, "width", counts.condition)] = fit.width
     return estimates
+
+
+def proportion(count: int, total: int) -> Estimate:
+    """With Wilson's interval."""
+    z, share = 1.96, count / total
+    middle = (count + z**2 / 2) / (total + z**2)
+    half = z * math.sqrt(total * share * (1 - share) + z**2 / 4) / (total + z**2)
+    return Estimate(share, max(min(middle - half, share), 0), min(max(middle + half, share), 1))

@@ -55,6 +55,14 @@ def test_constant_stimuli_are_balanced_shuffled_and_fitted(study_file, interleav
         assert 0 < width.low < 9.75 < width.high < 25
 
 
+def test_one_constant_level_gives_a_proportion_and_no_threshold(study_file):
+    procedure = load_study(study_file("[procedure]\nlevels = [60]\nrepeats = 20", "sound-files")).start()
+    run(procedure, lambda trial: trial.number > 5)
+    ((name, found),) = procedure.estimates().items()
+    assert name == "proportion_correct"
+    assert (found.value, found.low, found.high) == pytest.approx((0.75, 0.5313, 0.8881), abs=1e-4)
+
+
 def test_steering_gives_each_condition_its_own_threshold(study_file):
     study, errors, covered = load_study(study_file(STEERED, "tone-in-noise")), [], 0
     for index in range(15):

@@ -1,0 +1,105 @@
+"""The report's sections on a visit and its parts, as the booth stored them. They need no model."""
+
+from datetime import datetime
+
+from hearsteer.reporting.page import Page
+from hearsteer.results import figures
+from hearsteer.results.audiogram_section import add_audiogram
+from hearsteer.results.summary import estimate_table
+from hearsteer.results.threshold_sections import add_counts, add_curves, add_tracks, threshold_caption
+from runner.barriers import barrier
+from runner.inference.tally import Tally
+from runner.log.reader import Log
+from runner.log.records import Outcome
+from runner.procedures.constant import Constant
+from runner.procedures.steered_threshold import SteeredThreshold
+
+
+def started(log: Log) -> str:
+    return f"{datetime.fromisoformat(log.header.started):%Y-%m-%d %H:%M}"
+
+
+def add_visit(page: Page, log: Log, whose: str) -> None:
+    """A battery's visit at a glance. `whose` begins each heading."""
+    if (place := log.header.battery) is None:
+        return
+    page.heading(f"{whose}{place.name}, visit {place.visit} of {place.visits}, {started(log)}")
+    if found := barrier(place, log.results):
+        page.warning(
+            f"{found.reason[0].upper()}{found.reason[1:]}."
+            + " The visit is to be repeated." * (not found.excludes)
+        )
+    rows = []
+    for part, study in enumerate(log.studies):
+        answered, result = _answered(log, part), log.results.get(part)
+        minutes = answered and ((answered[-1].response_s or 0) - (answered[0].onset_s or 0)) / 60
+        ended = result.stop_reason.partition(":")[0] if result else "cut off" if answered else "not begun"
+        rows.append((part + 1, study.name, len(answered), f"{minutes:.1f}" if minutes else "", ended))
+    page.table(["Part", "Study", "Trials", "Minutes", "Ended"], rows)
+    if place.inclusion:
+        audiograms = [item.audiogram for item in log.results.values() if item.finished and item.audiogram]
+        audiogram = place.audiogram or next(iter(audiograms), None)
+        broken = audiogram and audiogram.reliable and place.inclusion.breaches(audiogram)
+        decided = audiogram and not place.inclusion.doubts(audiogram)
+        rounded = " Thresholds were rounded to 5 dB for it." * bool(
+            audiogram and audiogram.method == "steered"
+        )
+        verdict = "not met" if broken else "met" if decided else "undecided"
+        page.text(f"The inclusion rule is {verdict}: {place.inclusion}.{rounded}")
+    if place.audiogram:
+        page.heading(f"{whose}Imported audiogram")
+        add_audiogram(page, place.audiogram)
+
+
+def add_part(page: Page, log: Log, part: int, whose: str) -> None:
+    study, result, answered = log.studies[part], log.results.get(part), _answered(log, part)
+    if log.header.battery and (study.practice or not answered):
+        return  # the visit's table says all
+    page.heading(
+        f"{whose}Part {part + 1}: {study.name}"
+        if log.header.battery
+        else f"{whose}{study.name}, {started(log)}"
+    )
+    if result and result.audiogram:
+        return add_audiogram(page, result.audiogram)
+    if len(log.studies) > 1 and study.description:
+        page.text(study.description)
+
+    tracks = result.tracks if result else ()
+    has_curves = isinstance(study.procedure, Constant | SteeredThreshold) and not study.model_settings
+    page.facts({"Trials": len(answered), "Ended": result.stop_reason if result else "cut off"})
+    if result and result.estimates:
+        if study.model_settings:
+            caption = "As logged. Give --study to plot the model too."
+        else:
+            caption = threshold_caption(study, bool(tracks)) if tracks or has_curves else ""
+        page.table(*estimate_table(result.estimates, log.header.truth), caption)
+    if tracks:
+        return add_tracks(page, study, tracks, answered)
+
+    trials, tally = [item.presented.trial for item in answered], Tally()
+    for trial, outcome in zip(trials, answered, strict=True):
+        if trial.counted:
+            tally.add(trial.condition, trial.level, bool(outcome.correct))
+    if has_curves and tally.trials:
+        add_curves(page, study, tally)
+        if isinstance(study.procedure, Constant):
+            add_counts(page, study, tally)
+    elif trials:
+        drawing = figures.stimuli_figure(
+            [trial.condition for trial in trials],
+            [trial.level for trial in trials],
+            [bool(item.correct) for item in answered],
+            study.levels.unit,
+        )
+        page.figure(drawing, "The stimuli. Open marks: wrong answers.")
+
+
+def add_tracks_of_fitted(page: Page, log: Log, part: int) -> None:
+    if (result := log.results.get(part)) and result.tracks:
+        page.heading(f"The tracks of {log.studies[part].name}")
+        add_tracks(page, log.studies[part], result.tracks, _answered(log, part))
+
+
+def _answered(log: Log, part: int) -> list[Outcome]:
+    return [item for item in log.outcomes if item.presented.part == part and item.void is None]
