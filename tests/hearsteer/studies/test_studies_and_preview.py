@@ -6,10 +6,9 @@ import pytest
 import soundfile
 from msgspec.structs import replace
 
+from hearsteer.speech import with_speech
 from runner.battery_files import built_in_batteries, load_study_or_battery
 from runner.study_files import built_in_studies, load_study
-
-DOCS = Path(__file__).parents[3] / "docs"
 
 
 def test_all_built_ins_are_listed(cli):
@@ -23,7 +22,7 @@ def test_a_copy_is_commented_whole_and_plays_the_same(cli, tmp_path, name):
     path = tmp_path / "mine.toml"
     cli("studies", name, "--out", path)
     assert path.read_text().count("#") > 15 and "extends" not in path.read_text()
-    copy, study = load_study(path), load_study(name)
+    copy, study = with_speech(load_study(path)), with_speech(load_study(name))
     assert replace(copy, name=name, folder=study.folder, stimulus=study.stimulus) == study
     trial = study.example_trial(study.conditions[-1], study.levels.highest)
     assert np.array_equal(copy.present(trial, 1).sound_pa, study.present(trial, 1).sound_pa)
