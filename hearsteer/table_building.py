@@ -20,20 +20,21 @@ class BuiltTable:
     levels: int
     factors: int
     megabytes: float
+    tolerance: float
 
 
 def build_table(study: Study, scheduler: str | None = None, keep: bool = True) -> BuiltTable:
     """Conditions that are in the cache already are not built again."""
 
-    def builder(indices: Sequence[int]) -> Iterable[ModelTable]:
-        work = functools.partial(_build_condition, study)
+    def builder(indices: Sequence[int], tolerance: float) -> Iterable[ModelTable]:
+        work = functools.partial(_build_condition, study, tolerance)
         return parallel_map(work, indices, label="Building the model table", scheduler=scheduler)
 
     store = TableStore(study.model, study.conditions, study.levels.values())
     table = store.get(builder, keep)
     sizes = store.instances, len(store.conditions), len(store.levels), len(table.factors)
-    return BuiltTable(store.path, *sizes, table.nbytes / 1e6)
+    return BuiltTable(store.path, *sizes, table.nbytes / 1e6, store.tolerance)
 
 
-def _build_condition(study: Study, index: int) -> ModelTable:
-    return build_condition(study.model, study.conditions[index], study.levels.values())
+def _build_condition(study: Study, tolerance: float, index: int) -> ModelTable:
+    return build_condition(study.model, study.conditions[index], study.levels.values(), tolerance)

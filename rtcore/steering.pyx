@@ -13,6 +13,9 @@ include "kernels.pxi"
 
 # Tiles with less than this share of the posterior are left out of decisions, but still updated.
 cdef double DORMANT = 1e-9
+# Easy levels tell of the lapse rate, the easier the better, by amounts that the table cannot resolve.
+# So among gains this close, in nats, the highest level wins, as it does in exact arithmetic.
+cdef double ENTROPY_TIE = 1e-7
 
 
 cdef inline double entropy(double p) noexcept nogil:
@@ -166,6 +169,7 @@ cdef class Steering:
     cdef Py_ssize_t _choose(self, Py_ssize_t begin, Py_ssize_t end) noexcept nogil:
         cdef Py_ssize_t condition, index, best = begin * self.levels
         cdef double* gain = &self.gain[0, 0]
+        cdef double least
         self._sum_factors(self.starts[begin], self.starts[end])
         for condition in range(begin, end):
             self._predict(condition)
@@ -176,6 +180,10 @@ cdef class Steering:
         for index in range(best, end * self.levels):
             if gain[index] > gain[best]:
                 best = index
+        if self.by_entropy:
+            least = gain[best] - ENTROPY_TIE
+            while (best + 1) % self.levels and gain[best + 1] > least:
+                best += 1
         return best
 
     cdef void _sum_factors(self, Py_ssize_t first_row, Py_ssize_t end_row) noexcept nogil:
@@ -243,9 +251,10 @@ cdef class Steering:
     cdef void _information(self, Py_ssize_t condition) noexcept nogil:
         """The expected drop in entropy, H(p̄) − Σ w·H(P). Not linear in the table, so far slower."""
         cdef Py_ssize_t tile, begin, n, level, k, i
-        cdef double lapse, weight, noise, least = DORMANT * self.total / self.instances
+        cdef double lapse, weight, wrong, noise, mean_wrong, mass
+        cdef double least = DORMANT * self.total / self.instances
         for level in range(self.levels):
-            noise = 0
+            noise = mean_wrong = mass = 0
             for tile in range(self.tile_mass.shape[0]):
                 begin = tile * TILE
                 n = min(<Py_ssize_t>TILE, self.instances - begin)
@@ -255,7 +264,8 @@ cdef class Steering:
                     for i in range(n):
                         weight = self.weights[k, begin + i]
                         if weight > least:
-                            noise += weight * entropy(
-                                lapse * (1 - self.guess_rate) + (1 - lapse) * self.missed[i]
-                            )
-            self.gain[condition, level] = entropy(self.correct[condition, level]) - noise / self.total
+                            wrong = lapse * (1 - self.guess_rate) + (1 - lapse) * self.missed[i]
+                            noise += weight * entropy(wrong)
+                            mean_wrong += weight * wrong
+                            mass += weight
+            self.gain[condition, level] = entropy(mean_wrong / mass) - noise / mass

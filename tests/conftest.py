@@ -19,6 +19,7 @@ def private_home(tmp_path_factory):
     """Tests never touch the user's caches or settings."""
     for name in ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"):
         os.environ[name] = str(tmp_path_factory.mktemp(name.lower()))
+    os.environ["HF_HUB_OFFLINE"] = "1"  # so speech comes from espeak-ng, and nothing is downloaded
 
 
 class Cli:

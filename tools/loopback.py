@@ -19,6 +19,7 @@ from calibration import RATE_HZ, Calibration, Gate, save_calibration
 from hearsteer.results.regeneration import regenerate
 from runner.log.reader import Log, read_log
 from runner.study_files import load_study
+from runner.tasks import ForcedChoice
 
 ROOT = Path(__file__).parent.parent
 CALIBRATION = Calibration(device="default", full_scale_sine_db_spl=100)
@@ -75,6 +76,7 @@ def peak_memory_mb(pid: int) -> float:
 
 def _be_the_robot(study: str, trials: str, folder: Path) -> int:
     task = load_study(study).task
+    assert isinstance(task, ForcedChoice)
     interval, gap = round(task.interval_s * RATE_HZ), round(task.gap_s * RATE_HZ)
     length = task.intervals * (interval + gap) - gap
     save_calibration(CALIBRATION, folder / "calibration.toml")

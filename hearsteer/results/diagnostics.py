@@ -3,23 +3,26 @@
 Each is a score test: would one more parameter, beside the fitted ones, explain the answers better?
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import pdtrc
 
 from hearsteer.results.analysis import Analysis
+from hearsteer.results.answers import Answered
 from runner.inference.information import answer_sd, prior_precision, sensitivities
 from runner.inference.listener_model import guess_rate
 from runner.inference.thresholds import thresholds
+from runner.procedures.steered import Steered
 from runner.trial import describe
 
 FALSE_ALARMS = 0.015  # for each kind of warning, however many tests it takes
 LEAST_TRIALS = 20
-FREQUENT_LAPSES = 0.1
+FREQUENT_LAPSES_PROBABILITY = 0.1  # five times what it is before any answer
 STRETCH_TRIALS = 40
 STRETCH_Z = 4.5  # stretches overlap, and there are many of them
 FAINT_DB_SPL = 30
@@ -32,15 +35,20 @@ class Finding:
     text: str
 
 
-def diagnose(analysis: Analysis) -> list[Finding]:
+def diagnose(analysis: Analysis, familiarisation: Sequence[Answered] | None = None) -> list[Finding]:
+    """The uncounted, easy trials show lapses best. By default they are taken from the logs."""
     if len(analysis.answers.trials) < LEAST_TRIALS:
         return []
     residuals = Residuals(analysis)
     if guessing := list(_guessing_throughout(residuals)):
         return [*guessing, *_audibility(analysis)]  # the other tests need a model that means something
     over_time = (_guessing_for_a_while, _drift) if analysis.answers.in_order else ()
-    checks = _lapsing_often, _misfit, _interval_bias, *over_time
-    return [finding for check in checks for finding in check(residuals)] + list(_audibility(analysis))
+    easy = list(_familiarisation(analysis)) if familiarisation is None else familiarisation
+    return [
+        *_lapsing_often(analysis, easy),
+        *(finding for check in (_misfit, _interval_bias, *over_time) for finding in check(residuals)),
+        *_audibility(analysis),
+    ]
 
 
 class Residuals:
@@ -94,11 +102,33 @@ def _guessing_throughout(residuals: Residuals) -> Iterator[Finding]:
         )
 
 
-def _lapsing_often(residuals: Residuals) -> Iterator[Finding]:
-    lapse = residuals.analysis.lapse.value
-    if lapse > max(FREQUENT_LAPSES, residuals.analysis.model.settings.lapses[-1]):
+def _familiarisation(analysis: Analysis) -> Iterator[Answered]:
+    for log in analysis.answers.logs:
+        for outcome in log.outcomes:
+            study, trial = log.studies[outcome.presented.part], outcome.presented.trial
+            steered = study.procedure
+            if study.name != analysis.study.name or not isinstance(steered, Steered) or outcome.void:
+                continue
+            if (trial.number - 1) % steered.block_trials < steered.familiarisation_trials:
+                yield Answered(trial.condition, trial.level, bool(outcome.correct))
+
+
+def _lapsing_often(analysis: Analysis, easy: Sequence[Answered]) -> Iterator[Finding]:
+    wrong = sum(not trial.correct for trial in easy)
+    expected = sum(1 - float(analysis.curve(trial.condition, np.asarray(trial.level))) for trial in easy)
+    draws = analysis.draws
+    frequent = draws.weights * (draws.lapse > analysis.model.settings.lapses[-1])
+    if frequent.sum() > FREQUENT_LAPSES_PROBABILITY:
+        share = draws.lapse @ frequent / frequent.sum()
         yield Finding(
-            "guessing", f"The listener seems to guess on about {lapse:.0%} of trials, however easy."
+            "guessing", f"The listener may be guessing on some {share:.0%} of trials, however easy."
+        )
+    elif wrong and pdtrc(wrong - 1, expected) < FALSE_ALARMS:
+        yield Finding(
+            "guessing",
+            f"The listener seems to guess at times: {wrong} of the {len(easy)} easy trials that open the "
+            "blocks "
+            f"are wrong, where the model expects {expected:.1f}. The estimates then make hearing look worse.",
         )
 
 

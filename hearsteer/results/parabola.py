@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from runner.inference.estimates import Estimate
 from runner.inference.listener_model import ListenerModel
@@ -14,7 +15,7 @@ Z_95 = 1.959964
 
 def parabola_estimates(model: ListenerModel, tally: Tally) -> dict[str, Estimate]:
     """Fit −(x − μ)²/(2σ²) to each parameter's log likelihood, averaged over the others, without lapses."""
-    from scipy.optimize import curve_fit
+    from scipy.optimize import least_squares
     from scipy.special import logsumexp
 
     shape = [parameter.points for parameter in model.parameters.values()]
@@ -23,14 +24,17 @@ def parabola_estimates(model: ListenerModel, tally: Tally) -> dict[str, Estimate
     estimates = {}
     for axis, (name, parameter) in enumerate(model.parameters.items()):
         curve = logsumexp(np.moveaxis(joint, axis, 0).reshape(parameter.points, -1), axis=1)
-        (mean, precision), *_ = curve_fit(
-            lambda x, mean, precision: -precision * (x - mean) ** 2 / 2,
-            np.arange(parameter.points),
-            curve - curve.max(),
-            p0=(np.clip(curve.argmax(), 0.1, parameter.points - 1.1), 1),
+        mean, precision = least_squares(
+            _misfit,
+            (np.clip(curve.argmax(), 0.1, parameter.points - 1.1), 1),
             bounds=((parameter.reach[0], 1e-3), (parameter.reach[1], np.inf)),
-            full_output=True,
-        )
+            args=(curve - curve.max(),),
+        ).x
         half = Z_95 / math.sqrt(precision)
         estimates[name] = Estimate(*parameter.value([mean, mean - half, mean + half]).tolist())
     return estimates
+
+
+def _misfit(parabola: NDArray, curve: NDArray) -> NDArray:
+    mean, precision = parabola
+    return curve + precision * (np.arange(len(curve)) - mean) ** 2 / 2

@@ -64,6 +64,8 @@ class ListenerModel:
         arrays["level"] = np.asarray(level, float)
         with np.errstate(all="ignore"):
             result = np.asarray(self.function(**values | arrays, guess_rate=guess_rate(alternatives)), float)
+        if self.settings.returns == "probability":  # rounding may overstep 1
+            result = np.where(np.abs(result - 1) < 1e-9, 1, result)
         impossible = self._impossible(result, arrays, condition)
         if impossible is not None:
             result = np.where(impossible, 0, result)

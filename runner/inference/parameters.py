@@ -104,7 +104,7 @@ class ModelSettings(Section, frozen=True, kw_only=True):
     returns: Literal["probability", "d_prime"] = "probability"
     parameters: Annotated[dict[str, Parameter], msgspec.Meta(min_length=1, max_length=12)]
     lapses: Annotated[tuple[float, ...], msgspec.Meta(min_length=1, max_length=32)] = (0, 0.01, 0.025, 0.06)
-    tolerance: Annotated[float, msgspec.Meta(ge=1e-6, le=0.02)] = 0.001
+    tolerance: Annotated[float, msgspec.Meta(ge=1e-6, le=0.02)] | None = None  # the tightest that fits
     memory_mb: Positive = 512
 
     def __post_init__(self) -> None:

@@ -25,8 +25,12 @@ from runner.trial import Condition
 SMALL_VALUES = 50_000_000  # a table this small builds in about a second, so it is not worth a file
 RANK_ALLOWANCE = 1.1  # the whole grid needs a few more factors than a sample of it
 
-# Builds the conditions with these indices, and yields them in that order.
-Builder = Callable[[Sequence[int]], Iterable[ModelTable]]
+# The table only steers, so a looser one costs a little efficiency and no accuracy in the estimates.
+TOLERANCES = (0.0002, 0.0005, 0.001, 0.002, 0.003, 0.005, 0.007, 0.01)
+PROGRAM_MB = 80  # Python, its libraries and a trial's sound
+
+# Builds the conditions with these indices to this tolerance, and yields them in that order.
+Builder = Callable[[Sequence[int], float], Iterable[ModelTable]]
 
 
 def table_for(model: ListenerModel, conditions: Sequence[Condition], levels: NDArray) -> ModelTable:
@@ -44,11 +48,30 @@ class TableStore:
         return math.prod(len(parameter.grid) for parameter in self.model.parameters.values())
 
     @cached_property
+    def tolerance(self) -> float:
+        """The study's own, or else the tightest with which the run fits its memory budget."""
+        settings = self.model.settings
+        needed_mb = self._needed_mb(len(self.conditions))
+        if needed_mb <= settings.memory_mb:
+            for tolerance in [settings.tolerance] if settings.tolerance else TOLERANCES:
+                if self._needed_mb(len(self.conditions) * len(self.levels)) <= settings.memory_mb:
+                    return tolerance  # it would fit uncompressed
+                needed_mb = self._needed_mb(self._expected_rank(tolerance))
+                if needed_mb <= settings.memory_mb:
+                    return tolerance
+        points = ", ".join(f"{name} {len(item.grid)}" for name, item in self.model.parameters.items())
+        raise InputError(
+            f"With its model table, a run would need {needed_mb:,.0f} MB or more, over the budget of "
+            f"{settings.memory_mb:g} MB. Shrink its {self.instances:,} instances (points: {points}), use "
+            f"fewer than {len(self.conditions)} conditions, or raise model.memory_mb."
+        )
+
+    @cached_property
     def fingerprint(self) -> bytes:
         """Of all that the table's numbers depend on. Priors, weights and lapse rates are not among it."""
         model, settings = self.model, self.model.settings
         grids = {name: item.value(item.grid).tolist() for name, item in model.parameters.items()}
-        code = settings.function, model.function.sha256, settings.axes, settings.returns, settings.tolerance
+        code = settings.function, model.function.sha256, settings.axes, settings.returns, self.tolerance
         return hashlib.sha256(
             msgspec.msgpack.encode([code, grids, model.fixed, self.conditions, self.levels.tolist()])
         ).digest()
@@ -59,29 +82,27 @@ class TableStore:
 
     def get(self, builder: Builder | None = None, keep: bool = False) -> ModelTable:
         """A large table is always kept in the cache, and a small one if `keep` says so."""
-        self._check_memory(len(self.conditions))
         self._check_model()
         if table := self._read_current(self.path, self.conditions):
             return table
-        self._check_memory(self._expected_rank())
         builder = builder or self._build_here
         if not keep and self.instances * len(self.conditions) * len(self.levels) <= SMALL_VALUES:
-            return ModelTable.join(list(self._build_here(range(len(self.conditions)))))
+            return ModelTable.join(list(self._build_here(range(len(self.conditions)), self.tolerance)))
 
         # Each condition is saved as it arrives, so an interrupted build loses only those in progress.
         paths = [self.path.with_suffix(f".{index}.part") for index in range(len(self.conditions))]
         missing = [i for i, path in enumerate(paths) if not self._read_current(path, [self.conditions[i]])]
-        for part, index in zip(builder(missing), missing, strict=True):
+        for part, index in zip(builder(missing, self.tolerance), missing, strict=True):
             write_table(paths[index], self.fingerprint, [part])
         write_table(self.path, self.fingerprint, [self._read_written(path) for path in paths])
         for path in paths:
             path.unlink(missing_ok=True)
         return self._read_written(self.path)
 
-    def _build_here(self, indices: Sequence[int]) -> Iterable[ModelTable]:
+    def _build_here(self, indices: Sequence[int], tolerance: float) -> Iterable[ModelTable]:
         with threadpool_limits(1):  # so that the rounding is the same wherever it is built
             for index in progress(indices, label="Building the model table"):
-                yield build_condition(self.model, self.conditions[index], self.levels)
+                yield build_condition(self.model, self.conditions[index], self.levels, tolerance)
 
     def _read_written(self, path: Path) -> ModelTable:
         if table := read_table(path, self.fingerprint):
@@ -96,10 +117,7 @@ class TableStore:
             return None
         for index, condition in enumerate(conditions):
             instances, expected = sample(self.model, condition, self.levels)
-            if (
-                not np.abs(table.probabilities(index, instances) - expected).max()
-                < self.model.settings.tolerance + 1e-4
-            ):
+            if not np.abs(table.probabilities(index, instances) - expected).max() < self.tolerance + 1e-4:
                 return None
         return table
 
@@ -109,20 +127,12 @@ class TableStore:
             self.model.function.check_levels(self.levels)
         self.model.probability(self.model.reach, self.conditions[0], self.levels[:, None])
 
-    def _expected_rank(self) -> float:
+    def _expected_rank(self, tolerance: float) -> float:
         samples = (sample(self.model, condition, self.levels)[1] for condition in self.conditions)
-        tolerance = self.model.settings.tolerance
-        return RANK_ALLOWANCE * sum(len(factorise(item, [item], tolerance).factors) for item in samples)
+        with threadpool_limits(1):
+            return RANK_ALLOWANCE * sum(len(factorise(item, [item], tolerance).factors) for item in samples)
 
-    def _check_memory(self, rank: float) -> None:
+    def _needed_mb(self, rank: float) -> float:
         settings = self.model.settings
-        per_instance = 2 * rank + 8 * len(settings.lapses) + 4 * len(settings.of_interest) + 4
-        needed_mb = per_instance * self.instances / 1e6
-        if needed_mb > settings.memory_mb:
-            points = ", ".join(f"{name} {len(item.grid)}" for name, item in self.model.parameters.items())
-            raise InputError(
-                f"The model table would need {needed_mb:,.0f} MB or more, over the budget of "
-                f"{settings.memory_mb:g} MB. Shrink its {self.instances:,} instances (points: {points}) by a "
-                f"factor of {needed_mb / settings.memory_mb:,.1f}, use fewer than {len(self.conditions)} "
-                "conditions, or raise model.tolerance or model.memory_mb."
-            )
+        posterior_bytes = 8 * len(settings.lapses) + 4 * len(settings.of_interest) + 4
+        return PROGRAM_MB + (2 * rank + posterior_bytes) * self.instances / 1e6

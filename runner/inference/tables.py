@@ -15,7 +15,9 @@ CHUNK_VALUES = 100_000  # model values computed at once: few enough to stay in t
 SAMPLE_INSTANCES = 500
 
 
-def build_condition(model: ListenerModel, condition: Condition, levels: NDArray) -> ModelTable:
+def build_condition(
+    model: ListenerModel, condition: Condition, levels: NDArray, tolerance: float
+) -> ModelTable:
     grids = [parameter.grid for parameter in model.parameters.values()]
 
     def chunks() -> Iterator[NDArray]:
@@ -24,14 +26,18 @@ def build_condition(model: ListenerModel, condition: Condition, levels: NDArray)
             level, *steps = np.ix_(levels, *block)
             yield model.probability(steps, condition, level).reshape(len(levels), -1)
 
-    return factorise(sample(model, condition, levels)[1], chunks(), model.settings.tolerance)
+    return factorise(sample(model, condition, levels)[1], chunks(), tolerance)
 
 
 def sample(model: ListenerModel, condition: Condition, levels: NDArray) -> tuple[NDArray, NDArray]:
     """The indices of some instances, always the same, and their (levels, instances) probabilities."""
     grids = [parameter.grid for parameter in model.parameters.values()]
     rng = np.random.RandomState(0)
-    places = [rng.randint(len(grid), size=SAMPLE_INSTANCES) for grid in grids]
+    # The grid's corners decide the rank, so about half of each parameter's draws fall on its ends.
+    places = [
+        np.rint(rng.uniform(-0.5, 1.5, SAMPLE_INSTANCES).clip(0, 1) * (len(grid) - 1)).astype(int)
+        for grid in grids
+    ]
     steps = [grid[place] for grid, place in zip(grids, places, strict=True)]
     indices = np.ravel_multi_index(places, [len(grid) for grid in grids])
     return np.asarray(indices), model.probability(steps, condition, levels[:, None])

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from runner.errors import InputError
 from runner.inference.tables import marginals, start_steering
@@ -17,7 +18,7 @@ from runner.trial import Condition, Trial, describe
 if TYPE_CHECKING:
     from runner.study import Study
 
-# An easy level is the lowest at which the listener is expected to score within this much of their best.
+# At an easy level the listener is expected to score within this much of their best.
 EASY_MARGIN = 0.01
 MOST_MISSES_AT_TOP = 10
 MOST_AT_EDGE = 0.25
@@ -102,17 +103,27 @@ class SteeredProcedure(BaseProcedure):
     def _choose(self) -> Trial:
         block, place = divmod(self.answered, self.settings.block_trials)
         if place:
-            fixed = self.condition_index
+            condition = self.condition_index
         elif block < len(self.settings.opening):
-            fixed = self.study.conditions.index(self.settings.opening[block])
+            condition = self.study.conditions.index(self.settings.opening[block])
         else:
-            fixed = None
-        condition, level = self.steering.choose(fixed)
+            condition = self._best_condition()
+        _, level = self.steering.choose(condition)
         counted = place >= self.settings.familiarisation_trials
         if not counted:
-            predicted = self.steering.predicted[condition]
-            level = int(np.argmax(predicted >= predicted.max() - EASY_MARGIN))
+            level = int(np.argmax(self._easy()[condition]))
         return self._trial(block + 1, self.study.conditions[condition], self.levels[level], counted)
+
+    def _best_condition(self) -> int:
+        """Easy levels tell of lapses, and do so alike in every condition. So they get no say here."""
+        if len(self.study.conditions) == 1:
+            return 0
+        self.steering.choose()
+        return int(np.where(self._easy(), 0, self.steering.gains).max(axis=1).argmax())
+
+    def _easy(self) -> NDArray:
+        predicted = self.steering.predicted
+        return predicted >= predicted.max(axis=1, keepdims=True) - EASY_MARGIN
 
     def _apply(self, trial: Trial, correct: bool) -> None:
         self.condition_index = self.study.conditions.index(trial.condition)

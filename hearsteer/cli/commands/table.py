@@ -24,5 +24,5 @@ def build(study: str, scheduler: str | None, as_json: bool) -> None:
     else:
         click.echo(
             f"{table.instances:,} instances × {table.conditions} conditions × {table.levels} levels, "
-            f"in {table.megabytes:,.1f} MB\n{table.path}"
+            f"in {table.megabytes:,.1f} MB, to within {table.tolerance:g}\n{table.path}"
         )

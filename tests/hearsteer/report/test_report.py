@@ -1,0 +1,81 @@
+import re
+
+import pytest
+
+from hearsteer.booth import measure_simulated
+from hearsteer.results.analysis import Analysis
+from hearsteer.results.answers import gather
+from runner.listeners import SimulatedListener
+from runner.study_files import load_study
+from tools.imperfect import Habit, sit
+
+
+@pytest.fixture(scope="module")
+def default():
+    return load_study("binaural")
+
+
+def test_the_demo_leaves_a_log_and_a_self_contained_report(cli, tmp_path):
+    printed = cli("demo", "--data", tmp_path, "--study", "binaural").stdout
+    assert re.search(r"sigma_mon +0\.\d+ +0\.\d+ to 0\.\d+ +0\.485", printed)
+    (log,), (report,) = tmp_path.glob("*.msgpack"), tmp_path.glob("*.html")
+    html = report.read_text()
+    assert html.count('src="data:image/png') == 4 == html.count("src=") and "href=" not in html
+    for text in ("simulated listener", "MLD (dB)", "3-interval, 3-alternative", "precision reached"):
+        assert text in html
+    value = cli.json("fit", log)["estimates"]["sigma_bin"]["value"]
+    assert f"{value:#.3g}" in html and f"{value:#.3g}" in printed
+
+
+def test_masking_level_differences_hold_the_truth(paper, simulated_log):
+    analysis = Analysis(gather([simulated_log], None))
+    differences = dict(zip(map(str, paper.conditions), analysis.masking_level_differences(), strict=True))
+    true = Analysis(gather([simulated_log], None))
+    true.draws.steps[:] = SimulatedListener.draw(paper, seed=3).steps[:, None]
+    antiphasic, diotic = ({"rho": 1, "tone_ipd_deg": phase} for phase in (180, 0))
+    truth = true.threshold(diotic)[0].value - true.threshold(antiphasic)[0].value
+    assert differences[str(diotic)] is None
+    assert 5 < differences[str(antiphasic)].low < truth < differences[str(antiphasic)].high < 30
+
+
+def test_several_logs_are_compared_and_names_stay_text(cli, default, tmp_path):
+    for seed, name in enumerate(("<script>alert(1)</script>", r"$\frac{$")):
+        for study in (default, load_study("binaural-staircase")):
+            measure_simulated(SimulatedListener.draw(study, seed), tmp_path, seed, trials=60, name=name)
+    cli("report", *tmp_path.glob("*.msgpack"), "--out", tmp_path / "all.html")
+    html = (tmp_path / "all.html").read_text()
+    assert "2 listeners" in html and "<script>" not in html and "&lt;script&gt;" in html
+    for caption in (
+        "the model (lines)",
+        "Each run or set",
+        "against the other",
+        "Precision as",
+        "likelihood over",
+    ):
+        assert caption in html
+
+
+def test_a_report_never_overwrites_a_log(cli, simulated_log):
+    before = simulated_log.read_bytes()
+    assert "no log is ever overwritten" in cli.refusal("report", simulated_log, "--out", simulated_log)
+    assert simulated_log.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("habit", "kind"),
+    [
+        (Habit(learning_db=10), "drift"),
+        (Habit(fatigue_db=8), "drift"),
+        (Habit(misfit_db=8), "misfit"),
+        (Habit(interval_bias=1), "interval bias"),
+        (Habit(lapse=0.35), "guessing"),
+        (Habit(lapse=1), "guessing"),
+        (Habit(quiet_threshold_db_snr=-10), "audibility"),
+    ],
+)
+def test_a_strong_habit_is_named(default, habit, kind):
+    assert sum(kind in sit(SimulatedListener.draw(default, 1, index), habit)[1] for index in range(5)) >= 4
+
+
+def test_ideal_listeners_seldom_get_a_warning(default):
+    assert sum(bool(sit(SimulatedListener.draw(default, 2, index), Habit())[1]) for index in range(20)) <= 4

@@ -1,0 +1,101 @@
+import itertools
+
+import numpy as np
+import pytest
+
+import hearsteer
+from runner.listeners import SimulatedListener
+
+
+@pytest.fixture(scope="module")
+def default():
+    return hearsteer.load_study("binaural")
+
+
+def sit(study, answer):
+    procedure, trials = study.start(seed=1), []
+    while (trial := procedure.next()) is not None:
+        trials.append((trial, answer(trial)))
+        procedure.record(correct=trials[-1][1])
+    return procedure, trials
+
+
+def blocks_of(trials):
+    return [
+        list(group) for _, group in itertools.groupby((item for item, _ in trials), lambda item: item.block)
+    ]
+
+
+def test_the_published_protocol(paper):
+    listener = SimulatedListener.draw(paper, 5)
+    procedure, trials = sit(paper, listener.is_correct)
+    blocks = blocks_of(trials)
+    assert [len(block) for block in blocks] == [30] * 28 and procedure.tally.trials == 784
+    assert [tuple(block[0].condition.values()) for block in blocks[:4]] == [
+        (1, 180),
+        (1, 0),
+        (-1, 0),
+        (0.75, 180),
+    ]
+    for block in blocks:
+        assert all(trial.condition == block[0].condition and trial.alternatives == 2 for trial in block)
+        assert [trial.counted for trial in block] == [False] * 2 + [True] * 28
+        assert listener.probability(block[0]) > 0.93
+    assert procedure.stop_reason == "all blocks done"
+    with pytest.raises(RuntimeError, match="has ended"):
+        procedure.record(correct=True)
+
+
+def test_the_default_study_keeps_what_people_need_and_stops_by_itself(default):
+    procedure, trials = sit(default, SimulatedListener.draw(default, 1).is_correct)
+    assert procedure.stop_reason == "precision reached" and procedure.precision_steps <= 0.66
+    for block in blocks_of(trials):
+        assert len(block) >= 20 and not block[0].counted and block[0].alternatives == 3
+        assert all(trial.condition == block[0].condition for trial in block)
+    assert default.task.interval_s == 0.6 and default.rest_before_s(6) > 0
+
+
+def test_the_time_limit_ends_a_run_that_is_not_precise(study_file):
+    study = hearsteer.load_study(study_file("[procedure]\nmost_minutes = 10", extends="binaural"))
+    procedure, trials = sit(study, SimulatedListener.draw(study, 1).is_correct)
+    assert procedure.stop_reason == "time limit"
+    assert len(trials) == 175  # 9.3 minutes and a rest; one more block would be too long
+
+
+def test_the_default_study_steers_beyond_the_papers_grid(default):
+    listener = SimulatedListener.draw(default, 2)
+    listener.steps[0] = 10.5
+    procedure, trials = sit(default, listener.is_correct)
+    diotic = [
+        item
+        for item, _ in trials
+        if item.counted and item.condition["rho"] * (90 - item.condition["tone_ipd_deg"]) == 90
+    ]
+    assert 0.6 < np.mean([listener.probability(trial) for trial in diotic]) < 0.95
+    found = procedure.estimates()["sigma_mon"]
+    assert 0.96 < found.low < listener.truth["sigma_mon"] < found.high
+
+
+def test_asking_changes_nothing_and_replay_never_chooses(paper):
+    _, trials = sit(paper, SimulatedListener.draw(paper, 6).is_correct)
+    replayed = paper.start(seed=1)
+    replayed._choose = None
+    for trial, correct in trials[:200]:
+        replayed.record(correct, trial)
+    del replayed._choose
+    assert replayed.next() == replayed.next() == trials[200][0]
+
+
+def test_it_does_not_keep_playing_at_the_top(study_file):
+    study = hearsteer.load_study(study_file("[levels]\nto = -30"))
+    procedure, trials = sit(study, lambda trial: trial.number % 2)
+    assert procedure.stop_reason == "not reached" and len(trials) < 100
+
+
+@pytest.mark.parametrize("others", ["nuisance = true", "weight = 1e-6"])
+def test_trials_go_to_the_parameters_that_matter(study_file, others):
+    lines = [f"{name}.{others}" for name in ("sigma_bin", "l_max", "delta_l_max")]
+    study = hearsteer.load_study(study_file("\n".join(["[model.parameters]", *lines])))
+    _, trials = sit(study, SimulatedListener.draw(study, 1).is_correct)
+    chosen = [tuple(block[0].condition.values()) for block in blocks_of(trials)[4:]]
+    assert all(rho * np.cos(np.radians(phase)) >= 0.5 for rho, phase in chosen)  # next to no binaural cue

@@ -1,0 +1,72 @@
+"""Simulated listeners with human habits, for benchmarks and tests of the report's warnings."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from hearsteer.results.analysis import Analysis
+from hearsteer.results.answers import Answered, Answers
+from hearsteer.results.diagnostics import diagnose
+from hearsteer.simulation import ListenerRun
+from runner.inference.listener_model import D_PRIME_POINTS, D_PRIME_STEP, proportion_correct
+from runner.listeners import SimulatedListener
+from runner.trial import Trial
+
+D_PRIMES = np.arange(0, D_PRIME_POINTS // 2, 8) * D_PRIME_STEP
+
+
+@dataclass(frozen=True)
+class Habit:
+    learning_db: float = 0  # thresholds start this much higher, and settle with a time constant of 150 trials
+    fatigue_db: float = 0  # thresholds rise by this much per 400 trials
+    misfit_db: float = 0  # NπSπ is this much harder than the model says
+    steepness: float = 1  # a power of d'
+    interval_bias: float = 0  # added to the evidence for the second interval, in units of d'
+    quiet_threshold_db_snr: float = -math.inf  # a tone below this is not heard
+    lapse: float | None = None
+
+
+HABITS = {
+    "is ideal": Habit(),
+    "learns by 4 dB": Habit(learning_db=4),
+    "tires by 4 dB": Habit(fatigue_db=4),
+    "is 4 dB worse in NπSπ": Habit(misfit_db=4),
+    "has slopes 1.5 times as steep": Habit(steepness=1.5),
+    "favours an interval by 0.5 d'": Habit(interval_bias=0.5),
+    "guesses on 25 % of trials": Habit(lapse=0.25),
+    "hears no tone under 55 dB SPL": Habit(quiet_threshold_db_snr=-12),
+}
+
+
+def sit(listener: SimulatedListener, habit: Habit) -> tuple[ListenerRun, set[str]]:
+    """A whole run of a forced-choice study, and the kinds of warning that its report would give."""
+    study, rng = listener.study, listener.rng
+    procedure, answers, count = study.start(), Answers(study), study.task.alternatives
+    proportions, blocks = proportion_correct(D_PRIMES, count), 0
+    easy: list[Answered] = []
+    while trial := procedure.next():
+        level = _effective_level(trial, habit)
+        d_prime = np.interp(
+            study.model.probability(listener.steps, trial.condition, level), proportions, D_PRIMES
+        )
+        target, evidence = rng.randint(count), rng.standard_normal(count)
+        evidence[1] += habit.interval_bias
+        if trial.level >= habit.quiet_threshold_db_snr and rng.uniform() >= (habit.lapse or listener.lapse):
+            evidence[target] += d_prime**habit.steepness
+        answer, blocks = int(evidence.argmax()), trial.block
+        procedure.record(answer == target)
+        answered = Answered(trial.condition, trial.level, answer == target, target + 1, answer + 1)
+        (answers.trials if trial.counted else easy).append(answered)
+    analysis = Analysis(answers)
+    minutes = study.booth_s(procedure.answered, blocks) / 60
+    run = ListenerRun(
+        listener.truth, analysis.estimates, procedure.answered, minutes, str(procedure.stop_reason)
+    )
+    return run, {finding.kind for finding in diagnose(analysis, easy)}
+
+
+def _effective_level(trial: Trial, habit: Habit) -> float:
+    misfit = habit.misfit_db * (trial.condition == {"rho": -1, "tone_ipd_deg": 180})
+    drift = habit.learning_db * math.exp(-trial.number / 150) + habit.fatigue_db * trial.number / 400
+    return trial.level - misfit - drift
