@@ -9,6 +9,7 @@ from calibration.errors import CalibrationError
 from calibration.settings import Calibration, Table, load_toml, save_toml
 
 DUE_AFTER = datetime.timedelta(hours=24)
+ESSENTIAL = ("ears", "polarity", "level")
 
 Verdict = Literal["passed", "failed", "skipped"]
 
@@ -65,6 +66,9 @@ def check_warning(check: Check | None, calibration: Calibration) -> str | None:
         return "The calibration has changed since the last daily check. Run `hearsteer check`."
     if abs(datetime.datetime.now().astimezone() - check.time.astimezone()) > DUE_AFTER:
         return f"The daily check is overdue: the last was on {check.time:%Y-%m-%d}. Run `hearsteer check`."
+    passed = {item.name for item in check.items if item.verdict == "passed"}
+    if missing := [name for name in ESSENTIAL if name not in passed]:
+        return f"The last daily check left out: {', '.join(missing)}."
     return None
 
 

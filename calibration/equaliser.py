@@ -11,7 +11,7 @@ from calibration.settings import Response
 
 # A filter rings for this long before and after a sound. The shortest that is accurate enough is used.
 LEADS_FRAMES = (256, 512, 1024, 2048, 4096, 8192)
-GOOD_DB, USABLE_DB = 0.1, 0.3
+GOOD_DB, USABLE_DB = 0.15, 0.3
 DESIGN_FRAMES = 65_536
 # A tone at the calibration's very end spreads a little beyond it.
 MARGIN = 2 ** (1 / 6)

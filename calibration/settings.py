@@ -11,12 +11,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from calibration.errors import CalibrationError
+from calibration.spline import spline
 from calibration.thresholds import Hertz, ReferenceThresholds
 
 T = TypeVar("T")
 DEFAULT_CAP_DB_SPL = 90.0
 DEFAULT_DOSE_DB_SPL = 80.0
-MOST_POINTS = 2000
+MOST_POINTS = 500
 MOST_RIPPLE_DB = 50.0
 MOST_FILE_BYTES = 1_000_000
 
@@ -43,9 +44,11 @@ class Response(Table, frozen=True, kw_only=True):
             raise ValueError(f"the levels lie more than {MOST_RIPPLE_DB:g} dB apart")
 
     def at(self, frequencies_hz: ArrayLike) -> NDArray:
-        """(2, frequencies), interpolated over log frequency. Beyond the ends, their values hold."""
-        wanted, known = np.log(np.maximum(frequencies_hz, 1)), np.log(self.frequencies_hz)
-        return np.array([np.interp(wanted, known, ear) for ear in (self.left_db_spl, self.right_db_spl)])
+        """(2, frequencies), interpolated over log frequency. Beyond the ends it levels off."""
+        wanted, known = np.log(np.maximum(frequencies_hz, 1.0)), np.log(self.frequencies_hz)
+        return np.array(
+            [spline(wanted, known, np.array(ear)) for ear in (self.left_db_spl, self.right_db_spl)]
+        )
 
 
 class Hardware(Table, frozen=True, kw_only=True):
@@ -144,11 +147,18 @@ def load_toml(path: Path, kind: type[T], name: str, remedy: str) -> T:
         raise CalibrationError(f"{path} is no valid {name}: {error}. {remedy}") from None
 
 
-def save_toml(table: msgspec.Struct, path: Path) -> None:
-    """Whole or not at all, even through a power cut."""
+def check_writable(path: Path) -> None:
     if path.suffix == ".msgpack":
         raise CalibrationError(f"{path} is named like a log, and no log is ever overwritten. Choose another.")
     path.parent.mkdir(parents=True, exist_ok=True)
+    if not os.access(path.parent, os.W_OK) or (path.exists() and not path.is_file()):
+        raise CalibrationError(f"{path} cannot be written. Choose a file in a folder of your own.")
+
+
+def save_toml(table: msgspec.Struct, path: Path) -> None:
+    """Whole or not at all, even through a power cut."""
+    check_writable(path)
+    path = path.resolve()  # a link to it stays a link
     partial = path.with_name(f".{path.name}.{os.getpid()}")
     with partial.open("wb") as file:
         file.write(msgspec.toml.encode(_plain(table)))

@@ -13,7 +13,7 @@ import msgspec
 
 from calibration import RATE_HZ, CalibrationError, Hardware
 
-OPEN_FILES, CARDS = Path("/proc/self/fd"), Path("/proc/asound")
+OPEN_FILES, LIBRARIES, CARDS = Path("/proc/self/fd"), Path("/proc/self/maps"), Path("/proc/asound")
 PLAYBACK_DEVICE = re.compile(r"/dev/snd/pcmC(\d+)D(\d+)p")
 PATIENCE_S = 10
 
@@ -23,7 +23,9 @@ def find_hardware() -> Hardware | None:
     for link in OPEN_FILES.glob("*"):
         if match := PLAYBACK_DEVICE.fullmatch(os.path.realpath(link)):
             return _card(*match.groups())
-    return _server_sink() if shutil.which("pactl") else None
+    # Asking a sound server that we do not use could start one.
+    served = LIBRARIES.exists() and re.search(rb"libpulse|libpipewire", LIBRARIES.read_bytes())
+    return _server_sink() if served and shutil.which("pactl") else None
 
 
 def check_hardware(found: Hardware | None, calibrated: Hardware | None) -> None:

@@ -23,6 +23,9 @@ SETTLE_S = 0.5  # a stream's first timestamps are wrong
 RETRY_S = 1.0
 STUCK_S = 600.0
 
+# A running callback writes to its player, so none may be collected before its stream is closed.
+_in_use: set[Player] = set()
+
 
 class Connection:
     """One opening of the device, with the callback's state. Closing it can hang if the device is frozen."""
@@ -33,6 +36,8 @@ class Connection:
             stack.callback(session.terminate)
             device = find_output(list_devices(session), device_name)
             self.player = player = Player(RATE_HZ, LATENCY_S)
+            _in_use.add(player)
+            stack.callback(_in_use.discard, player)
             addresses = player.callback_address, player.state_address
             # Unlike PortAudio's own option, this also reaches the threads of ALSA's plugins.
             with real_time(SOUND_PRIORITY) as self.is_real_time:

@@ -24,7 +24,7 @@ class Log:
     header: Header
     records: list[Record]
     next_seq: int
-    damage: list[range]  # bytes between intact records
+    damage: list[range]  # bytes between intact records; empty where whole records are missing
     tail: range  # bytes after the last intact record
 
     def of_type(self, kind: type[R]) -> list[R]:
@@ -57,11 +57,20 @@ class Log:
         return sum(result.finished for result in self.results.values()) == len(self.header.parts)
 
     @property
-    def warnings(self) -> list[str]:
-        found = [f"bytes {span.start} to {span.stop} are damaged" for span in self.damage]
+    def problems(self) -> list[str]:
+        found = [
+            f"bytes {span.start} to {span.stop} are damaged"
+            if span
+            else f"records are missing at byte {span.start}"
+            for span in self.damage
+        ]
         if self.tail:
             found.append(f"the last record, from byte {self.tail.start}, is cut off or damaged")
-        return [f"{self.path}: {text}. All other records were read." for text in found]
+        return found
+
+    @property
+    def warnings(self) -> list[str]:
+        return [f"{self.path}: {text}. All other records were read." for text in self.problems]
 
 
 def read_log(path: str | Path) -> Log:
@@ -81,13 +90,13 @@ def read_log(path: str | Path) -> Log:
                 raise InputError(
                     f"{path}: the record at byte {frame.start} is out of order. Were two logs joined?"
                 )
-            seq = fields["seq"]
+            skipped, seq = fields["seq"] > seq + 1, fields["seq"]
             # A later release may add types of record that an earlier one need not understand.
             if kind := RECORD_TYPES.get(fields["type"]):
                 records.append(msgspec.convert(fields["data"], kind))
         except (ValueError, KeyError, TypeError, msgpack.UnpackException) as error:
             raise InputError(f"{path}: the record at byte {frame.start} is not valid: {error}") from None
-        if frame.start > end:
+        if frame.start > end or skipped:
             damage.append(range(end, frame.start))
         end = frame.end
 

@@ -1,28 +1,176 @@
+import logging
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from hearsteer.cli.options import OUTPUT_FILE
+from hearsteer.cli.booth_options import Decibels
+from hearsteer.cli.options import INPUT_FILE, OUTPUT_FILE, json_option
+from hearsteer.cli.output import print_json, print_table
+
+if TYPE_CHECKING:
+    from calibration import Calibration, ReferenceThresholds
+
+logger = logging.getLogger("hearsteer")
+UNEQUAL_EARS_DB = 6.0
+MOST_ROWS = 25
+
+
+def _frequencies(_context: click.Context, _option: click.Parameter, text: str | None) -> list[float]:
+    if text is None:
+        return []
+    hertz = click.IntRange(20, 20_000)
+    found = sorted({float(hertz(word)) for word in text.replace(",", " ").split()})
+    if len(found) < 2:
+        raise click.BadParameter("name two or more, as in 250,1000,4000.")
+    return found
 
 
 @click.command("calibrate")
 @click.option("--device", default="default", show_default=True, help="A name from `hearsteer devices`.")
-@click.option(
-    "--full-scale-sine-db", required=True, type=float, help="dB SPL of a full-scale sine, in each ear."
-)
-@click.option("--cap-db-spl", type=float, default=90, show_default=True, help="No study can play louder.")
 @click.option("--out", required=True, type=OUTPUT_FILE)
-def command(device: str, full_scale_sine_db: float, cap_db_spl: float, out: Path) -> None:
-    """Write the booth's calibration."""
+@click.option(
+    "--full-scale-sine-db",
+    type=Decibels(40, 150),
+    help="Measure nothing: a full-scale sine has this dB SPL, in each ear and at every frequency.",
+)
+@click.option("--microphone", metavar="DEVICE", help="Measure through this input, and not with a meter.")
+@click.option("--channel", type=click.IntRange(1), default=1, show_default=True, help="The microphone's.")
+@click.option("--calibrator-db", type=Decibels(70, 130), default=94, show_default=True, help="Its dB SPL.")
+@click.option(
+    "--frequencies",
+    metavar="HZ,HZ,...",
+    callback=_frequencies,
+    help="Where to read the meter (19 from 125 to 8000), or the microphone's range (100,10000).",
+)
+@click.option("--earphone", help="With --coupler, picks shipped reference thresholds for dB HL.")
+@click.option("--coupler", help="Such as 'IEC 60318-1'.")
+@click.option("--thresholds", type=INPUT_FILE, help="Your own: a table with frequency_hz and db_spl.")
+@click.option("--equipment", help="A note: headphone, amplifier setting, meter.")
+@click.option(
+    "--cap-db-spl", type=Decibels(0, 120), default=90, show_default=True, help="No study plays louder."
+)
+@json_option
+def command(
+    device: str,
+    out: Path,
+    full_scale_sine_db: float | None,
+    microphone: str | None,
+    channel: int,
+    calibrator_db: float,
+    frequencies: list[float],
+    earphone: str | None,
+    coupler: str | None,
+    thresholds: Path | None,
+    equipment: str | None,
+    cap_db_spl: float,
+    as_json: bool,
+) -> None:
+    """Calibrate the booth, guided step by step. Nobody may wear the headphones meanwhile."""
     import datetime
 
-    from calibration import Calibration, save_calibration
+    from calibration import Calibration, Gate, save_calibration
+    from calibration.settings import check_writable
 
+    if full_scale_sine_db is not None and (microphone or frequencies):
+        raise click.UsageError(
+            "--full-scale-sine-db measures nothing, so it takes no microphone or frequencies."
+        )
+    check_writable(out)
+    reference = _reference(earphone, coupler, thresholds)
+    if full_scale_sine_db is None:
+        measured = _measure(device, microphone, channel, calibrator_db, frequencies)
+    else:
+        measured = _identify(device) | {"full_scale_sine_db_spl": full_scale_sine_db}
     calibration = Calibration(
-        device=device,
-        full_scale_sine_db_spl=full_scale_sine_db,
+        **measured,
         cap_db_spl=cap_db_spl,
         date=datetime.date.today(),
+        equipment=equipment,
+        thresholds=reference,
     )
+    if calibration.hardware is None:
+        logger.warning("The device's mixer and format are not recorded, so a change will go unnoticed.")
+    if not as_json:
+        _show(calibration)  # first, so that the readings are not lost if they are refused
+    Gate(calibration)  # refuses a response that no filter can follow
     save_calibration(calibration, out)
-    click.echo(f"Wrote {out}")
+    if as_json:
+        print_json({"file": out, "calibration": calibration})
+    else:
+        click.echo(f"Wrote {out}")
+
+
+def _reference(earphone: str | None, coupler: str | None, table: Path | None) -> "ReferenceThresholds | None":
+    from calibration import shipped_thresholds
+    from hearsteer.upkeep.own_thresholds import read_thresholds
+
+    if not (earphone or coupler or table):
+        return None
+    if not (earphone and coupler):
+        raise click.UsageError("Reference thresholds hold for one --earphone on one --coupler. Name both.")
+    return read_thresholds(table, earphone, coupler) if table else shipped_thresholds(earphone, coupler)
+
+
+def _identify(device: str) -> dict[str, Any]:
+    """A flat calibration may be written away from the booth."""
+    import contextlib
+
+    from calibration import CalibrationError
+    from runner.audio.sound_card import SoundCard
+    from runner.errors import InputError
+
+    try:
+        with contextlib.closing(SoundCard(device)) as card:
+            return {"device": card.name, "hardware": card.hardware}
+    except (InputError, CalibrationError) as error:
+        logger.warning(f"The device cannot be used now. {error}")
+        return {"device": device}
+
+
+def _measure(
+    device: str, microphone: str | None, channel: int, calibrator_db: float, frequencies: list[float]
+) -> dict[str, Any]:
+    import contextlib
+
+    from calibration.settings import Microphone
+    from hearsteer.cli.terminal_operator import TerminalOperator
+    from hearsteer.upkeep import calibrating
+    from hearsteer.upkeep.rig import CardRig
+    from runner.audio.hardware import check_hardware, find_hardware
+    from runner.audio.recorder import Recorder
+    from runner.audio.sound_card import SoundCard
+
+    operator = TerminalOperator()
+    with contextlib.ExitStack() as stack:
+        card = stack.enter_context(contextlib.closing(SoundCard(device)))
+        found: dict[str, Any] = {"device": card.name, "hardware": card.hardware}
+        operator.tell("Nobody may wear the headphones. Fix the amplifier's knob where it will stay.")
+        if microphone:
+            recorder = stack.enter_context(contextlib.closing(Recorder(microphone, channel)))
+            rig = CardRig(card, recorder)
+            level = calibrating.refer_to_calibrator(rig, operator, calibrator_db)
+            low, *_, high = frequencies or calibrating.MICROPHONE_RANGE_HZ
+            found["response"] = calibrating.with_microphone(rig, operator, level, low, high)
+            found["microphone"] = Microphone(
+                device=recorder.name, channel=channel, full_scale_sine_db_spl=level
+            )
+        else:
+            wanted = frequencies or calibrating.METER_FREQUENCIES_HZ
+            found["response"] = calibrating.with_meter(CardRig(card), operator, wanted)
+        check_hardware(find_hardware(), card.hardware)  # or the readings would belong to two settings
+    return found
+
+
+def _show(calibration: "Calibration") -> None:
+    if not (response := calibration.response):
+        return
+    rows = list(zip(response.frequencies_hz, response.left_db_spl, response.right_db_spl, strict=True))
+    click.echo("dB SPL of a full-scale sine:")
+    shown = rows if len(rows) <= MOST_ROWS else rows[::-8][::-1]
+    print_table(["Hz", "Left", "Right"], [(f"{hz:.0f}", f"{a:.1f}", f"{b:.1f}") for hz, a, b in shown])
+    hz, left, right = max(rows, key=lambda row: abs(row[1] - row[2]))
+    if abs(left - right) > UNEQUAL_EARS_DB:
+        logger.warning(
+            f"The ears differ by {abs(left - right):.0f} dB at {hz:.0f} Hz. A leak, or a typing slip?"
+        )

@@ -1,0 +1,93 @@
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from hearsteer.cli.booth_options import BOX_HELP, calibration_option, data_option
+from hearsteer.cli.options import json_option
+from hearsteer.cli.output import print_json, print_table, tell
+
+ITEMS = ("ears", "polarity", "level", "crosstalk", "buttons", "pace", "timing")
+SKIPPED = {"buttons": "needs --box", "timing": "needs --loop"}
+
+
+@click.command("check")
+@calibration_option
+@click.option("--box", help=BOX_HELP)
+@click.option("--buttons", type=click.IntRange(1, 9), default=4, show_default=True, help="How many to try.")
+@click.option(
+    "--loop", metavar="DEVICE", help="The input whose first channel a cable joins to the left output."
+)
+@click.option("--by-ear", is_flag=True, help="Use ears and a meter, though the calibration has a microphone.")
+@click.option("--study", default="binaural-paper", show_default=True, help="Whose pace the board must keep.")
+@data_option
+@click.option("--only", type=click.Choice(ITEMS), multiple=True, help="Check just this. May be repeated.")
+@json_option
+def command(
+    calibration: Path,
+    box: str | None,
+    buttons: int,
+    loop: str | None,
+    by_ear: bool,
+    study: str,
+    data: Path,
+    only: tuple[str, ...],
+    as_json: bool,
+) -> None:
+    """The daily check. If it fails, the status is 1, and no run starts until it passes."""
+    from contextlib import closing
+
+    from calibration import Gate, load_calibration
+    from calibration.checks import Item, save_check
+    from hearsteer.cli.terminal_operator import TerminalOperator
+    from hearsteer.upkeep import acoustic_checks, board_checks
+    from hearsteer.upkeep.rig import CardRig
+    from runner.audio.recorder import Recorder
+    from runner.audio.sound_card import open_calibrated
+    from runner.boxes import open_box
+    from runner.preflight import fit_to_booth
+    from runner.study_files import load_study
+
+    settings, wanted, operator = load_calibration(calibration), set(only or ITEMS), TerminalOperator()
+    gate, microphone = Gate(settings), None if by_ear else settings.microphone
+
+    def run_items() -> Iterator[Item]:
+        if "pace" in wanted:
+            tell("Timing the work between trials.")
+            yield board_checks.check_pace(fit_to_booth(load_study(study), gate), gate, data)
+        if "buttons" in wanted and box:
+            with closing(open_box(box)) as opened:
+                yield board_checks.check_buttons(opened, operator, buttons)
+        if wanted & set(acoustic_checks.NAMES) and microphone:
+            with (
+                closing(open_calibrated(settings)) as card,
+                closing(Recorder(microphone.device, microphone.channel)) as recorder,
+            ):
+                checks = acoustic_checks.AcousticChecks(CardRig(card, recorder), operator, gate)
+                yield from checks.by_microphone(microphone.full_scale_sine_db_spl)
+        elif wanted & set(acoustic_checks.NAMES):
+            with closing(open_calibrated(settings)) as card:
+                yield from acoustic_checks.AcousticChecks(CardRig(card), operator, gate).by_ear(wanted)
+        if "timing" in wanted and loop:
+            if not only:
+                operator.prepare("Connect the loop cable.")
+            with closing(open_calibrated(settings)) as card, closing(Recorder(loop)) as recorder:
+                yield board_checks.check_timing(CardRig(card, recorder), gate)
+
+    items = {name: Item(name=name, verdict="skipped", detail=SKIPPED.get(name, "")) for name in ITEMS}
+    try:
+        for item in run_items():
+            items[item.name] = item
+    except BaseException:
+        if any(item.verdict == "failed" for item in items.values()):  # a fault that was found stands
+            save_check(calibration, settings, list(items.values()))
+        raise
+    check = save_check(calibration, settings, list(items.values()))
+
+    if as_json:
+        print_json({"passed": not check.failures, "items": check.items})
+    else:
+        print_table(["Item", "Verdict", "Detail"], [(i.name, i.verdict, i.detail) for i in check.items])
+    if check.failures:
+        tell("The check failed. No run starts until what failed has passed.")
+        raise SystemExit(1)

@@ -1,0 +1,1 @@
+"""Keeping a booth true: the guided calibration and the daily check."""

@@ -1,0 +1,134 @@
+"""Measures the headphones, with a sound level meter or a microphone.
+
+The gate needs a calibration, and there is none yet. So a very loud device is assumed, which makes the
+first sound quiet, and each reading corrects that assumption by a limited step.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calibration import RATE_HZ, Calibration, CalibrationError, Gate, Response, SafeSound
+from calibration.probes import dense_frequencies, only, strongest_tone, tone_levels_db, tones, total_db
+from hearsteer.upkeep.rig import EARS, EDGE_S, Operator, Rig
+
+LEVEL_DB_SPL = 70.0
+LOUDEST_DEVICE_DB_SPL, WEAKEST_DEVICE_DB_SPL = 130.0, 85.0  # the sound lies 60 to 15 dB under full scale
+MOST_STEP_DB = 20.0
+METER_SHORTFALL_DB = 12.0  # a reading may fall this far short of the level before room noise matters
+LEAST_RISE_DB = 3.0
+LEAST_OVER_NOISE_DB = 25.0
+LEAST_CALIBRATOR_SHARE = 0.95
+METER_TONE_S = 20.0
+RECORDING_S = 2.0 + 2 * EDGE_S
+# Thirds of an octave, moved onto the audiometric frequencies where those are near.
+METER_FREQUENCIES_HZ = (
+    *(125, 160, 200, 250, 315, 400, 500, 630, 750, 1000),
+    *(1250, 1500, 2000, 2500, 3000, 4000, 5000, 6000, 8000),
+)
+MICROPHONE_RANGE_HZ = (100, 10_000)
+
+
+def with_meter(rig: Rig, operator: Operator, frequencies_hz: Sequence[float]) -> Response:
+    operator.tell("Set the meter to Z (flat) weighting. Type each reading; Enter alone plays the tone again.")
+
+    def read(ear: int, frequency_hz: float, assumed_db_spl: float) -> float:
+        sound = _admit(tones(frequency_hz, LEVEL_DB_SPL, METER_TONE_S, only(ear)), assumed_db_spl)
+        while True:
+            with rig.sounding(sound):
+                reading = operator.read_meter(f"{EARS[ear].capitalize()}, {frequency_hz:g} Hz: dB SPL")
+            if reading is not None:
+                return reading
+
+    ears = []
+    for ear in range(2):
+        operator.prepare(f"Put the {EARS[ear].upper()} earphone on the coupler.")
+        found: list[float] = []
+        for frequency_hz in frequencies_hz:
+            start = max(found, default=LOUDEST_DEVICE_DB_SPL)
+            assumed, reading = _approach(
+                functools.partial(read, ear, frequency_hz), start, METER_SHORTFALL_DB
+            )
+            found.append(assumed + reading - LEVEL_DB_SPL)
+        ears.append(found)
+    return _response(frequencies_hz, ears)
+
+
+def refer_to_calibrator(rig: Rig, operator: Operator, calibrator_db_spl: float) -> float:
+    """The dB SPL that gives a full-scale sine at the microphone's input."""
+    operator.prepare(f"Put the calibrator ({calibrator_db_spl:g} dB) on the microphone, and switch it on.")
+    level_db, share = strongest_tone(rig.hear(silence()))
+    if share < LEAST_CALIBRATOR_SHARE:
+        raise CalibrationError(
+            "The microphone hears no steady tone. Is the calibrator on, and are input and channel right?"
+        )
+    return round(calibrator_db_spl - level_db, 2)
+
+
+def with_microphone(
+    rig: Rig, operator: Operator, microphone_db_spl: float, low_hz: float, high_hz: float
+) -> Response:
+    """All frequencies sound at once, 24 to the octave."""
+    frequencies_hz = dense_frequencies(low_hz, high_hz)
+    share_db = 10 * np.log10(len(frequencies_hz))
+
+    def measure_ear(ear: int) -> NDArray:
+        sound_pa = tones(frequencies_hz, LEVEL_DB_SPL, RECORDING_S, only(ear))
+        noise = levels = microphone_db_spl + tone_levels_db(rig.hear(silence()), frequencies_hz)
+
+        def read(assumed_db_spl: float) -> float:
+            nonlocal levels
+            recording = rig.hear(_admit(sound_pa, assumed_db_spl))
+            levels = microphone_db_spl + tone_levels_db(recording, frequencies_hz)
+            operator.tell(f"The {EARS[ear]} earphone plays {max(total_db(levels), 0):.0f} dB SPL.")
+            return total_db(levels)
+
+        assumed, _ = _approach(read, LOUDEST_DEVICE_DB_SPL, shortfall_db=2)
+        if (over := levels - noise).min() < LEAST_OVER_NOISE_DB:
+            raise CalibrationError(
+                f"At {frequencies_hz[over.argmin()]:.0f} Hz the {EARS[ear]} earphone is only "
+                f"{over.min():.0f} dB over the noise. Close the booth, or narrow --frequencies."
+            )
+        return assumed + levels + share_db - LEVEL_DB_SPL
+
+    ears = []
+    for ear in range(2):
+        operator.prepare(f"Put the microphone in the coupler, and the {EARS[ear].upper()} earphone on it.")
+        ears.append(measure_ear(ear).tolist())
+    return _response(frequencies_hz.tolist(), ears)
+
+
+def silence() -> SafeSound:
+    return _admit(np.zeros((round(RECORDING_S * RATE_HZ), 2)), LOUDEST_DEVICE_DB_SPL)
+
+
+def _approach(read: Callable[[float], float], assumed: float, shortfall_db: float) -> tuple[float, float]:
+    """Raise the sound until it is loud enough. Returns the last assumption, and the reading under it."""
+    assumed = max(assumed, WEAKEST_DEVICE_DB_SPL)
+    reading = read(assumed)
+    while reading < LEVEL_DB_SPL - shortfall_db and assumed > WEAKEST_DEVICE_DB_SPL:
+        step_db = min(LEVEL_DB_SPL - reading, MOST_STEP_DB, assumed - WEAKEST_DEVICE_DB_SPL)
+        assumed, before = assumed - step_db, reading
+        reading = read(assumed)
+        if reading - before < min(LEAST_RISE_DB, step_db / 2):
+            raise CalibrationError(
+                f"The sound was raised by {step_db:.0f} dB, but the reading did not follow. Is the right "
+                "earphone on the coupler, plugged in, and its amplifier on?"
+            )
+    return assumed, reading
+
+
+def _admit(sound_pa: NDArray, assumed_db_spl: float) -> SafeSound:
+    return Gate(Calibration(device="assumed", full_scale_sine_db_spl=assumed_db_spl)).admit(sound_pa)
+
+
+def _response(frequencies_hz: Sequence[float], ears: Sequence[Sequence[float]]) -> Response:
+    left, right = (tuple(round(level, 2) for level in ear) for ear in ears)
+    try:
+        return Response(
+            frequencies_hz=tuple(map(float, frequencies_hz)), left_db_spl=left, right_db_spl=right
+        )
+    except ValueError as error:
+        raise CalibrationError(f"These readings cannot be right: {error}. Calibrate again.") from None

@@ -1,0 +1,118 @@
+"""Calibration files, reference thresholds, and measuring a simulated headphone."""
+
+import datetime
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import pytest
+from scipy.interpolate import CubicSpline
+
+from calibration import (
+    CalibrationError,
+    Gate,
+    last_check,
+    load_calibration,
+    save_calibration,
+    shipped_thresholds,
+)
+from calibration.spline import spline
+from hearsteer.upkeep import calibrating
+from tools.headphone import MICROPHONE_DB_SPL, Headphone
+
+FROZEN = Path(__file__).parent / "frozen/format-1.toml"
+
+
+def test_the_frozen_calibration_opens_whole(tmp_path):
+    calibration = load_calibration(FROZEN)
+    assert (calibration.date, calibration.cap_db_spl) == (datetime.date(2027, 1, 2), 95)
+    assert calibration.full_scale_db_spl(1000, ear=1) == pytest.approx(104.5)
+    assert calibration.hl_to_spl(20, 4000) == 29.5
+    assert calibration.hardware.mixer == {"PCM Playback Volume": "110,110"}
+    assert [item.verdict for item in last_check(FROZEN).items] == ["passed", "skipped"]
+    save_calibration(calibration, tmp_path / "copy.toml")
+    assert load_calibration(tmp_path / "copy.toml").sha256 == calibration.sha256
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "complaint"),
+    [
+        ("cap_db_spl = 95.0", "cap_db_spl = 130", "cap_db_spl"),
+        ("cap_db_spl = 95.0", "cap_db_spl = nan", "cap_db_spl"),
+        ("cap_db_spl", "cap_db", "unknown field"),
+        ("format = 1", "format = 2", "format"),
+        ("format = 1", "full_scale_sine_db_spl = 100", "either"),
+        ("[250.0, 1000.0", "[2500.0, 1000.0", "must rise"),
+        ("[101.0, ", "[", "one level for each"),
+    ],
+)
+def test_a_wrong_file_is_refused(tmp_path, old, new, complaint):
+    (tmp_path / "c.toml").write_text(FROZEN.read_text().replace(old, new))
+    with pytest.raises(CalibrationError, match=complaint):
+        load_calibration(tmp_path / "c.toml")
+
+
+def test_reference_thresholds_depend_on_the_coupler_and_are_never_extrapolated():
+    assert shipped_thresholds("er3a", "ha2").at(8000) == 0
+    assert shipped_thresholds("ER-3A", "occluded ear simulator").at(8000) == 15.5
+    assert shipped_thresholds("TDH-49", "IEC 60318-3").at(250) == 26.5
+    with pytest.raises(CalibrationError, match="no dB HL at 125 Hz"):
+        shipped_thresholds("TDH-49", "IEC 60318-3").at(125)
+    with pytest.raises(CalibrationError, match="TDH-39 on IEC 60318-3"):
+        shipped_thresholds("TDH-39", "HA-2")
+
+
+def test_a_lab_supplies_its_own_thresholds(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("hearsteer.cli.commands.calibrate._identify", lambda device: {"device": device})
+    (tmp_path / "own.csv").write_text("Frequency_Hz;dB SPL\n2000;4,5\n500;11\n")
+    flat = ("calibrate", "--full-scale-sine-db", "100,5", "--out", tmp_path / "c.toml")
+    assert "Name both" in cli.refusal(*flat, "--thresholds", tmp_path / "own.csv")
+    cli(*flat, "--thresholds", tmp_path / "own.csv", "--earphone", "Mine", "--coupler", "Ours")
+    calibration = load_calibration(tmp_path / "c.toml")
+    assert (
+        calibration.hl_to_spl(0, 1000) == pytest.approx(7.75) and "own.csv" in calibration.thresholds.source
+    )
+    with pytest.raises(CalibrationError, match="--earphone"):
+        msgspec.structs.replace(calibration, thresholds=None).hl_to_spl(0, 1000)
+
+
+def test_the_spline_agrees_with_scipy_and_stays_near_wild_points():
+    x, at = np.log([125, 160, 200, 250, 315, 400, 500, 630, 750, 1000]), np.log(np.linspace(125, 1000, 200))
+    assert spline(at, x, np.sin(2 * x)) == pytest.approx(CubicSpline(x, np.sin(2 * x))(at), abs=0.01)
+    wild = spline(at, np.log([125, 500, 501, 1000]), np.array([0.0, 0, 2, 2]))
+    assert wild.min() > -1 and wild.max() < 3
+
+
+def test_the_microphone_equalises_ripple_and_starts_quietly():
+    headphone = Headphone(seed=1, full_scale_db_spl=115)
+    calibration = headphone.calibrate()
+    assert headphone.played_db_spl[0] < 62 and max(headphone.played_db_spl) < 72
+    assert np.abs(headphone.errors_db(calibration, np.geomspace(125, 8000, 11))).max() < 0.5
+    assert Gate(calibration).admit(np.zeros((1, 2))).lead_s < 0.1
+
+
+def test_the_meter_equalises_at_its_frequencies(monkeypatch):
+    monkeypatch.setattr(calibrating, "METER_TONE_S", 1)
+    headphone, frequencies = Headphone(seed=2), [125, 160, 500, 2000, 8000]
+    assert np.abs(headphone.errors_db(headphone.calibrate(frequencies), frequencies)).max() < 0.5
+    assert headphone.played_db_spl[0] < 56
+
+
+def test_the_level_does_not_climb_while_nothing_is_heard(monkeypatch):
+    monkeypatch.setattr(calibrating, "METER_TONE_S", 1)
+    headphone, peaks = Headphone(), []
+    headphone.wiring = np.zeros((2, 2))
+    sounding = headphone.sounding
+    headphone.sounding = lambda sound: peaks.append(sound.samples.max()) or sounding(sound)
+    with pytest.raises(CalibrationError, match="did not follow"):
+        headphone.calibrate([500, 1000])
+    assert max(peaks) < 0.101
+
+
+def test_a_noisy_room_and_a_missing_calibrator_are_refused():
+    noisy = Headphone(noise_db_spl=65)
+    with pytest.raises(CalibrationError, match=r"over the noise|did not follow"):
+        calibrating.with_microphone(noisy, noisy, MICROPHONE_DB_SPL, 500, 4000)
+    noisy.prepare = lambda instruction: None
+    with pytest.raises(CalibrationError, match="no steady tone"):
+        calibrating.refer_to_calibrator(noisy, noisy, 94)

@@ -1,0 +1,114 @@
+import datetime
+import os
+import threading
+
+import msgspec
+import numpy as np
+import pytest
+
+from calibration import (
+    Calibration,
+    CalibrationError,
+    Gate,
+    Response,
+    check_warning,
+    last_check,
+    save_calibration,
+)
+from calibration.checks import ESSENTIAL, Item, save_check
+from hearsteer.upkeep import acoustic_checks, board_checks
+from hearsteer.upkeep.acoustic_checks import AcousticChecks
+from runner.boxes import open_box
+from runner.log.records import Session
+from tools.headphone import MICROPHONE_DB_SPL, Headphone
+from tools.scripted import FLAT, ScriptedBooth
+
+FAULTS = [
+    ([[1, 0], [0, 1]], set()),
+    ([[-1, 0], [0, -1]], set()),
+    ([[1, 0], [0, -1]], {"polarity"}),
+    ([[1.6, 0], [0, 1.6]], {"level"}),
+    ([[1, 0.1], [0, 1]], {"crosstalk"}),
+    ([[0, 1], [1, 0]], {"ears", "level", "crosstalk"}),
+]
+
+
+class Wearer(Headphone):
+    """Answers the questions of the check by ear, from what the earphones play."""
+
+    def choose(self, question, choices):
+        heard = self.wiring @ self._sounding.T
+        loud = np.std(heard, axis=1) > 0.02 * np.std(self._sounding, axis=0).max()
+        if "Where" in question:
+            return (
+                "both" if np.std(heard, axis=1).min() > 0.5 * heard.std() else choices[heard.std(1).argmax()]
+            )
+        if "hums" in question:
+            return "first" if np.sum(heard[0] * heard[1]) > 0 else "second"
+        return "yes" if loud[self.on_coupler] else "no"
+
+
+@pytest.fixture(scope="module")
+def gate():
+    frequencies = (250, 400, 800, 1000, 4000)
+    left, right = (
+        100 + Headphone().errors_db(Calibration(device="", full_scale_sine_db_spl=100), frequencies)
+    ).T
+    response = Response(frequencies_hz=frequencies, left_db_spl=tuple(left), right_db_spl=tuple(right))
+    return Gate(Calibration(device="", response=response))
+
+
+def failed(items):
+    return {item.name for item in items if item.verdict == "failed"}
+
+
+def item(name, verdict):
+    return Item(name=name, verdict=verdict, detail="so it was")
+
+
+@pytest.mark.parametrize(("wiring", "faults"), FAULTS)
+@pytest.mark.parametrize("by_ear", [False, True])
+def test_each_fault_of_the_wiring_is_found(gate, wiring, faults, by_ear, monkeypatch):
+    monkeypatch.setattr(acoustic_checks, "LISTEN_S", 1)
+    headphone = Wearer()
+    headphone.wiring = np.array(wiring)
+    checks = AcousticChecks(headphone, headphone, gate)
+    items = list(checks.by_ear(acoustic_checks.NAMES) if by_ear else checks.by_microphone(MICROPHONE_DB_SPL))
+    assert len(items) == 4
+    # With the wrong earphone on the coupler, the polarity that is found is chance.
+    assert failed(items) - ({"polarity"} if "ears" in faults else set()) == faults
+
+
+@pytest.mark.parametrize(("typed", "detail"), [("12", "1 to 2 work"), ("13", "button 2 gave 3")])
+def test_buttons(typed, detail):
+    finger, port = os.openpty()
+    box, operator, digits = open_box(f"serial:{os.ttyname(port)}"), Headphone(), iter(typed)
+    operator.tell = lambda _: threading.Timer(0.01, os.write, (finger, next(digits).encode())).start()
+    assert board_checks.check_buttons(box, operator, 2).detail == detail
+    box.close()
+
+
+def test_a_failed_check_blocks_runs_until_that_item_passes(cli, study_file, tmp_path):
+    path, data = tmp_path / "booth.toml", tmp_path / "data"
+    save_calibration(FLAT, path)
+    check = ("check", "--calibration", path, "--data", data, "--only")
+    short = "[task]\ninterval_s = 0.1\npause_s = "
+    cli(*check, "pace", "--study", study_file(short + "0.01"), status=1)
+    cli(*check, "buttons", status=1)
+    refusal = cli.refusal("run", "binaural-paper", "--listener", "a", "--calibration", path, "--data", data)
+    assert "failed (pace: " in refusal and not list(data.iterdir())
+    assert cli.json(*check, "pace", "--study", study_file(short + "30"))["passed"]
+    assert "left out: ears, polarity, level" in check_warning(last_check(path), FLAT)
+
+
+def test_a_check_that_is_due_warns_and_a_run_cites_it(paper, tmp_path):
+    check = save_check(tmp_path / "booth.toml", FLAT, [item(name, "passed") for name in ESSENTIAL])
+    assert check_warning(check, FLAT) is None and "no daily check" in check_warning(None, FLAT)
+    assert "has changed" in check_warning(check, msgspec.structs.replace(FLAT, cap_db_spl=80))
+    for hours in (-25, 25):
+        moved = msgspec.structs.replace(check, time=check.time + datetime.timedelta(hours=hours))
+        assert "overdue" in check_warning(moved, FLAT)
+    (session,) = ScriptedBooth(paper).run(tmp_path, trials=1, check=check).of_type(Session)
+    assert datetime.datetime.fromisoformat(session.check["time"]) == check.time
+    with pytest.raises(CalibrationError, match="level: so it was"):
+        check_warning(save_check(tmp_path / "booth.toml", FLAT, [item("level", "failed")]), FLAT)
