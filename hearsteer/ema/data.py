@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from hearsteer.ema.labels import NO_VALUE, Columns, Factor, listing
 from hearsteer.ema.settings import Settings
-from hearsteer.ema.sources import read_source
-from hearsteer.tables import column_key
+from hearsteer.ema.sources import Source, read_source
+from hearsteer.tables import column_key, is_summary
 from runner.errors import InputError, suggest
 
 logger = logging.getLogger("hearsteer")
@@ -23,6 +23,7 @@ MOST_LEVELS = 40
 MOST_CELLS = 256
 MOST_GROUPS = 32
 MOST_GRADES = 101
+FEWEST_ROWS_OF_A_COPY = 10  # shorter tables may agree by chance
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,10 @@ def read_data(reports: Any, settings: Settings, people: Any = None) -> Data:
     """`people` has one row a participant, and supplies the groups and covariates that `reports` lacks."""
     people = settings.people if people is None else people
     skip = [Path(people)] if isinstance(people, str | Path) else []
-    columns = Columns(read_source(reports, settings, skip), settings)
+    source = read_source(reports, settings, skip)
+    _refuse_copies(source, settings)
+    left_out = {f"rows without {settings.participant}": _drop_nameless(source, settings.participant)}
+    columns = Columns(source, settings)
     _check_names(columns, settings)
     names, person = _participants(columns, settings.participant)
     roster = _Roster(columns, person, names, people, settings)
@@ -86,10 +90,8 @@ def read_data(reports: Any, settings: Settings, people: Any = None) -> Data:
     groupings = [roster.categories(name) for name in settings.groups]
     covariates, traits = roster.covariates()
 
-    left_out = {}
     keep = np.ones(len(person), bool)
     required = {
-        settings.participant: person >= 0,
         **{factor.name: codes >= 0 for factor, codes in dimensions},
         **{factor.name: codes[person] >= 0 for factor, codes in groupings},
         **{name: ~np.isnan(values[person]) for name, values in traits.items()},
@@ -126,6 +128,29 @@ def read_data(reports: Any, settings: Settings, people: Any = None) -> Data:
     return data
 
 
+def _refuse_copies(source: Source, settings: Settings) -> None:
+    """A folder often holds one table twice, as a backup or in two formats. Its reports would count double."""
+    seen: dict[tuple, str] = {}
+    for table in source.tables:
+        if len(source.tables) > 1 and len(table.rows) >= FEWEST_ROWS_OF_A_COPY:
+            cells = tuple(
+                tuple(table.texts(name)) for name in settings.columns if name in table and name[0] != "@"
+            )
+            varied = len(set(zip(*cells, strict=True))) >= FEWEST_ROWS_OF_A_COPY // 2
+            if varied and seen.setdefault(cells, table.source) != table.source:
+                raise InputError(f"{table.source} holds the same reports as {seen[cells]}. Keep one of them.")
+
+
+def _drop_nameless(source: Source, participant: str) -> int:
+    """Such as a row of means, whose numbers must not pass for grades. Returns how many went."""
+    before = sum(len(table.rows) for table in source.tables)
+    for index, table in enumerate(source.tables):
+        names = table.texts(participant)
+        nameless = {name for name in set(names) if name.casefold() in NO_VALUE or is_summary(name)}
+        source.tables[index] = table.select([name not in nameless for name in names])
+    return before - sum(len(table.rows) for table in source.tables)
+
+
 def _check_names(columns: Columns, settings: Settings) -> None:
     """A misspelt name under [order] or [recode] would otherwise go unnoticed."""
     used = set(map(column_key, settings.columns))
@@ -143,9 +168,6 @@ def _participants(columns: Columns, name: str) -> tuple[list[str], NDArray]:
     names: list[str] = []
     codes = {}
     for text in dict.fromkeys(texts):
-        if text.casefold() in NO_VALUE:
-            codes[text] = -1
-            continue
         codes[text] = places.setdefault(text.casefold(), len(places))
         if codes[text] == len(names):
             names.append(text)

@@ -4,14 +4,14 @@ import itertools
 import re
 import statistics
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hearsteer.ema.settings import Settings, for_column
 from hearsteer.ema.sources import Source
-from hearsteer.tables import MISSING, parse_number
+from hearsteer.tables import MISSING, column_key, parse_number
 from runner.errors import InputError
 
 NO_VALUE = MISSING - {"none"}  # "none" is a common grade
@@ -27,6 +27,7 @@ SEQUENCES = (
     ("off", "on"),
     ("without", "with"),
 )
+_CAPTION = re.compile(r" ?[-–=:.()]")
 _NUMBERED = re.compile(r"([^\d+-]*(?:(?<=\w)-)?)([+-]?\d+)(\D*)")
 
 
@@ -56,7 +57,18 @@ class Columns:
 
     def __init__(self, source: Source, settings: Settings) -> None:
         self.source, self.settings = source, settings
-        self.missing = {"", *map(label_key, settings.missing)}
+
+    def missing(self, name: str) -> set[str]:
+        """The labels that the user calls missing: "99" in every column, or "Effort=99" in that one."""
+        columns = set(map(column_key, self.settings.columns))
+        keys = {""}
+        for entry in map(str, self.settings.missing):
+            column, equals, label = entry.partition("=")
+            if not equals or column_key(column) not in columns:
+                keys.add(label_key(entry))
+            elif column_key(column) == column_key(name):
+                keys.add(label_key(label))
+        return keys
 
     def __contains__(self, name: str) -> bool:
         return name in self.source.tables[0]
@@ -70,12 +82,13 @@ class Columns:
         return texts
 
     def numbers(self, name: str) -> NDArray:
-        parts = []
+        parts, missing = [], self.missing(name)
         for table in self.source.tables:
             texts = table.texts(name)
-            absent = {text for text in set(texts) if label_key(text) in self.missing}
-            column = replace(table, columns=[name], rows=[["" if text in absent else text] for text in texts])
-            parts.append(column.numbers(name, missing_ok=True))
+            absent = {text for text in set(texts) if label_key(text) in missing}
+            given = np.array([text not in absent for text in texts], bool)
+            parts.append(np.full(len(texts), np.nan))
+            parts[-1][given] = table.select(given).numbers(name, missing_ok=True)
         return np.concatenate(parts)
 
     def error(self, row: int, name: str, problem: str) -> InputError:
@@ -111,7 +124,7 @@ class Columns:
         name = names[0]
         remedy = (
             f"List the grades from lowest to highest, with --order '{name}=A,B,C' or under [order] in the "
-            "settings file, and name any label that is no grade with --missing."
+            f"settings file, and name any label that is no grade with --missing '{name}=LABEL'."
         )
         numbers = self._numbers(name, seen, names[1:]) or (_sequence(seen) if len(seen) == 2 else None)
         if not numbers:
@@ -133,7 +146,7 @@ class Columns:
             return None
         levels = [f"{level:g}" if isinstance(level, float) else str(level).strip() for level in order]
         keys = set(map(label_key, levels))
-        if not levels or len(keys) < len(levels) or keys & self.missing:
+        if not levels or len(keys) < len(levels) or keys & self.missing(name):
             raise InputError(
                 f"The order of '{name}' must name each label once, and no missing one: {listing(levels)}."
             )
@@ -142,8 +155,9 @@ class Columns:
     def _seen(self, name: str, texts: list[str]) -> list[str]:
         """Each label once, in its most common spelling."""
         spellings: dict[str, Counter] = {}
+        missing = self.missing(name) | NO_VALUE
         for text, count in Counter(texts).items():
-            if (key := label_key(text)) not in self.missing | NO_VALUE:
+            if (key := label_key(text)) not in missing:
                 spellings.setdefault(key, Counter())[key if parse_number(text) is not None else text] += count
         if not spellings:
             raise InputError(f"The column '{name}' holds no value.")
@@ -160,14 +174,14 @@ class Columns:
         if None in plain:
             found = [match for label in labels if (match := _NUMBERED.fullmatch(label_key(label)))]
             before, after = ({match[part] for match in found} for part in (1, 3))
-            # Either "g1", "g2", or "1 never", "2 rarely". Not "2 days", "1 week", whose numbers repeat.
-            alike = len(before) == 1 and (len(after) == 1 or _consecutive([int(m[2]) for m in found]))
+            # "g1", "g2" or "1 never", "2" or "1 = never", "2 = rarely", but not "2 days", "1 week".
+            alike = len(before) == 1 and (len(after) == 1 or "" in after or all(map(_CAPTION.match, after)))
             plain = [float(match[2]) for match in found] if alike else []
         numbers = [number for number in plain if number is not None]
         return dict(zip(labels, numbers, strict=True)) if len(set(numbers)) == len(labels) else None
 
     def _codes(self, name: str, texts: list[str], levels: list[str]) -> NDArray:
-        places = dict.fromkeys(self.missing | NO_VALUE, -1)
+        places = dict.fromkeys(self.missing(name) | NO_VALUE, -1)
         places |= {label_key(level): place for place, level in enumerate(levels)}
         codes = {text: places.get(label_key(text)) for text in dict.fromkeys(texts)}
         if unknown := [text for text, code in codes.items() if code is None]:
@@ -178,10 +192,6 @@ class Columns:
                 "Correct it, add it to the order, or name it with --missing",
             )
         return np.array([codes[text] for text in texts], np.intp)
-
-
-def _consecutive(numbers: list[int]) -> bool:
-    return max(numbers) - min(numbers) == len(numbers) - 1
 
 
 def _sequence(labels: list[str]) -> dict[str, float] | None:

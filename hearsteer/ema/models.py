@@ -69,6 +69,7 @@ class RatingModel:
     ) -> None:
         self.names, self.name = names, " and ".join(names)
         self.grades = len(data.attributes[names[0]])
+        self.middle = self.grades // 2 - 1  # the threshold that results are measured from
         self.probit = settings.link == "probit"
         # A level that nobody rated gets no coefficient. It would hold only the prior, and slow the sampler.
         counts = np.sum([data.grade_counts[name] for name in names], axis=(0, 1))

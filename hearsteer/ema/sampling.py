@@ -104,8 +104,7 @@ def _run_chains(
     width = sum(part.size for part in Density(hierarchy, coordinates).parameters())
     stored = np.empty((CHAINS, draws, width), np.float32)
     diverging = np.empty((CHAINS, draws * thinning), bool)
-    bar = progress(label=label, total=CHAINS * (warm_up + draws * thinning))
-    bar.disable = not label
+    bar = progress(label=label, total=CHAINS * (warm_up + draws * thinning)) if label else None
 
     def expander(*_seeds: int) -> Callable[[NDArray], dict[str, NDArray]]:
         density = Density(hierarchy, coordinates)
@@ -113,7 +112,8 @@ def _run_chains(
 
         def expand(point: NDArray) -> dict[str, NDArray]:
             density(point)
-            bar.update()
+            if bar:
+                bar.update()
             return {"parameters": np.concatenate(parts, dtype=np.float32)}
 
         return expand
@@ -155,7 +155,8 @@ def _run_chains(
             diverging[chain] = statistics.column("diverging").to_numpy()[warm_up:]
             del parameters, flat
     finally:
-        bar.close()
+        if bar:
+            bar.close()
         for sampler in running.values():
             with contextlib.suppress(ValueError, RuntimeError):  # one that failed has already ended
                 sampler.cancel()

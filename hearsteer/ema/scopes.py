@@ -119,7 +119,7 @@ class Scope:
         thresholds = model.thresholds(self.values(model))
         estimated = model.estimated(self.fit.data.dimensions).ravel()
         if self.fit.settings.zero == "threshold":
-            zero = thresholds[:, :, model.grades // 2 - 1, None]
+            zero = thresholds[:, :, model.middle, None]
         elif self.kind == MEAN:  # one zero for all groups, or they could not differ
             zero = self._pooled(locations).mean(axis=1, where=estimated)[:, None, None]
         else:

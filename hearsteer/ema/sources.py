@@ -1,6 +1,5 @@
 """Turns files, folders and data frames into tables."""
 
-import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,7 +11,6 @@ from hearsteer.tables import MOST_BYTES, SPREADSHEETS, Table, column_key, read_t
 from runner.errors import InputError, require
 from runner.progress import progress
 
-logger = logging.getLogger("hearsteer")
 LABELLED = {".sav": "read_sav", ".zsav": "read_sav", ".por": "read_por", ".dta": "read_dta"}
 SUFFIXES = {".csv", ".tsv", ".txt", ".xml", *SPREADSHEETS, *LABELLED}
 MOST_FILES = 200_000
@@ -96,24 +94,16 @@ def _read(path: Path, settings: Settings, source: Source) -> Iterator[tuple[str,
     expect = [*settings.columns, *settings.rename]
     if path.suffix.lower() in LABELLED:
         yield "", _read_labelled(path, settings, source)
-    elif path.suffix.lower() not in SPREADSHEETS or settings.sheet:
-        yield settings.sheet or "", read_table(path, expect, settings.sheet)
-    else:
+    elif path.suffix.lower() in SPREADSHEETS and "@sheet" in map(column_key, settings.columns):
         from python_calamine import CalamineWorkbook
 
-        every = "@sheet" in map(column_key, settings.columns)
-        first = read_table(path, expect)  # refuses a damaged or oversized workbook
+        read_table(path)  # refuses a damaged or oversized workbook
         book = CalamineWorkbook.from_path(path)
-        name, *others = book.sheet_names
-        others = [other for other in others if book.get_sheet_by_name(other).height]
-        yield name, first
-        if others and not every:
-            logger.warning(
-                f"{path}: only the sheet '{name}' is read. Pick another with --sheet, "
-                "or read them all by naming @sheet as a column."
-            )
-        for other in others if every else ():
-            yield other, replace(read_table(path, expect, other), source=f"{path}, sheet '{other}'")
+        for name in [settings.sheet] if settings.sheet else book.sheet_names:
+            if name not in book.sheet_names or book.get_sheet_by_name(name).height:
+                yield name, replace(read_table(path, expect, name), source=f"{path}, sheet '{name}'")
+    else:
+        yield "", read_table(path, expect, settings.sheet)
 
 
 def _read_labelled(path: Path, settings: Settings, source: Source) -> Table:

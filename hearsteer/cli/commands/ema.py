@@ -53,12 +53,14 @@ def _ties(context: click.Context, option: click.Parameter, texts: tuple[str, ...
     callback=_orders,
     help="A column's labels, from first or lowest. Repeatable.",
 )
-@click.option("--missing", metavar="LABEL", multiple=True, help="A label that means no answer. Repeatable.")
+@click.option(
+    "--missing", metavar="[COL=]LABEL", multiple=True, help="A label that means no answer. Repeatable."
+)
 @click.option("--people", type=INPUT_FILE, help="A table of groups and covariates, one row a participant.")
 @click.option(
     "--questionnaire", type=INPUT_FILE, help="olMEGA's questionnaire, if it is not among the files."
 )
-@click.option("--sheet", metavar="NAME", help="[default: a workbook's first]")
+@click.option("--sheet", metavar="NAME", help="[default: the one with these columns]")
 @click.option(
     "--effect",
     "effects",
