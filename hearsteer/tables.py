@@ -208,7 +208,8 @@ def _sheet_rows(path: Path, sheet: str | None, likeness: Likeness) -> list[list[
         book = CalamineWorkbook.from_path(path)
         if sheet is not None and sheet not in book.sheet_names:
             raise InputError(f"{path} has no sheet '{sheet}'. {suggest(sheet, book.sheet_names)}")
-        sheets = {name: book.get_sheet_by_name(name) for name in ([sheet] if sheet else book.sheet_names)}
+        names = [sheet] if sheet else book.sheet_names
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
         merits = {
             name: max(
                 (likeness(list(map(_cell_text, row))) for row in one.to_python(nrows=HEADER_WITHIN_ROWS)),

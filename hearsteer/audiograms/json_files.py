@@ -80,7 +80,7 @@ def oldenburg_points(folder: Path) -> Iterator[Point]:
             continue
         listener, date = str(visit.clientid), visit.date or ""
         kind = line.transducertype if line.type == "htl" else f"{line.transducertype} {line.type}"
-        age = int(date[:4]) - born[listener] if listener in born and date[:4].isdigit() else None
+        age = f"{int(date[:4]) - born[listener]:g}" if listener in born and date[:4].isdigit() else None
         measured = on_line.pop(line.audiogramlineid, [])
         for level in measured + (_unheard(measured) if kind == "ac" else []):
             where = (listener, date, line.side, kind, level.frequency)

@@ -62,12 +62,20 @@ def find_layout(table: Table, listener_column: str | None = None) -> Layout:
         ]
         if likely:
             roles["listener"] = max(likely, key=lambda place: bool(names[place]))
+    if "ear" not in roles and not any(heading.ear for heading in levels.values()):
+        sided = [place for place in Layout(names, roles, levels).others if _holds_ears(table, place)]
+        roles |= {"ear": sided[0]} if sided else {}
     layout = Layout(names, roles, levels)
     unread = [names[place] for place in layout.others if _LOOKS_LIKE_A_FREQUENCY.search(names[place])]
     if unread and not any(map(headers.is_nhanes, names)):
         more = f" and {len(unread) - 4} more" if len(unread) > 4 else ""
         logger.warning(f"{table.source}: not read as thresholds: the columns {', '.join(unread[:4])}{more}.")
     return layout
+
+
+def _holds_ears(table: Table, place: int) -> bool:
+    sides = {headers.EAR_WORDS.get(text.casefold()) for text in {row[place] for row in table.rows} if text}
+    return sides == {"right", "left"} and not re.search("hand|händ", table.columns[place].casefold())
 
 
 def _grouped_names(table: Table) -> list[str]:
@@ -110,7 +118,9 @@ def is_kind_column(name: str, values: set[str]) -> bool:
     kinds = [kind_of(value) for value in values if value]
     if letters(name) in ("conduction", "conductiontype", "leitung"):
         return True
-    return any(kinds) if letters(name) in headers.KIND_COLUMNS else all(kinds) and len(set(kinds)) > 1
+    if letters(name) in headers.KIND_COLUMNS:
+        return any(kinds)
+    return len(set(kinds) - {None}) > 1 and len(kinds) <= 8
 
 
 def kind_of(text: str) -> str | None:

@@ -14,7 +14,7 @@ def log_points(path: Path) -> Iterator[Point]:
     log = open_log(path)
     header = log.header
     for result in log.results.values():
-        if not (audiogram := getattr(result, "audiogram", None)):
+        if not (audiogram := result.audiogram):
             continue
         if header.kind == "simulated":
             logger.warning(f"{path}: this audiogram is that of a simulated listener.")

@@ -1,5 +1,6 @@
 """What each row of a table says of its levels: whose, which ear, which kind, and whether to leave it out."""
 
+import logging
 import re
 from collections import Counter
 from collections.abc import Callable
@@ -15,6 +16,7 @@ from hearsteer.audiograms.headers import letters
 from hearsteer.audiograms.layout import Layout, is_kind_column, kind_of
 from hearsteer.tables import MISSING, NO, YES, Table, is_summary
 
+logger = logging.getLogger("hearsteer")
 AIR, BONE, AIDED, UNSPECIFIED = *map(KINDS.index, ("air", "bone", "aided")), EARS.index("unspecified")
 HEARD = {"", "normal", "heard", "ok", "valid", "threshold", "measured", "response", "gehört"} | YES
 NOT_HEARD = {"noresponse", "nr", "notheard", "nichtgehört"}
@@ -73,6 +75,11 @@ class Rows:
                 found[visit] = len(first_rows)
                 first_rows.append(row)
             audiograms[row] = found[visit]
+        if again := sum(count - 1 for count in times.values()):
+            logger.warning(
+                f"{self.table.source}: rows that repeat a listener, date and ear count as further visits: "
+                f"{again:,}."
+            )
         return audiograms, first_rows
 
     def _name_listeners(self, measurements: list[tuple], long: bool) -> None:
@@ -123,7 +130,7 @@ def _ear(text: str) -> int | None:
 
 
 def _kind(text: str) -> int | None:
-    if kind := kind_of(text):
+    if kind := kind_of(text) or {"a": "air", "b": "bone"}.get(text.casefold()):
         return KINDS.index(kind)
     return AIR if letters(text) in headers.LEVEL_WORDS else None
 

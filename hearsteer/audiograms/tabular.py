@@ -24,6 +24,9 @@ def from_table(table: Table, codes: Mapping[str, str], listener_column: str | No
     rows.leave_out(np.logical_and.reduce([np.isnan(one) for one in levels.values()]), "no level was measured")
     audiogram, first_rows = rows.audiogram_of_each()
 
+    if "frequency" in layout.roles:
+        _refuse_many_repeats(rows, audiogram)
+
     named_hz = {heading.frequency_hz for heading in layout.levels.values() if heading.frequency_hz}
     frequencies = np.unique(list(named_hz) or rows.frequencies_hz[rows.kept]).astype(float)
     if len(frequencies) > MOST_FREQUENCIES:
@@ -58,6 +61,24 @@ def from_table(table: Table, codes: Mapping[str, str], listener_column: str | No
     )
     listeners, dates = [rows.listeners[row] for row in first_rows], [rows.dates[row] for row in first_rows]
     return Audiograms(listeners, dates, frequencies, found, silent, details, rows.left_out)
+
+
+def _refuse_many_repeats(rows: Rows, audiogram: NDArray) -> None:
+    """A retest is usual. Whole curves given twice are visits or kinds that nothing known tells apart."""
+    points = np.column_stack([audiogram, rows.ears, rows.kinds, rows.masked, rows.frequencies_hz])[rows.kept]
+    order = np.lexsort(points.T)
+    again = np.sort(order[1:][(points[order[1:]] == points[order[:-1]]).all(1)])
+    repeats, totals = (
+        np.bincount(audiogram[rows.kept][which], minlength=len(points)) for which in (again, order)
+    )
+    crowded = (repeats > 2) & (3 * repeats > totals)
+    for point in again[crowded[audiogram[rows.kept][again]]][:1]:
+        raise rows.table.error(
+            int(np.flatnonzero(rows.kept)[point]),
+            rows.layout.names[rows.layout.roles["frequency"]],
+            "this listener's frequencies come again. Tell the rows apart by a column 'date', 'ear' or "
+            "'conduction'",
+        )
 
 
 def _kinds(rows: Rows, heading: headers.Heading) -> NDArray:

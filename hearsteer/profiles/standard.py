@@ -55,6 +55,14 @@ def verified_profiles(thresholds: Mapping[str, Mapping[float, float]]) -> list[t
         return []
     better, both = audiogram.ears("better"), audiogram.ears("both")
     whose = "better" if len(both) > 1 else better.names[0]
-    rows = [(f"WHO grade, {whose} ear", our_rules()["who"].assign(better).profiles[0])]
-    shapes = zip(both.names, bisgaard(both).profiles, strict=True)
+    rows = [(f"WHO grade, {whose} ear", _flagged(our_rules()["who"].assign(better), better)[0])]
+    shapes = zip(both.names, _flagged(bisgaard(both), both), strict=True)
     return rows + [(f"Bisgaard standard audiogram, {ear} ear", shape) for ear, shape in shapes]
+
+
+def _flagged(assignment: Assignment, ears: Ears) -> list[str]:
+    silent = ears.no_response_at(assignment.frequencies_hz).any(1) & (assignment.codes >= 0)
+    return [
+        profile + " (with no response taken as 120 dB HL)" * flag
+        for profile, flag in zip(assignment.profiles, silent.tolist(), strict=True)
+    ]

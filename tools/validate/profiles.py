@@ -57,7 +57,7 @@ def _oldenburg(folder: Path) -> Iterator[Finding]:
     )
 
     # Either fit ends in one of many local optima, so the median of several is compared.
-    for method, low, high in (("k-means", 1.1, 1.3), ("mixture", 1.5, 2.0)):
+    for method, low, high in (("k-means", 1.1, 1.3), ("mixture", 1.6, 1.9)):
         fits = np.array([clustering(x, seed, (method, 10)) for seed in range(9)])
         bouldin = float(np.median(Scorer(x, fits).scores()[0, :, 0]))
         yield Finding(

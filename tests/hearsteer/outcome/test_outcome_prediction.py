@@ -1,0 +1,99 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import binomtest
+
+from hearsteer import InputError, outcome
+
+USUAL = {"age": 47, "bc_pta4": 28, "wrs_max": 88.5}
+COMMAND = ("outcome", "predict", "--bc-pta4", 28, "--wrs-max", 88.5)
+SAMPLE = Path(__file__).with_name("model-1.json")
+
+
+def test_the_fixed_interface(cli):
+    result = cli.json(*COMMAND, "--age", 47)
+    assert [result[name] for name in ("wrs65", "low", "high")] == pytest.approx(
+        [82.132, 67.14, 97.12], abs=0.005
+    )
+    assert not result["extrapolation"]
+    assert "82 % (95 % prediction interval 67 to 97 %)" in cli(*COMMAND, "--age", 47).stdout
+
+
+@given(st.floats(0, 110), st.floats(-10, 90), st.floats(5, 100))
+def test_the_published_equations(age, bone, best):
+    row = outcome.predict({"age": age, "bc_pta4": bone, "wrs_max": best}).iloc[0]
+    x = 79.614 - 0.2809 * age - 0.0795 * bone + 0.1957 * best
+    assert row.wrs65 == pytest.approx(100 / (1 + np.exp(-0.063 * (x - 57.2941))), abs=1e-4)
+    assert 0 <= row.low < row.wrs65 < row.high <= 100
+    assert row.extrapolation != (27 <= age <= 78 and 3.75 <= bone <= 50 and best >= 60)
+
+
+def test_extrapolation_is_marked_everywhere(cli, tmp_path):
+    result = cli(*COMMAND, "--age", 85, "--vib", 40, 40, 40, 40, "--report", tmp_path / "page.html")
+    for text in (result.stdout, result.stderr, (tmp_path / "page.html").read_text()):
+        assert "age 85 is outside 27 to 78" in text
+
+
+def test_derived_measures(cli):
+    curves = ("--bc", 20, 25, 30, 35, "--vib", 50, 40, 45, 50, "--ff", 40, 30, 30, 45)
+    result = cli.json("outcome", "predict", "--age", 50, "--wrs-max", 90, *curves)
+    expected = {"bc_pta4": 27.5, "bc_pta3": 30, "effective_gain_500": 20, "effective_gain_pta3": 5}
+    expected |= {"coupling_efficiency_pta4": 18.75, "dynamic_range_2000": 60, "dynamic_range_pta4": 45.75}
+    assert {name: result[name] for name in expected} == expected
+
+
+@pytest.mark.parametrize(("right", "lists"), [(0, 1), (14, 1), (20, 1), (31, 2)])
+def test_the_word_tests_interval(right, lists):
+    expected = 100 * np.array(binomtest(right, 20 * lists).proportion_ci())
+    assert outcome.word_test_interval(5 * right / lists, lists) == pytest.approx(expected)
+    expected = 100 * np.array(binomtest(right, 29 * lists).proportion_ci(method="wilson"))
+    assert outcome.word_test_interval(100 * right / 29 / lists, lists, "wilson") == pytest.approx(expected)
+
+
+def test_a_clinics_table(cli, tmp_path):
+    bone = ";".join(f"KL {ear} {hz}" for ear in ("re", "li") for hz in (500, 1000, 2000, 4000))
+    (path := tmp_path / "clinic.csv").write_text(
+        f"VSB\nPatient;Seite;Alter (Jahre);WRSmax [%];{bone}\n;;Jahre;%\n"
+        "A;li;47;88,5 %;0;0;0;0;28;28;28;28\nB;re;60;80;35;35;35;NR;0;0;0;0\nMittelwert;;53,5;84\n"
+    )
+    first, second = cli.json("outcome", "predict", path)["patients"]
+    assert (first["patient"], first["wrs65"]) == ("A", pytest.approx(82.132, abs=1e-3))
+    assert (second["wrs65"], second["note"]) == (None, "bc_pta4 is missing")
+    assert cli("outcome", "predict", path, "--format", "csv").stdout.startswith("patient,wrs65,low,high,")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"wrs_max": 0.85}, "in percent"),
+        ({"wrs_max": 105}, "outside 0 to 100"),
+        ({"bc_pta4": 999}, "outside -30 to 120"),
+        ({"age": "–5"}, "-5 lies outside"),
+        ({"age": float("nan")}, "age is missing"),
+        ({"Alter": 50}, "mean the same"),
+    ],
+)
+def test_impossible_values(change, message):
+    with pytest.raises(InputError, match=message):
+        outcome.predict(pd.DataFrame([USUAL | change]))
+
+
+def test_a_missing_option_is_named(cli):
+    assert "needs --age" in cli.refusal(*COMMAND)
+
+
+def test_a_model_of_version_1_still_predicts():
+    assert outcome.predict(USUAL, SAMPLE).wrs65[0] == pytest.approx(82.132, abs=1e-3)
+
+
+def test_a_damaged_model_is_refused(tmp_path):
+    model = json.loads(SAMPLE.read_text())
+    model["predictors"].pop()
+    (path := tmp_path / "model.json").write_text(json.dumps(model))
+    with pytest.raises(InputError, match="is no model saved"):
+        outcome.load_model(path)

@@ -1,0 +1,137 @@
+import csv
+import math
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+from hearsteer import InputError, profiles
+from hearsteer.audiograms import BISGAARD, BISGAARD_HZ
+from hearsteer.profiles.standard import verified_profiles
+
+OCTAVES = (250, 500, 1000, 2000, 4000, 8000)
+
+
+def assigned(levels, framework, frequencies=OCTAVES, **choices):
+    levels = levels if isinstance(levels, list | tuple) else [levels] * len(frequencies)
+    return profiles.assign(pd.DataFrame([levels], columns=frequencies), framework, **choices).iloc[0]
+
+
+@pytest.mark.parametrize(
+    ("framework", "levels", "profile"),
+    [
+        ("baseline", 20, "NH"),
+        ("baseline", 20.5, "HI"),
+        ("who", 19.5, "normal"),
+        ("who", [0, 19.9, 20.2, 19.7, 20.2, 0], "mild"),
+        ("who", 35, "moderate"),
+        ("who", 50, "moderately severe"),
+        ("who", 65, "severe"),
+        ("who", 80, "profound"),
+        ("who", [10, 10, None, None, 10, 10], "insufficient data"),
+        ("warhics", 20, "1"),
+        ("warhics", [90, 20, 20, 20, 20, 35], "3"),
+        ("warhics", [35, 35, 40, 50, 60, 65], "6"),
+        ("warhics", 80, "7"),
+        ("warhics", 85, "8"),
+        ("audiometric", 5, "older-normal"),
+        ("audiometric", [5, 5, 5, 10, 20, 30], "pre-metabolic"),
+        ("audiometric", [20, 20, 25, 35, 50, 60], "metabolic"),
+        ("audiometric", [5, 5, 5, 40, 75, 70], "sensory"),
+        ("audiometric", [5, 5, 5, 40, 65, 80], "unidentified"),
+        ("audiometric", [20, 20, 20, 50, 80, None], "metabolic + sensory"),
+        ("general", 20, "normal"),
+        ("general", [40, 40, 45, 50, 55, 55], "flat"),
+        ("general", [10, 10, 10, 20, 40, 40], "high-frequency"),
+        ("general", [30, 30, 30, 50, 60, 60], "mixed"),
+        ("general", [10, 10, 25, 20, 40, 40], "unidentified"),
+        ("bear", 25, "A"),
+        ("bear", [20, 20, 20, 60, 60, 0], "B"),
+        ("bear", 60, "C"),
+        ("bear", 40, "D"),
+        ("bear", 30, "unidentified"),
+        ("bear", 50, "unidentified"),
+        ("bear", [20, 20, 20, None, None, 60], "insufficient data"),
+    ],
+)
+def test_rules_at_their_limits(framework, levels, profile):
+    assert assigned(levels, framework).profile == profile
+
+
+@pytest.mark.parametrize("name", BISGAARD)
+def test_each_standard_audiogram_is_its_own_nearest(name):
+    row = assigned(BISGAARD[name], "bisgaard", BISGAARD_HZ)
+    assert (row.profile, row.distance_db) == (name, 0)
+    assert row.runner_up != name
+
+
+def test_a_tie_goes_to_the_first_standard():
+    row = assigned([10, 10, 10], "bisgaard", (250, 500, 1000))
+    assert (row.profile, row.runner_up) == ("N1", "S1")
+
+
+def test_flags():
+    row = assigned([10, 10, None, 10, "NR", 10], "who")
+    assert (row.profile, row.no_response, row.untested_hz) == ("moderate", True, "1000")
+
+
+def test_the_further_who_grades():
+    assert assigned(95, "who", who_complete=True).profile == "complete"
+    names = [f"{ear}{hz}" for ear in "RL" for hz in (500, 1000, 2000)]
+    assert assigned([10] * 3 + [35] * 3, "who", names).profile == "normal"
+    assert assigned([10] * 3 + [35] * 3, "who", names, who_unilateral=True).profile == "unilateral"
+
+
+def test_reconstructed_rules_say_so():
+    table = profiles.assign(pd.DataFrame([[10] * 6], columns=OCTAVES))
+    assert table.framework[table.status == "verified"].tolist() == ["Bisgaard", "WHO"]
+    assert table.framework[table.status != "verified"].str.contains("-style").sum() == 5
+
+
+def test_a_labs_own_table(tmp_path):
+    (path := tmp_path / "lab.toml").write_text(
+        '[warhics]\ntitle = "WARHICS"\nclasses.1 = ["500 <= 25"]\nclasses.2 = []'
+    )
+    row = assigned(25, "warhics", cutoffs=path)
+    assert (row.framework, row.profile, row.status) == ("WARHICS", "1", "supplied by the lab")
+    for condition, message in [("pta <= 2", "no measure 'pta'"), ("500 = 2", "is no condition")]:
+        path.write_text(f'[mine]\ntitle = "x"\nclasses.a = ["{condition}"]')
+        with pytest.raises(InputError, match=message):
+            assigned(25, "mine", cutoffs=path)
+
+
+def test_the_booths_rows():
+    right, left = dict.fromkeys(OCTAVES, 20), {**dict.fromkeys(OCTAVES, 95), 4000: math.inf}
+    assert [profile for _, profile in verified_profiles({"right": right, "left": left})] == [
+        "mild",
+        "N1",
+        "N7 (with no response taken as 120 dB HL)",
+    ]
+    assert verified_profiles({"right": {}}) == []
+
+
+@pytest.fixture
+def clinic(tmp_path):
+    (path := tmp_path / "clinic.csv").write_text("id,R500,R1k,R2k,R4k\n=1+1,40,40,40,40\n<b>,10,10,10,999\n")
+    return path
+
+
+def test_the_command(cli, clinic, tmp_path):
+    command = ("profiles", "assign", clinic, "--code", "999=no-response")
+    rows = csv.DictReader(cli(*command, "--framework", "WHO", "--format", "csv").stdout.splitlines())
+    assert [(row["listener"], row["profile"]) for row in rows] == [("'=1+1", "moderate"), ("<b>", "moderate")]
+    assert len(cli.json(*command)["profiles"]) == 14
+    assert "WARHICS-style" in cli(*command, "--report", tmp_path / "page.html").stdout
+    assert "&lt;b&gt;" in (tmp_path / "page.html").read_text()
+    assert "Did you mean 'who'" in cli.refusal(*command, "--framework", "woh")
+    assert "at least 30 people" in cli.refusal(*command, "--framework", "hearing4all")
+    assert "would be overwritten" in cli.refusal(*command, "--out", clinic)
+
+
+def test_rules_need_neither_pandas_nor_scikit_learn(clinic):
+    program = (
+        "import sys; sys.modules.update(pandas=None, sklearn=None); from hearsteer.cli import main; main()"
+    )
+    arguments = ["profiles", "assign", clinic, "--code", "999=not-tested"]
+    assert b"moderate" in subprocess.check_output([sys.executable, "-c", program, *arguments])
