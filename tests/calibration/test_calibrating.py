@@ -76,6 +76,14 @@ def test_a_lab_supplies_its_own_thresholds(cli, tmp_path, monkeypatch):
         msgspec.structs.replace(calibration, thresholds=None).hl_to_spl(0, 1000)
 
 
+def test_calibrating_again_keeps_a_lowered_cap(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("hearsteer.cli.commands.calibrate._identify", lambda device: {"device": device})
+    flat = ("calibrate", "--full-scale-sine-db", 100, "--out", tmp_path / "c.toml")
+    for option, cap in [(["--cap-db-spl", 80], 80), ([], 80), (["--cap-db-spl", 100], 100), ([], 90)]:
+        assert cli.json(*flat, *option)["calibration"]["cap_db_spl"] == cap
+    assert "not a number" in cli.refusal(*flat, "--cap-db-spl", "nan")
+
+
 def test_the_spline_agrees_with_scipy_and_stays_near_wild_points():
     x, at = np.log([125, 160, 200, 250, 315, 400, 500, 630, 750, 1000]), np.log(np.linspace(125, 1000, 200))
     assert spline(at, x, np.sin(2 * x)) == pytest.approx(CubicSpline(x, np.sin(2 * x))(at), abs=0.01)

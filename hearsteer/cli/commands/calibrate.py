@@ -1,3 +1,4 @@
+import contextlib
 import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -47,9 +48,7 @@ def _frequencies(_context: click.Context, _option: click.Parameter, text: str | 
 @click.option("--coupler", help="Such as 'IEC 60318-1'.")
 @click.option("--thresholds", type=INPUT_FILE, help="Your own: a table with frequency_hz and db_spl.")
 @click.option("--equipment", help="A note: headphone, amplifier setting, meter.")
-@click.option(
-    "--cap-db-spl", type=Decibels(0, 120), default=90, show_default=True, help="No study plays louder."
-)
+@click.option("--cap-db-spl", type=Decibels(0, 120), help="No study plays louder.  [default: 90]")
 @json_option
 def command(
     device: str,
@@ -63,7 +62,7 @@ def command(
     coupler: str | None,
     thresholds: Path | None,
     equipment: str | None,
-    cap_db_spl: float,
+    cap_db_spl: float | None,
     as_json: bool,
 ) -> None:
     """Calibrate the booth, guided step by step. Nobody may wear the headphones meanwhile."""
@@ -84,7 +83,7 @@ def command(
         measured = _identify(device) | {"full_scale_sine_db_spl": full_scale_sine_db}
     calibration = Calibration(
         **measured,
-        cap_db_spl=cap_db_spl,
+        **_limits(out, cap_db_spl),
         date=datetime.date.today(),
         equipment=equipment,
         thresholds=reference,
@@ -101,6 +100,18 @@ def command(
         click.echo(f"Wrote {out}")
 
 
+def _limits(out: Path, cap_db_spl: float | None) -> dict[str, Any]:
+    """Calibrating again never loosens a limit by itself."""
+    from calibration import CalibrationError, load_calibration
+    from calibration.settings import DEFAULT_CAP_DB_SPL, DEFAULT_DOSE_DB_SPL
+
+    limits = {"cap_db_spl": DEFAULT_CAP_DB_SPL, "daily_dose_db_spl": DEFAULT_DOSE_DB_SPL}
+    with contextlib.suppress(CalibrationError):
+        earlier = load_calibration(out)
+        limits = {name: min(value, getattr(earlier, name)) for name, value in limits.items()}
+    return limits if cap_db_spl is None else limits | {"cap_db_spl": cap_db_spl}
+
+
 def _reference(earphone: str | None, coupler: str | None, table: Path | None) -> "ReferenceThresholds | None":
     from calibration import shipped_thresholds
     from hearsteer.upkeep.own_thresholds import read_thresholds
@@ -114,8 +125,6 @@ def _reference(earphone: str | None, coupler: str | None, table: Path | None) ->
 
 def _identify(device: str) -> dict[str, Any]:
     """A flat calibration may be written away from the booth."""
-    import contextlib
-
     from calibration import CalibrationError
     from runner.audio.sound_card import SoundCard
     from runner.errors import InputError
@@ -131,8 +140,6 @@ def _identify(device: str) -> dict[str, Any]:
 def _measure(
     device: str, microphone: str | None, channel: int, calibrator_db: float, frequencies: list[float]
 ) -> dict[str, Any]:
-    import contextlib
-
     from calibration.settings import Microphone
     from hearsteer.cli.terminal_operator import TerminalOperator
     from hearsteer.upkeep import calibrating
