@@ -11,6 +11,7 @@ import msgspec
 
 from calibration import Calibration, Check, Gate, check_warning
 from calibration.thresholds import shipped_thresholds
+from hearsteer.speech.booth import with_speech
 from runner.audio import Output
 from runner.audio.silent import SilentOutput
 from runner.audio.sound_card import open_calibrated
@@ -79,11 +80,16 @@ def measure(
         raise InputError(f"--visit and --audiogram are for batteries, and '{study.name}' is a single study.")
     else:
         studies, place = [study], None
+    if isinstance(box, str) and (speaking := [part.name for part in studies if part.is_speech]):
+        raise InputError(
+            f"'{speaking[0]}' is answered on the listener's screen or at the console, and not with buttons. "
+            "Start `hearsteer serve`, and queue it there."
+        )
     # The keyboard draws on the terminal, where a progress bar would be in its way.
     show_progress = isinstance(box, str) and box != "keyboard"
     with contextlib.ExitStack() as stack:
         gate = Gate(calibration, cap_db_spl)
-        studies = [fit_to_booth(part, gate) for part in studies]
+        studies = [fit_to_booth(with_speech(part), gate) for part in studies]
         for part in studies:
             part.start()  # any table is built before the stream has to keep time
         if isinstance(box, str):
@@ -117,7 +123,7 @@ def measure_simulated(
     """The same loop, gate and log, with a silent output."""
     output, gate = SilentOutput(), Gate(SIMULATED)
     box = SimulatedBox(output, listener.choose_button)
-    study = fit_to_booth(listener.study, gate) if listener.study.in_db_hl else listener.study
+    study = fit_to_booth(listener.study, gate) if listener.study.in_db_hl else with_speech(listener.study)
     visit = Visit.begin([study], name, SIMULATED, folder, seed, "simulated", listener.truth)
     with contextlib.closing(visit):
         presenter = Presenter(output, box, visit.clock_s)

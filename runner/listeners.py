@@ -35,6 +35,10 @@ class SimulatedListener:
     def draw(cls, study: Study, seed: int, index: int = 0) -> "SimulatedListener":
         """Uniformly between the grid points, less 1.5 steps at each end, with up to 5 % lapses."""
         rng = random_for(seed, "listener", index)
+        if study.is_speech:
+            from runner.sentence_listener import SentenceListener  # it builds on this module
+
+            return SentenceListener.draw(study, seed, index)
         if isinstance(study.procedure, AudiogramSettings):
             return AudiogramListener(study, Population(study.conditions).draw(rng), FALSE_ALARM_RATE, rng)
         if study.model_settings is None:
@@ -60,7 +64,7 @@ class SimulatedListener:
     def is_correct(self, trial: Trial) -> bool:
         return self.rng.random_sample() < (1 - FALSE_ALARM_RATE if trial.catch else self.probability(trial))
 
-    def choose_button(self, presented: Presented) -> int | None:
+    def choose_button(self, presented: Presented) -> int | list[int] | None:
         """None for a detection that goes unheard."""
         if self.is_correct(presented.trial):
             return presented.target

@@ -119,6 +119,8 @@ class TrialLoop:
             duration_s=0.0,
             short_term_db_spl=float("-inf"),
             peak_db_spl=float("-inf"),
+            words=presentation.question.words,
+            word_buttons=presentation.question.word_buttons,
         )
         try:
             sound = self.gate.admit(presentation.sound_pa, part.study.cap_db_spl)

@@ -68,7 +68,8 @@ class Presenter:
         question = presentation.question
 
         def cue(phase: str, marked: int | None = None) -> Cue:
-            return Cue(phase, len(presentation.intervals_s), question.buttons, marked, question.task)  # type: ignore[arg-type]
+            intervals = len(presentation.intervals_s)
+            return Cue(phase, intervals, question.buttons, marked, question.task, question.grid)  # type: ignore[arg-type]
 
         def show(phase: str, marked: int | None = None) -> None:
             if not question.is_detection:
@@ -87,9 +88,11 @@ class Presenter:
         while self._listen(self.now()):
             pass
         show("answer")
-        answer = None
+        answer, presses = None, deque[Press](maxlen=MOST_LOGGED_PRESSES)
         while answer is None:
-            answer = score(question, onset_s, self._listen(self.now() + POLL_S), self.now())
+            new = self._listen(self.now() + POLL_S)
+            answer = score(question, onset_s, [*presses, *new], self.now())
+            presses.extend(new)
             if answer is None and question.deadline_s is None and self._is_silent(onset_s + question.opens_s):
                 raise ListenerSilent
         self._count_timeouts(question)
@@ -109,6 +112,7 @@ class Presenter:
             void=None if intact else "dropout",
             presses=tuple(self._presses),
             false_alarms=alarms,
+            words_correct=answer.words_correct if intact else None,
         )
 
     def rest(self, duration_s: float) -> None:

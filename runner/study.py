@@ -24,8 +24,9 @@ from runner.randomness import random_for
 from runner.schema import Count, Scalar, Section
 from runner.screen import Screen
 from runner.sound_files import SoundFile, read_sounds
+from runner.speech_material import PreparedSpeech, recordings
 from runner.stimuli import StimulusSettings
-from runner.tasks import Presentation, Task, YesNo
+from runner.tasks import Matrix, Presentation, Task, YesNo
 from runner.trial import Condition, Trial, describe
 
 MOST_CONDITIONS = 1_000
@@ -64,6 +65,8 @@ class Study(Section, frozen=True, kw_only=True, dict=True):
     model_settings: ModelSettings | None = msgspec.field(name="model", default=None)
     # One for each condition, if the stimulus is in dB HL. The booth sets it, and the log keeps it.
     hearing_levels: tuple[HearingLevel, ...] = ()
+    # The material of a matrix task. The booth sets it, and the log keeps it.
+    speech: PreparedSpeech | None = None
     # Where a lab's own code is looked for. Only `load_study` sets it.
     folder: str | None = None
 
@@ -107,6 +110,10 @@ class Study(Section, frozen=True, kw_only=True, dict=True):
     @property
     def in_db_hl(self) -> bool:
         return "zero_hl_db_spl" in self.stimulus_function.arguments
+
+    @property
+    def is_speech(self) -> bool:
+        return isinstance(self.task, Matrix)
 
     def highest_level(self, condition: Condition) -> float:
         if not self.hearing_levels:
@@ -152,7 +159,7 @@ class Study(Section, frozen=True, kw_only=True, dict=True):
     def present(self, trial: Trial, seed: int, part: int = 0, attempt: int = 0) -> Presentation:
         """The trial's sound and question. The same arguments always give the same."""
         rng = random_for(seed, "stimulus", part, trial.number, attempt)
-        values = {
+        values: dict[str, object] = {
             **self.stimulus.settings,
             **trial.condition,
             "level": trial.level,
@@ -171,6 +178,16 @@ class Study(Section, frozen=True, kw_only=True, dict=True):
                 )
             return sound
 
+        if isinstance(self.task, Matrix):
+            if self.speech is None or not self.speech.path.exists():
+                raise InputError(
+                    f"'{self.name}' needs its speech: pass it through hearsteer.speech.with_speech."
+                )
+            material = recordings(self.speech)
+            index = material.pick(seed, part, trial.number, attempt)
+            sentence, labels = material.sentences[index], material.labels[index].tolist()
+            values |= {"sentence": sentence, "maskers": material.noises}
+            return self.task.present_sentence(self.speech.words, labels, len(sentence), make_interval)
         return self.task.present(
             trial, make_interval, random_for(seed, "target", part, trial.number, attempt)
         )
@@ -198,7 +215,12 @@ class Study(Section, frozen=True, kw_only=True, dict=True):
             raise InputError(
                 f"no stimulus or model here takes '{unused[0]}'. {suggest(unused[0], sorted(wanted))}"
             )
-        self.stimulus_function.check_given(fields | settings | stimuli.PROVIDED)
+        of_speech = {"sentence", "maskers"} if self.is_speech else set()
+        if not of_speech <= wanted:
+            raise InputError(
+                "stimulus: a matrix task needs one that plays a sentence, as matrix_sentence does."
+            )
+        self.stimulus_function.check_given(fields | settings | stimuli.PROVIDED | of_speech)
         if self.model_settings:
             self.model.function.check_given(fields | settings | parameters | models.PROVIDED)
             if self.model_settings.returns == "d_prime" and self.task.alternatives == 1:

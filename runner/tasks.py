@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Literal
 
 import msgspec
 import numpy as np
@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from calibration import RATE_HZ
 from runner.schema import Seconds, Section
-from runner.trial import Question, Trial
+from runner.trial import DONE, SLOT_BUTTONS, Question, Trial
 
 ANSWER_S = 0.75  # what a listener is taken to need, when booth time is planned or simulated
+SENTENCE_AND_ANSWER_S = 8.0
 YES, NO = 1, 2
 QUICKEST_REACTION_S = 0.1
 
@@ -131,4 +132,41 @@ class Detection(Section, frozen=True, kw_only=True, tag="detection", tag_field="
         return Presentation(sound, (), question, rng.uniform(*self.wait_s))
 
 
-Task = ForcedChoice | YesNo | Detection
+class Matrix(Section, frozen=True, kw_only=True, tag="matrix", tag_field="kind"):
+    """A sentence with one word from each slot. The listener marks the words, or repeats them aloud."""
+
+    material: str = "en"
+    answered_by: Literal["listener", "operator"] = "listener"
+    lead_s: Annotated[float, msgspec.Meta(ge=0.1, le=5)] = 0.5  # of noise, before and after the sentence
+    pause_s: Seconds = 0.75
+
+    buttons: ClassVar[tuple[int, ...]] = (DONE,)  # and those of the material's words
+    alternatives: ClassVar[int] = 1
+    feedback: ClassVar[bool] = False
+
+    @property
+    def trial_s(self) -> float:
+        return SENTENCE_AND_ANSWER_S + 2 * self.lead_s + self.pause_s
+
+    def present_sentence(
+        self, grid: tuple[tuple[str, ...], ...], labels: list[int], frames: int, make_interval: MakeInterval
+    ) -> Presentation:
+        sound = make_interval(frames + 2 * round(self.lead_s * RATE_HZ), True).astype(np.float32, order="C")
+        buttons = [
+            [SLOT_BUTTONS * slot + word + 1 for word in range(len(words))]
+            for slot, words in enumerate(grid, 1)
+        ]
+        end_s = len(sound) / RATE_HZ
+        question = Question(
+            (*(button for slot in buttons for button in slot), DONE),
+            DONE,
+            end_s,
+            task="matrix",
+            grid=grid if self.answered_by == "listener" else (),
+            words=tuple(words[at] for words, at in zip(grid, labels, strict=True)),
+            word_buttons=tuple(slot[at] for slot, at in zip(buttons, labels, strict=True)),
+        )
+        return Presentation(sound, ((0.0, end_s),), question)
+
+
+Task = ForcedChoice | YesNo | Detection | Matrix

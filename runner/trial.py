@@ -9,6 +9,10 @@ from runner.schema import Scalar
 
 Condition = dict[str, Scalar]
 
+# A sentence is answered with one button for each slot, and then DONE.
+DONE = 999
+SLOT_BUTTONS = 1000  # word w of slot s, both from 1, is the button 1000 s + w
+
 
 class Trial(msgspec.Struct, frozen=True, kw_only=True):
     """What a procedure asks for. Where the target falls, and the noise, are drawn when it is presented."""
@@ -37,6 +41,9 @@ class Question:
     opens_s: float
     deadline_s: float | None = None
     task: str = "forced-choice"
+    grid: tuple[tuple[str, ...], ...] = ()  # the words to choose from, if the listener sees them
+    words: tuple[str, ...] = ()  # a sentence's
+    word_buttons: tuple[int, ...] = ()
 
     @property
     def is_detection(self) -> bool:
@@ -48,17 +55,25 @@ class Question:
 class Answer:
     button: int | None  # None after a timeout, which is a wrong answer
     time_s: float
-    correct: bool
+    correct: bool  # of a sentence: more than half its words
+    words_correct: int | None = None
 
 
 def score(question: Question, onset_s: float, presses: Iterable[Press], now_s: float) -> Answer | None:
     """The answer that these presses give, or None while the question is still open."""
     opens_s = onset_s + question.opens_s
     closes_s = float("inf") if question.deadline_s is None else onset_s + question.deadline_s
+    chosen: dict[int, int] = {}  # the last press in each slot of a sentence
     for press in presses:
         button = question.target if question.is_detection else press.button
-        if opens_s <= press.time_s <= closes_s and button in question.buttons:
+        if not (opens_s <= press.time_s <= closes_s and button in question.buttons):
+            continue
+        if not question.words:
             return Answer(button, press.time_s, button == question.target)
+        if button == DONE:
+            right = len(set(chosen.values()) & set(question.word_buttons))
+            return Answer(DONE, press.time_s, 2 * right > len(question.words), right)
+        chosen[button // SLOT_BUTTONS] = button
     return Answer(None, closes_s, False) if now_s >= closes_s else None
 
 

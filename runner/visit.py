@@ -21,6 +21,7 @@ from runner.log.writer import LogWriter
 from runner.plugins import is_built_in
 from runner.presenter import Presenter
 from runner.procedures import Procedure
+from runner.procedures.sentences import SentenceProcedure
 from runner.study import Study
 from runner.study_files import study_to_log
 from runner.trial import Trial
@@ -44,7 +45,10 @@ class Part:
     def apply(self, outcome: Outcome) -> None:
         trial = outcome.presented.trial
         if outcome.void is None:
-            self.procedure.record(bool(outcome.correct), trial)
+            if outcome.words_correct is not None and isinstance(self.procedure, SentenceProcedure):
+                self.procedure.record_words(outcome.words_correct, len(outcome.presented.words), trial)
+            else:
+                self.procedure.record(bool(outcome.correct), trial)
             self.procedure.false_alarms += outcome.false_alarms
             self.attempt = 0
             if outcome.correct and not trial.catch:

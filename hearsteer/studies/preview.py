@@ -16,6 +16,7 @@ from calibration import RATE_HZ
 from calibration.levels import db_spl, short_term_db_spl
 from hearsteer.files import write_whole
 from hearsteer.reporting.plots import COLOURS, MUTED, figure
+from hearsteer.speech.booth import with_speech
 from runner.errors import InputError, suggest
 from runner.study import Study
 from runner.tasks import Presentation
@@ -47,7 +48,7 @@ def write_preview(
     if level is None:
         level = float(study.levels.values()[round(0.8 * study.levels.index(study.levels.highest))])
     study.levels.check_within("--level", level)
-    presentation = study.present(study.example_trial(condition, level), seed)
+    presentation = with_speech(study).present(study.example_trial(condition, level), seed)
     peak_pa = float(np.abs(presentation.sound_pa).max())
     if not 0 < peak_pa < math.inf:
         raise InputError(f"The stimulus '{study.stimulus.function}' is silent, or not finite.")

@@ -12,31 +12,36 @@ from runner.trial import Press
 class SimulatedBox:
     description = "simulated"
 
-    def __init__(self, output: SilentOutput, choose_button: Callable[[Presented], int | None]) -> None:
+    def __init__(
+        self, output: SilentOutput, choose_button: Callable[[Presented], int | list[int] | None]
+    ) -> None:
+        """A sentence is answered with a list of buttons."""
         self._output = output
         self._choose_button = choose_button
-        self._button: int | None = None
+        self._buttons: list[int] = []
         self._asked_s: float | None = None
-        self._pending: Press | None = None
+        self._pending: list[Press] = []
 
     def observe(self, record: Record) -> None:
         if isinstance(record, Presented):
-            self._button = self._choose_button(record)
+            chosen = self._choose_button(record)
+            self._buttons = [] if chosen is None else chosen if isinstance(chosen, list) else [chosen]
 
     def wait(self, until_s: float) -> list[Press]:
-        if self._asked_s is not None and self._button is not None:
+        if self._asked_s is not None and self._buttons:
             # A detection's cue comes before its sound, and every other after it.
-            self._pending = Press(self._button, max(self._asked_s, self._output.poll() or 0) + ANSWER_S)
+            time_s = max(self._asked_s, self._output.poll() or 0) + ANSWER_S
+            self._pending = [Press(button, time_s) for button in self._buttons]
             self._asked_s = None
-        press = self._pending
-        if press is None or press.time_s > until_s:
+        presses = self._pending
+        if not presses or presses[0].time_s > until_s:
             self._output.time_s = max(self._output.time_s, until_s)
             return []
-        self._output.time_s, self._pending = press.time_s, None
-        return [press]
+        self._output.time_s, self._pending = presses[0].time_s, []
+        return presses
 
     def show(self, cue: Cue) -> None:
-        if cue.phase == "answer" and self._button is not None:
+        if cue.phase == "answer" and self._buttons:
             self._asked_s = self._output.time_s
 
     def close(self) -> None:

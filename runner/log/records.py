@@ -66,6 +66,8 @@ class Presented(msgspec.Struct, frozen=True, kw_only=True):
     short_term_db_spl: float
     peak_db_spl: float
     exposure_pa2s: float = 0.0
+    words: tuple[str, ...] = ()  # a matrix task's sentence
+    word_buttons: tuple[int, ...] = ()
 
 
 class Outcome(msgspec.Struct, frozen=True, kw_only=True):
@@ -80,6 +82,7 @@ class Outcome(msgspec.Struct, frozen=True, kw_only=True):
     void: str | None = None  # the reason
     presses: tuple[Press, ...] = ()
     false_alarms: int = 0  # presses while waiting for a detection's sound
+    words_correct: int | None = None  # of a sentence; `correct` then means more than half
 
 
 class Result(msgspec.Struct, frozen=True, kw_only=True):

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import expit
 
+from hearsteer.speech import with_speech
 from runner.levels import Levels
 from runner.procedures.staircase import Staircase, Track
 from runner.study import Study
@@ -65,7 +66,7 @@ def settles_at_percent(down: int, up: int, ratio: float, scale: str, trials: int
 
 def measure() -> Iterator[Finding]:
     for name in built_in_studies():
-        took_ms = render_ms(load_study(name))
+        took_ms = render_ms(with_speech(load_study(name)))
         yield Finding(f"Rendering {name}", f"{took_ms:.1f} ms", f"under {MOST_MS} ms", took_ms < MOST_MS)
     for down, up, ratio, percent in RULES:
         found = [settles_at_percent(down, up, ratio, scale, 50_000) for scale in ("linear", "log")]

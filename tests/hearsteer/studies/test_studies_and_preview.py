@@ -22,8 +22,11 @@ def test_a_copy_is_commented_whole_and_plays_the_same(cli, tmp_path, name):
     path = tmp_path / "mine.toml"
     cli("studies", name, "--out", path)
     assert path.read_text().count("#") > 15 and "extends" not in path.read_text()
-    copy, study = with_speech(load_study(path)), with_speech(load_study(name))
+    copy, study = load_study(path), load_study(name)
     assert replace(copy, name=name, folder=study.folder, stimulus=study.stimulus) == study
+    if study.is_speech:  # with a voice that needs no download
+        offline = replace(study.task, material="espeak-en")
+        copy, study = (with_speech(replace(item, task=offline)) for item in (copy, study))
     trial = study.example_trial(study.conditions[-1], study.levels.highest)
     assert np.array_equal(copy.present(trial, 1).sound_pa, study.present(trial, 1).sound_pa)
 

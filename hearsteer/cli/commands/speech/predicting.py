@@ -1,0 +1,260 @@
+"""The commands that fit, predict and compare."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from hearsteer.cli.commands.speech import shared
+from hearsteer.cli.options import INPUT_FILE, scheduler_option
+
+SII_VERSIONS = ["A", "B", "C", "D", "eSII"]
+
+
+@click.command("plomp")
+@click.argument("files", type=INPUT_FILE, nargs=-1)
+@click.option("--power", type=click.FloatRange(0.05, 1), help="Fix the exponent P.")
+@click.option(
+    "--normal-quiet", type=float, default=19.9, show_default=True, help="Measured normal SRT, dB SPL."
+)
+@click.option("--normal-snr", type=float, help="The same in loud noise.  [default: -7.1; fluctuating: -19.3]")
+@shared.one_ear_options
+@shared.noise_option
+@shared.uncertainty_option
+@shared.material_option
+@shared.seed_option
+@scheduler_option
+@shared.result_options
+def plomp_command(
+    files: tuple[Path, ...],
+    power: float | None,
+    normal_quiet: float,
+    normal_snr: float | None,
+    noise: str,
+    uncertainty: float,
+    material: str,
+    seed: int,
+    scheduler: str | None,
+    out: Path | None,
+    as_json: bool,
+    **whose: Any,
+) -> None:
+    """Fit attenuation A, distortion D and the exponent P.
+
+    Give FILES, which are tables of SRTs or logs, or an --audiogram whose SRTs are to be simulated.
+    """
+    from hearsteer import speech
+    from hearsteer.speech import summaries
+
+    if bool(files) == bool(whose["audiogram"]):
+        raise click.UsageError("Give either FILES with measured SRTs, or an --audiogram to simulate.")
+    if files:
+        chosen = [
+            (listener, side, item)
+            for listener, side, item in speech.read_measurements(files)
+            if whose["listener"] in (None, listener) and whose["ear"] in (None, side)
+        ]
+        fits = speech.measured_losses(
+            chosen, power=power, normal_quiet_db_spl=normal_quiet, normal_snr_db=normal_snr
+        )
+        normals = dict.fromkeys(f"{fit.normal.snr_db:g} dB SNR in {fit.noise} noise" for fit in fits)
+        remarks = [
+            f"Material: {', '.join(dict.fromkeys(fit.material for fit in fits))}.",
+            f"A and D count from {normal_quiet:g} dB SPL in quiet and {' and '.join(normals)}. The "
+            "defaults are those of the natural German test. Synthetic speech has no clinical norms: measure "
+            "your own, and give --normal-quiet and --normal-snr.",
+        ]
+    else:
+        ear, loaded = shared.one_ear(**whose), speech.load_material(material)
+        fits = [
+            speech.simulated_losses(
+                ear, noise, uncertainty, material=loaded, power=power, seed=seed, scheduler=scheduler
+            )
+        ]
+        remarks = ["Simulated. A and D count from simulated normal hearing.", *summaries.about(loaded.id)]
+    shared.show(
+        {"fits": fits}, summaries.of_losses(fits, remarks), as_json, out, lambda report: report.losses(fits)
+    )
+
+
+@click.command("predict")
+@shared.cohort_options
+@click.option("--noise", multiple=True, help="[default: quiet, stationary and fluctuating]")
+@click.option(
+    "--noise-level", type=float, multiple=True, help="In dB SPL.  [default: 65, and those measured]"
+)
+@click.option(
+    "--method", type=click.Choice(["interpolation", "simulation"]), default="interpolation", show_default=True
+)
+@click.option(
+    "--correction",
+    type=click.Choice(["none", "typical", "individual", "fitted"]),
+    help="For distortion. 'fitted' simulates directly.  [default: individual if there are SRTs in noise]",
+)
+@click.option("--calibration-noise", type=click.Choice(["stationary", "fluctuating"]), help="For 'typical'.")
+@click.option("--format", "form", type=click.Choice(["table", "csv"]), default="table", show_default=True)
+@shared.seed_option
+@scheduler_option
+@shared.result_options
+def predict_command(
+    sources: tuple[str, ...],
+    srts: tuple[Path, ...],
+    reading: dict,
+    noise: tuple[str, ...],
+    noise_level: tuple[float, ...],
+    method: str,
+    correction: str | None,
+    calibration_noise: str | None,
+    form: str,
+    out: Path | None,
+    as_json: bool,
+    **setup: Any,
+) -> None:
+    """Predict each ear's SRTs from its audiogram and any measured SRTs.
+
+    SOURCES are standard audiograms (N0 to N7, S1 to S3), files of audiograms, and the booth's logs.
+    The typical correction learns from those of their ears that have SRTs.
+    """
+    import dataclasses
+
+    from hearsteer.files import csv_text
+    from hearsteer.speech import Predictor, read_ears, summaries
+    from hearsteer.speech.prediction import Prediction, usual_questions
+
+    ears, predictor = read_ears(sources, srts, **reading), Predictor(**setup)
+    in_noise = any(item.noise_db_spl is not None for ear in ears for item in ear.measurements)
+    correction = correction or ("individual" if in_noise else "none")
+    method = "simulation" if correction == "fitted" else method
+
+    def predict(questions: list) -> list[Prediction]:
+        return predictor.predict(
+            questions, method, correction, cohort=ears, calibration_noise=calibration_noise
+        )
+
+    predictions = predict([question for ear in ears for question in usual_questions(ear, noise, noise_level)])
+    material = predictor.material_id
+    summary = summaries.of_predictions(predictions, method, correction, material)
+
+    def draw(report: Any) -> None:
+        levels = (
+            noise_level if method == "simulation" else range(0, 101, 10)
+        )  # whole curves, where they are free
+        report.predictions(ears, lambda ear: predict(usual_questions(ear, noise, levels)))
+
+    if form == "csv" and not as_json:
+        columns = [*(field.name for field in dataclasses.fields(Prediction)), "material"]
+        click.echo(
+            csv_text(columns, [(*vars(item).values(), material.name) for item in predictions]), nl=False
+        )
+        if out:
+            shared.save(summary, out, draw, predictor.notes)
+        return
+    result = {"material": material.name, "method": method, "correction": correction, "notes": predictor.notes}
+    shared.show(result | {"predictions": predictions}, summary, as_json, out, draw, predictor.notes)
+
+
+@click.command("sii")
+@click.argument("bands", type=INPUT_FILE, required=False)
+@click.option(
+    "--procedure",
+    type=click.Choice(["critical", "third-octave", "equal-contributing", "octave"]),
+    help="[default: critical, or the one with as many bands as BANDS has rows]",
+)
+@click.option(
+    "--importance", default="average", show_default=True, help="Or nns, cid22, nu6, drt, shortpassage, spin."
+)
+@click.option(
+    "--version",
+    "versions",
+    type=click.Choice(SII_VERSIONS, case_sensitive=False),
+    multiple=True,
+    help="[default: all]",
+)
+@shared.one_ear_options
+@shared.noise_option
+@shared.noise_level_option
+@click.option(
+    "--speech-level", type=click.FloatRange(-30, 130), default=65.0, show_default=True, help="For the index."
+)
+@shared.reference_option
+@shared.material_option
+@shared.result_options
+def sii_command(
+    bands: Path | None,
+    procedure: str | None,
+    importance: str,
+    versions: tuple[str, ...],
+    noise: str,
+    noise_level: float,
+    speech_level: float,
+    reference_snr: float,
+    material: str,
+    out: Path | None,
+    as_json: bool,
+    **whose: Any,
+) -> None:
+    """The Speech Intelligibility Index (ANSI S3.5-1997), and the SRT that each of its versions predicts.
+
+    With a table BANDS, just the standard's index. It has one row per band, and the columns speech_db and
+    noise_db (spectrum levels), threshold_db_hl and importance. Only the first is needed.
+    """
+    from hearsteer.speech import SiiPredictor, load_material, summaries
+    from hearsteer.speech.sii_table import table_sii
+
+    if bands:
+        ear = shared.one_ear(**whose) if whose["audiogram"] else None
+        procedure, index = table_sii(bands, procedure, importance, ear.thresholds_db_hl if ear else None)
+        summary = summaries.Summary(
+            "Speech Intelligibility Index", ["Procedure", "SII"], [[procedure, f"{index:.3f}"]]
+        )
+        shared.show({"procedure": procedure, "sii": index}, summary, as_json, out)
+        return
+    ear, speech = shared.one_ear(**whose), load_material(material)
+    options: dict[str, Any] = {"procedure": procedure or "critical", "importance": importance}
+    models = [
+        SiiPredictor(name, speech, reference_snr_db=reference_snr, **options)
+        for name in versions or SII_VERSIONS
+    ]
+    case = ear.thresholds_db_hl, noise, None if noise == "quiet" else noise_level
+    results = [model.predict(speech_level, *case) for model in models]
+
+    def draw(report: Any) -> None:
+        levels = range(-20, 131, 3)
+        indices = {model.version: [model.index(level, *case) for level in levels] for model in models}
+        report.sii_curves(levels, indices, [model.criterion for model in models])
+
+    heard = f"{ear.name}; {summaries.condition(*case[1:])}; {options['procedure']} bands."
+    summary = summaries.of_sii(results, heard, speech.id)
+    shared.show({"material": speech.name, **options, "versions": results}, summary, as_json, out, draw)
+
+
+@click.command("evaluate")
+@shared.cohort_options
+@click.option("--quick", is_flag=True, help="Leave out the predictors that simulate each ear.")
+@shared.reference_option
+@shared.seed_option
+@scheduler_option
+@shared.result_options
+def evaluate_command(
+    sources: tuple[str, ...],
+    srts: tuple[Path, ...],
+    reading: dict,
+    quick: bool,
+    reference_snr: float,
+    out: Path | None,
+    as_json: bool,
+    **setup: Any,
+) -> None:
+    """Compare every predictor with a cohort's measured SRTs.
+
+    SOURCES are files of audiograms, and the booth's logs.
+    """
+    from hearsteer.speech import Predictor, evaluate, read_ears, summaries
+
+    ears, predictor = read_ears(sources, srts, **reading), Predictor(**setup)
+    result = evaluate(ears, predictor, simulation=not quick, reference_snr_db=reference_snr)
+    summary = summaries.of_evaluation(result, predictor.material_id)
+    shared.show(result, summary, as_json, out, lambda report: report.scatter(result), result.notes)
+
+
+COMMANDS = [plomp_command, predict_command, sii_command, evaluate_command]

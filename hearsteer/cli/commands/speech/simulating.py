@@ -1,0 +1,207 @@
+"""The commands that run FADE."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from hearsteer.cli.commands.speech import shared
+from hearsteer.cli.options import FOLDER, OUTPUT_FILE, json_option, scheduler_option
+
+
+@click.command("material")
+@click.argument("source", default="en")
+@click.option("--noises", type=FOLDER, help="Write the generated noises into this folder, as WAV files.")
+@json_option
+def material_command(source: str, noises: Path | None, as_json: bool) -> None:
+    """Make or check speech material, and show its words.
+
+    SOURCE is en, de, piper-en, piper-de, espeak-en, espeak-de, a folder of recordings, or a Piper voice.
+    """
+    import itertools
+
+    from hearsteer.speech.material import load_material, write_noises
+    from hearsteer.speech.summaries import Summary, about
+
+    material = load_material(source)
+    if noises:
+        write_noises(material, noises)
+    where = f"{len(material.sentences)} sentences, {material.id.duration_s:.0f} s, in {material.folder}"
+    own = [f"Its own noises: {', '.join(material.own_noises)}."] * bool(material.own_noises)
+    columns = [f"Slot {number}" for number in range(1, len(material.words) + 1)]
+    summary = Summary(
+        "", columns, list(itertools.zip_longest(*material.words)), [*about(material.id), where, *own]
+    )
+    result = {
+        "material": material.id,
+        "folder": material.folder,
+        "words": material.words,
+        "noises": list(material.own_noises),
+    }
+    shared.show(result, summary, as_json)
+
+
+@click.command("simulate")
+@shared.one_ear_options
+@shared.noise_option
+@shared.noise_level_option
+@shared.uncertainty_option
+@shared.material_option
+@click.option("--full-map", is_flag=True, help="Compute all 11 × 11 cells around the SRT.")
+@shared.seed_option
+@shared.result_options
+def simulate_command(
+    noise: str,
+    noise_level: float,
+    uncertainty: float,
+    material: str,
+    full_map: bool,
+    seed: int,
+    out: Path | None,
+    as_json: bool,
+    **whose: Any,
+) -> None:
+    """Predict one SRT by training and testing a recogniser behind the hearing loss."""
+    from hearsteer.speech import load_material, simulate, summaries
+
+    ear, speech = shared.one_ear(**whose), load_material(material)
+    result = simulate(
+        ear.thresholds_db_hl, noise, noise_level, uncertainty, material=speech, seed=seed, full_map=full_map
+    )
+    summary = summaries.of_simulation(ear.name, result, speech.id)
+    shared.show(result, summary, as_json, out, lambda report: report.recognition_map(result))
+
+
+@click.command("tone")
+@shared.one_ear_options
+@click.option(
+    "--duration", type=float, multiple=True, default=[5, 15, 50, 200], show_default=True, help="In ms."
+)
+@click.option("--frequency", type=float, default=2000.0, show_default=True, help="In Hz.")
+@shared.noise_level_option
+@shared.uncertainty_option
+@shared.seed_option
+@shared.result_options
+def tone_command(
+    duration: tuple[float, ...],
+    frequency: float,
+    noise_level: float,
+    uncertainty: float,
+    seed: int,
+    out: Path | None,
+    as_json: bool,
+    **whose: Any,
+) -> None:
+    """Simulate the detection of a tone in broadband noise."""
+    from hearsteer.speech import simulate_tone, summaries
+    from runner.progress import progress
+
+    ear = shared.one_ear(**whose)
+    results = [
+        simulate_tone(duration_ms, frequency, ear.thresholds_db_hl, noise_level, uncertainty, seed=seed)
+        for duration_ms in progress(duration, label="Durations")
+    ]
+    summary = summaries.of_tones(ear.name, results)
+    shared.show({"thresholds": results}, summary, as_json, out, lambda report: report.tones(results))
+
+
+@click.command("uncertainty")
+@click.option("--srt", type=click.FloatRange(-30, 130), required=True, help="The measured SRT, in dB SPL.")
+@shared.one_ear_options
+@shared.noise_option
+@shared.noise_level_option
+@shared.material_option
+@shared.seed_option
+@json_option
+def uncertainty_command(
+    srt: float, noise: str, noise_level: float, material: str, seed: int, as_json: bool, **whose: Any
+) -> None:
+    """Fit an ear's level uncertainty to one measured SRT, by direct simulation."""
+    from hearsteer.speech import fit_uncertainty, load_material
+    from hearsteer.speech.summaries import Summary, about, decibels
+
+    ear, speech = shared.one_ear(**whose), load_material(material)
+    fit = fit_uncertainty(srt, ear.thresholds_db_hl, noise, noise_level, material=speech, seed=seed)
+    row = [ear.name, *map(decibels, (fit.uncertainty_db, fit.simulated_db_spl, srt))]
+    remarks = ["No uncertainty from 0 to 50 dB gives this SRT; the nearest is shown."] * fit.clamped
+    columns = ["Audiogram", "Uncertainty (dB)", "Simulated (dB SPL)", "Measured (dB SPL)"]
+    shared.show(fit, Summary("", columns, [row], remarks + about(speech.id)), as_json)
+
+
+@click.command("independence")
+@click.option("--audiogram", multiple=True, default=["N2", "N3", "N4", "S2"], show_default=True)
+@click.option("--uncertainty", type=float, multiple=True, default=[10, 30], show_default=True, help="In dB.")
+@click.option("--noise", multiple=True, default=["stationary", "fluctuating"], show_default=True)
+@click.option(
+    "--noise-level", type=float, multiple=True, default=[65, 85], show_default=True, help="In dB SPL."
+)
+@shared.material_option
+@shared.seed_option
+@scheduler_option
+@shared.result_options
+def independence_command(
+    audiogram: tuple[str, ...],
+    uncertainty: tuple[float, ...],
+    noise: tuple[str, ...],
+    noise_level: tuple[float, ...],
+    material: str,
+    seed: int,
+    scheduler: str | None,
+    out: Path | None,
+    as_json: bool,
+) -> None:
+    """Test the assumption that audiogram and level uncertainty act independently."""
+    from hearsteer.speech import independence, load_material, summaries
+
+    speech = load_material(material)
+    result = independence(
+        audiogram, uncertainty, noise, noise_level, material=speech, seed=seed, scheduler=scheduler
+    )
+    summary = summaries.of_independence(result, speech.id)
+    shared.show(result, summary, as_json, out, lambda report: report.independence(result))
+
+
+@click.command("database")
+@click.argument("file", type=OUTPUT_FILE, required=False)
+@shared.material_option
+@click.option("--noise-level", type=float, multiple=True, help="In dB SPL.  [default: -20 to 110, every 10]")
+@click.option("--workers", type=click.IntRange(1, 1024), help="[default: one for each core]")
+@shared.seed_option
+@scheduler_option
+@shared.result_options
+def database_command(
+    file: Path | None,
+    material: str,
+    noise_level: tuple[float, ...],
+    out: Path | None,
+    as_json: bool,
+    **how: Any,
+) -> None:
+    """Build a material's database of Plomp curves in FILE, or show the shipped one.
+
+    It takes about 15 minutes on one core. After an interruption, the same command goes on where it stopped.
+    """
+    from hearsteer.speech import build_database, load_database, summaries
+    from hearsteer.speech.database import NOISE_LEVELS_DB_SPL
+
+    if file:
+        database = build_database(
+            file, material, noise_levels_db_spl=noise_level or NOISE_LEVELS_DB_SPL, **how
+        )
+    elif material != "en" or noise_level or any(how.values()):
+        raise click.UsageError("Name the FILE to build the database in.")
+    else:
+        database = load_database()
+    shared.show(
+        database, summaries.of_database(database), as_json, out, lambda report: report.database(database)
+    )
+
+
+COMMANDS = [
+    material_command,
+    simulate_command,
+    tone_command,
+    uncertainty_command,
+    independence_command,
+    database_command,
+]

@@ -1,0 +1,53 @@
+"""SRTs that were measured in our own booth. The runner loads only once there is a log to read."""
+
+import logging
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from hearsteer.speech.listener import Measurement
+from hearsteer.speech.material import QUIET, MaterialId
+from runner.errors import InputError
+
+logger = logging.getLogger("hearsteer")
+
+
+def is_log(path: Path) -> bool:
+    return path.suffix.lower() == ".msgpack"
+
+
+def has_audiogram(path: Path) -> bool:
+    from hearsteer.mishaps.annotated import read_log
+
+    return any(result.audiogram for result in read_log(path).results.values())
+
+
+def log_measurements(path: Path) -> Iterator[tuple[str, str, Measurement]]:
+    """Listener, ear and SRT. They are fitted again from the sentences, so excluded ones do not count."""
+    from hearsteer.results.answers import open_log
+    from runner.procedures.sentences import SentenceProcedure
+
+    log = open_log(path)
+    for part, study in enumerate(log.studies):
+        if study.speech is None or not isinstance(procedure := study.start(), SentenceProcedure):
+            continue
+        if log.header.kind == "uncalibrated":
+            raise InputError(f"{path} was measured without a calibration, so its SRTs are no sound levels.")
+        if log.header.kind == "simulated":
+            logger.warning(f"{path}: these SRTs are those of a simulated listener.")
+        for outcome in log.outcomes:
+            if outcome.presented.part == part and outcome.void is None and outcome.words_correct is not None:
+                procedure.record_words(
+                    outcome.words_correct, len(outcome.presented.words), outcome.presented.trial
+                )
+        material = msgspec.convert(study.speech.identity, MaterialId)
+        for condition, srt in procedure.srts_db_spl():
+            known = study.stimulus.settings | condition
+            noise, side = str(known["noise"]), str(known.get("ear", "unspecified"))
+            if math.isinf(srt.high - srt.low):
+                logger.warning(f"{path}: an SRT ({side}, {noise}) is only a bound, and is left out.")
+            else:
+                level = None if noise == QUIET else float(known["noise_db_spl"])
+                yield log.header.listener, side, Measurement(noise, level, srt.value, material)

@@ -1,0 +1,114 @@
+"""A listener's attenuation and distortion, from measured or from simulated SRTs."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from hearsteer.speech.batch import Case, simulate_all
+from hearsteer.speech.cohort import Ear
+from hearsteer.speech.database import NOISE_LEVELS_DB_SPL, NOISES, load_database
+from hearsteer.speech.listener import NORMAL, Measurement
+from hearsteer.speech.material import DEFAULT, QUIET, Material, load_material
+from hearsteer.speech.plomp import PlompCurve, fit_plomp
+from runner.errors import InputError
+
+# German listeners with the natural matrix test (Wagener et al. 1999; Hochmuth et al. 2015).
+NORMAL_QUIET_DB_SPL = 19.9
+NORMAL_SNRS_DB = {"stationary": -7.1, "fluctuating": -19.3}
+USUAL_POWERS = {"fluctuating": 0.3}  # the paper's fit for normal hearing; 1 in any other noise
+LEVELS_FOR_POWER = 4  # with fewer, a free exponent would leave no residual
+
+
+@dataclass(frozen=True)
+class Losses:
+    listener: str
+    ear: str
+    noise: str
+    material: str
+    attenuation_db: float
+    distortion_db: float
+    curve: PlompCurve
+    normal: PlompCurve
+    power_fitted: bool
+    caution: str
+    noise_db_spl: list[float | None]  # None is quiet
+    srts_db_spl: list[float]
+
+
+def measured_losses(
+    measurements: Iterable[tuple[str, str, Measurement]],
+    *,
+    power: float | None = None,
+    normal_quiet_db_spl: float = NORMAL_QUIET_DB_SPL,
+    normal_snr_db: float | None = None,
+) -> list[Losses]:
+    """One fit for each listener, ear, material and noise. SRTs in quiet join every noise."""
+    ears: dict[tuple[str, str, str], list[Measurement]] = {}
+    for listener, side, item in measurements:
+        material = getattr(item.material, "name", item.material) or "not named"
+        ears.setdefault((listener, side, str(material)), []).append(item)
+    found = []
+    for (listener, side, material), items in ears.items():
+        for noise in sorted({item.noise for item in items} - {QUIET}, reverse=True):
+            chosen = [item for item in items if item.noise in (noise, QUIET)]
+            levels, srts = [item.noise_db_spl for item in chosen], [item.srt_db_spl for item in chosen]
+            if len(set(levels)) < 2:
+                raise InputError(
+                    f"'{listener}' has SRTs at only one level of {noise} noise. Add another, or quiet."
+                )
+            if (snr_db := NORMAL_SNRS_DB.get(noise) if normal_snr_db is None else normal_snr_db) is None:
+                raise InputError(f"Normal hearing's SNR in '{noise}' noise is not known. Give --normal-snr.")
+            fixed = (
+                USUAL_POWERS.get(noise, 1.0)
+                if power is None and len(set(levels)) < LEVELS_FOR_POWER
+                else power
+            )
+            normal = PlompCurve(normal_quiet_db_spl, snr_db, USUAL_POWERS.get(noise, 1.0))
+            found.append(_losses((listener, side, noise, material), levels, srts, normal, fixed))
+    if not found:
+        raise InputError("There are no SRTs in noise to fit a curve to.")
+    return found
+
+
+def simulated_losses(
+    ear: Ear,
+    noise: str = "stationary",
+    uncertainty_db: float = 0.0,
+    *,
+    material: Material | str | Path = DEFAULT,
+    power: float | None = None,
+    seed: int = 0,
+    scheduler: str | None = None,
+) -> Losses:
+    """Against normal hearing as simulated on the same material and noise."""
+    if noise == QUIET:
+        raise InputError("A Plomp curve needs a noise. Its flat part is the SRT in quiet.")
+    material, shipped, levels = load_material(material), load_database(), NOISE_LEVELS_DB_SPL
+    known = noise in NOISES and shipped.material.matches(material.id)
+    cases = [Case(ear.thresholds_db_hl, noise, level, uncertainty_db) for level in levels]
+    cases += [] if known else [Case(NORMAL, noise, level) for level in levels]
+    srts = list(simulate_all(cases, material, seed, scheduler))
+    normal = shipped.curve(NORMAL, noise) if known else fit_plomp(levels, srts[len(levels) :])
+    return _losses((ear.listener, ear.side, noise, material.name), levels, srts[: len(levels)], normal, power)
+
+
+def _losses(
+    names: tuple[str, str, str, str],
+    levels: Sequence[float | None],
+    srts: list[float],
+    normal: PlompCurve,
+    power: float | None,
+) -> Losses:
+    curve = fit_plomp(levels, srts, power)
+    reached = [
+        -math.inf if level is None else level
+        for level, srt in zip(levels, srts, strict=True)
+        if srt < math.inf
+    ]
+    caution = ""
+    if max(reached) < curve.knee_db_spl + 5:
+        caution = "no noise was well above the knee: only A + D is determined"
+    elif min(reached) > curve.knee_db_spl - 5:
+        caution = "no noise was well below the knee: only D is determined"
+    return Losses(*names, *curve.losses_db(normal), curve, normal, power is None, caution, list(levels), srts)

@@ -1,0 +1,228 @@
+"""Each result as a table and its remarks, which the terminal and the report both show."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from hearsteer.speech.material import MaterialId
+
+if TYPE_CHECKING:
+    from hearsteer.speech.database import Database
+    from hearsteer.speech.evaluation import Evaluation
+    from hearsteer.speech.fade import Simulation
+    from hearsteer.speech.losses import Losses
+    from hearsteer.speech.prediction import Prediction
+    from hearsteer.speech.sii_prediction import SiiPrediction
+    from hearsteer.speech.tone import ToneSimulation
+    from hearsteer.speech.uncertainty import Independence
+
+NO_NORMS = (
+    "Synthetic speech has no clinical norms: compare its thresholds only with others on the same material."
+)
+QUIET_IS_LOW = "In quiet, FADE's thresholds lie well below those of people with the same audiogram."
+
+
+@dataclass(frozen=True)
+class Summary:
+    title: str
+    columns: Sequence[str]
+    rows: list[Sequence[object]]
+    remarks: list[str] = field(default_factory=list)
+
+
+def decibels(value: float | None, sign: str = "") -> str:
+    if value is None or math.isnan(value):
+        return ""
+    return "not reached" if math.isinf(value) else f"{value:{sign}z.1f}"
+
+
+def condition(noise: str, noise_db_spl: float | None) -> str:
+    return noise if noise_db_spl is None else f"{noise}, {noise_db_spl:g} dB SPL"
+
+
+def ear_name(listener: str, side: str) -> str:
+    return listener if side == "unspecified" else f"{listener}, {side}"
+
+
+def about(material: MaterialId) -> list[str]:
+    return [f"Material: {material.name}." + f" {NO_NORMS}" * material.synthetic]
+
+
+def of_simulation(name: str, result: "Simulation", material: MaterialId) -> Summary:
+    row = [
+        name,
+        condition(result.noise, result.noise_db_spl),
+        f"{result.uncertainty_db:g}",
+        *map(decibels, (result.srt_db_spl, result.srt_db_snr)),
+        result.sd_db,
+        decibels(100 * result.slope_per_db),
+    ]
+    columns = [
+        "Audiogram",
+        "Noise",
+        "Uncertainty (dB)",
+        "SRT (dB SPL)",
+        "SRT (dB SNR)",
+        "SD (dB)",
+        "Slope (%/dB)",
+    ]
+    remarks = about(material) + [QUIET_IS_LOW] * (result.noise_db_spl is None)
+    return Summary("Simulated speech recognition", columns, [row], remarks)
+
+
+def of_tones(name: str, results: Sequence["ToneSimulation"]) -> Summary:
+    rows: list[Sequence[object]] = [
+        [f"{item.duration_ms:g}", decibels(item.threshold_db_spl), item.sd_db] for item in results
+    ]
+    first = results[0]
+    remark = (
+        f"{name}, uncertainty {first.uncertainty_db:g} dB: a tone of {first.frequency_hz:g} Hz in noise of "
+        f"{first.noise_db_spl:g} dB SPL, at 70.7 % right."
+    )
+    return Summary(
+        "Simulated tone detection", ["Duration (ms)", "Threshold (dB SPL)", "SD (dB)"], rows, [remark]
+    )
+
+
+def of_losses(fits: Sequence["Losses"], remarks: list[str]) -> Summary:
+    rows: list[Sequence[object]] = [
+        [
+            ear_name(fit.listener, fit.ear),
+            fit.noise,
+            *map(decibels, (fit.attenuation_db, fit.distortion_db)),
+            f"{fit.curve.power:.2f}" + " (fixed)" * (not fit.power_fitted),
+            *map(decibels, (fit.curve.quiet_db_spl, fit.curve.snr_db, fit.curve.deviation_db)),
+        ]
+        for fit in fits
+    ]
+    cautions = [
+        f"{ear_name(fit.listener, fit.ear)}, {fit.noise}: {fit.caution}." for fit in fits if fit.caution
+    ]
+    columns = [
+        "Ear",
+        "Noise",
+        "A (dB)",
+        "D (dB)",
+        "P",
+        "Flat (dB SPL)",
+        "Rising (dB SNR)",
+        "Worst residual (dB)",
+    ]
+    return Summary("Plomp curves", columns, rows, cautions + remarks)
+
+
+def of_predictions(
+    predictions: Sequence["Prediction"], method: str, correction: str, material: MaterialId
+) -> Summary:
+    rows: list[Sequence[object]] = [
+        [
+            ear_name(item.listener, item.ear),
+            condition(item.noise, item.noise_db_spl),
+            *map(decibels, (item.srt_db_spl, item.srt_db_snr, item.measured_db_spl)),
+            f"{item.uncertainty_db:.1f}{'*' * item.clamped}, from {item.corrected_from}"
+            if item.corrected_from
+            else "",
+        ]
+        for item in predictions
+    ]
+    columns = ["Ear", "Noise", "SRT (dB SPL)", "SRT (dB SNR)", "Measured (dB SPL)", "Uncertainty (dB)"]
+    remarks = [f"By {method}; distortion correction: {correction}.", *about(material)]
+    if any(item.noise_db_spl is None and not item.corrected_from for item in predictions):
+        remarks.append(QUIET_IS_LOW)
+    if any(item.clamped for item in predictions):
+        remarks.append("* The measured SRTs ask for an uncertainty outside 0 to 50 dB.")
+    if correction == "individual" and any(item.corrected_from == item.noise for item in predictions):
+        remarks.append(
+            "An SRT that is corrected from its own noise repeats the measurement, and tests nothing."
+        )
+    return Summary("Predicted speech recognition", columns, rows, remarks)
+
+
+def of_database(database: "Database") -> Summary:
+    rows: list[Sequence[object]] = []
+    for entry in sorted(database.entries, key=lambda entry: entry.noise, reverse=True):
+        curve = database.curve(entry.audiogram, entry.noise, entry.uncertainty_db)
+        losses = map(decibels, curve.losses_db(database.curve("N0", entry.noise)))
+        rows.append(
+            [
+                entry.noise,
+                entry.audiogram,
+                f"{entry.uncertainty_db:g}",
+                *losses,
+                f"{curve.power:.2f}",
+                decibels(curve.deviation_db),
+            ]
+        )
+    columns = ["Noise", "Audiogram", "Uncertainty (dB)", "A (dB)", "D (dB)", "P", "Worst residual (dB)"]
+    return Summary("Database of simulated Plomp curves", columns, rows, about(database.material))
+
+
+def of_sii(results: Sequence["SiiPrediction"], heard: str, material: MaterialId) -> Summary:
+    rows: list[Sequence[object]] = [
+        [
+            item.version,
+            f"{item.sii:.3f}",
+            f"{item.criterion:.3f}",
+            *map(decibels, (item.srt_db_spl, item.srt_db_snr)),
+        ]
+        for item in results
+    ]
+    columns = [
+        "Version",
+        f"SII at {results[0].speech_db_spl:g} dB SPL",
+        "Criterion",
+        "SRT (dB SPL)",
+        "SRT (dB SNR)",
+    ]
+    return Summary("Speech Intelligibility Index", columns, rows, [heard, *about(material)])
+
+
+def of_evaluation(result: "Evaluation", material: MaterialId) -> Summary:
+    rows: list[Sequence[object]] = [
+        [
+            item.noise,
+            item.predictor,
+            f"{item.count}" + f" of {item.count + item.left_out}" * bool(item.left_out),
+            f"{item.r_squared:.2f}",
+            f"{item.r_squared_low:.2f} to {item.r_squared_high:.2f}",
+            decibels(item.rms_error_db),
+            decibels(item.bias_db, "+"),
+        ]
+        for item in result.scores
+    ]
+    columns = ["Noise", "Predictor", "SRTs", "R²", "95 % interval", "RMS error (dB)", "Bias (dB)"]
+    remarks = [
+        "Bias is predicted less measured. No predictor sees the SRT that it predicts: the typical "
+        "correction and the pure-tone average's line come from the other listeners, and individual "
+        "corrections from another noise.",
+        "The intervals take all SRTs as independent, so they are too narrow if listeners give two ears.",
+        *about(material),
+    ]
+    return Summary(f"Speech predictors on {result.ears} ears", columns, rows, remarks)
+
+
+def of_independence(result: "Independence", material: MaterialId) -> Summary:
+    rows: list[Sequence[object]] = [
+        [
+            item.audiogram,
+            f"{item.uncertainty_db:g}",
+            condition(item.noise, item.noise_db_spl),
+            *map(decibels, (item.simulated_db_spl, item.assumed_db_spl)),
+            decibels(item.error_db, "+"),
+        ]
+        for item in result.cases
+    ]
+    columns = [
+        "Audiogram",
+        "Uncertainty (dB)",
+        "Noise",
+        "Simulated (dB SPL)",
+        "Assumed (dB SPL)",
+        "Error (dB)",
+    ]
+    verdict = (
+        f"Adding the two losses misses their joint simulation by {result.rms_error_db:.1f} dB RMS, with "
+        f"a bias of {result.bias_db:+.1f} dB, and by {result.largest_error_db:+.1f} dB at worst."
+    )
+    return Summary("Do audiogram and level uncertainty add up?", columns, rows, [verdict, *about(material)])

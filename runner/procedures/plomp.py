@@ -1,0 +1,197 @@
+"""Steers speech and noise level together, to estimate Plomp's attenuation A and distortion D directly.
+
+The posterior is a grid over the curve's flat part, its rising part and the psychometric slope. Each
+sentence gets the two levels after which the variances of A and D are expected to have the smallest sum.
+"""
+
+import math
+from typing import TYPE_CHECKING, Annotated
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from runner.errors import InputError
+from runner.inference.estimates import Estimate, interval
+from runner.procedures.sentences import (
+    FEWEST_SENTENCES,
+    LIKELY,
+    USUAL_WORDS,
+    Heard,
+    SentenceProcedure,
+    SentenceSettings,
+    dispersion,
+    log_likelihood,
+    noise_db_spl,
+    word_probability,
+)
+from runner.speech_material import QUIET
+from runner.trial import Condition, Trial
+
+if TYPE_CHECKING:
+    from runner.study import Study
+
+QUIET_DB_SPL, SNR_DB = (
+    axis.ravel() for axis in np.meshgrid(np.arange(0, 105.1, 0.5), np.arange(-30, 25.1, 0.5), indexing="ij")
+)
+SLOPES_PER_DB = np.array([0.06, 0.1, 0.14, 0.2])[:, None]
+BIN_DB = 0.25
+NEGLIGIBLE = 1e-9
+FIRST_DB_SPL, MOST_RISE_DB = 65, 10  # nothing comes much louder than what the ear has already heard
+INFORMATIVE_WORDS = USUAL_WORDS - 1
+
+
+def plomp_db_spl(quiet_db_spl: NDArray, in_noise_db_spl: NDArray, power: float) -> NDArray:
+    """The SRT, from the curve's flat and rising parts (Kollmeier et al. 2016, equation 2)."""
+    scale = power * math.log(10) / 10
+    return np.logaddexp(scale * quiet_db_spl, scale * in_noise_db_spl) / scale
+
+
+class SteeredPlomp(SentenceSettings, frozen=True, kw_only=True, tag="plomp", tag_field="kind"):
+    """A and D count from the normal values, which are those of the natural German test unless given."""
+
+    normal_quiet_db_spl: float = 19.9
+    normal_snr_db: float = -7.1
+    power: Annotated[float, msgspec.Meta(ge=0.05, le=1)] = 1.0
+
+    def check(self, study: "Study") -> None:
+        super().check(study)
+        noises = {(study.stimulus.settings | condition)["noise"] for condition in study.conditions} - {QUIET}
+        if len(noises) != 1 or any(len(own) < 2 for own in _by_ear(study).values()):
+            raise InputError(
+                "conditions: a Plomp curve needs one noise, at two levels or at one and in quiet."
+            )
+
+    def start(self, study: "Study", seed: int, part: int) -> "PlompProcedure":
+        return PlompProcedure(study, self)
+
+
+class PlompProcedure(SentenceProcedure):
+    """One block, and one curve, for each ear."""
+
+    def __init__(self, study: "Study", settings: SteeredPlomp) -> None:
+        self.settings, self.ears = settings, _by_ear(study)
+        super().__init__(study, settings, len(self.ears))
+        self._fits = {ear: np.zeros((len(SLOPES_PER_DB), len(SNR_DB))) for ear in self.ears}
+
+    def _srts(self, condition: Condition, points: NDArray | slice = slice(None)) -> NDArray:
+        noise = noise_db_spl(self.study, condition)
+        return plomp_db_spl(QUIET_DB_SPL[points], noise + SNR_DB[points], self.settings.power)
+
+    def _apply(self, trial: Trial, correct: bool) -> None:
+        super()._apply(trial, correct)
+        if trial.counted:
+            fit = log_likelihood(self.heard[-1], self._srts(trial.condition), SLOPES_PER_DB)
+            self._fits[_ear(trial.condition)] += fit
+
+    def _tempered_fit(self, ear: str) -> NDArray:
+        """The log likelihood below its peak."""
+        fit = self._fits[ear]
+        if not (heard := self._counted(ear)):
+            return fit
+        slope, point = divmod(int(fit.argmax()), len(SNR_DB))
+        srts = [self._srts(item.trial.condition, slice(point, point + 1))[0] for item in heard]
+        return (fit - fit.max()) / dispersion(heard, srts, SLOPES_PER_DB[slope, 0], fitted=3)
+
+    def _posterior(self, ear: str) -> NDArray:
+        weights = np.exp(self._tempered_fit(ear))
+        return weights / weights.sum()
+
+    def _training_condition(self) -> Condition:
+        own = next(iter(self.ears.values()))
+        return min(own, key=lambda condition: abs(noise_db_spl(self.study, condition) - FIRST_DB_SPL))
+
+    def _choose_counted(self, index: int, block: int, so_far: list[Heard]) -> Trial:
+        ear = list(self.ears)[index]
+        weights = self._posterior(ear)
+        points = np.flatnonzero(weights.max(axis=0) > NEGLIGIBLE)
+        weights = weights[:, points]
+        losses = np.array([QUIET_DB_SPL[points] - SNR_DB[points], SNR_DB[points]])
+        losses -= losses @ weights.sum(axis=0)[:, None]
+        heard = (max(item.trial.level, noise_db_spl(self.study, item.trial.condition)) for item in so_far)
+        limit = max(max(heard, default=-math.inf) + MOST_RISE_DB, FIRST_DB_SPL, self.study.levels.lowest)
+        levels = self.study.levels.values()
+        levels = levels[levels <= limit]
+        conditions = [
+            item for item in self.ears[ear] if noise_db_spl(self.study, item) <= limit
+        ] or self.ears[ear][:1]
+        gains = np.array(
+            [_explained(self._srts(item, points), weights, losses, levels) for item in conditions]
+        )
+        condition, level = np.unravel_index(gains.argmax(), gains.shape)
+        return self._trial(block, conditions[condition], levels[level])
+
+    def _counted(self, ear: str) -> list[Heard]:
+        return [item for item in self.heard if item.trial.counted and _ear(item.trial.condition) == ear]
+
+    def _estimate(self, ear: str, values: NDArray) -> Estimate:
+        """A side is open if the data allow the grid's edge, and the value is at its most extreme there."""
+        found = interval(values.round(2), self._posterior(ear).sum(axis=0))
+        likely = self._tempered_fit(ear).max(axis=0) >= -LIKELY
+        edge = np.isin(QUIET_DB_SPL, QUIET_DB_SPL[[0, -1]]) | np.isin(SNR_DB, SNR_DB[[0, -1]])
+        inside, on_edge = values[likely & ~edge], values[likely & edge]
+        low = (
+            -math.inf if on_edge.min(initial=math.inf) < inside.min(initial=math.inf) - BIN_DB else found.low
+        )
+        high = (
+            math.inf
+            if on_edge.max(initial=-math.inf) > inside.max(initial=-math.inf) + BIN_DB
+            else found.high
+        )
+        return Estimate(found.value, low, high)
+
+    def _thresholds(self) -> dict[str, Estimate]:
+        distortion = SNR_DB - self.settings.normal_snr_db
+        quantities = {
+            "attenuation_db": QUIET_DB_SPL - self.settings.normal_quiet_db_spl - distortion,
+            "distortion_db": distortion,
+            "srt_in_quiet_db_spl": QUIET_DB_SPL,
+        }
+        return {
+            f"{name} (ear {ear})" if len(self.ears) > 1 else name: self._estimate(ear, values)
+            for ear in self.ears
+            if self._counted(ear)
+            for name, values in quantities.items()
+        }
+
+    def srts_db_spl(self) -> list[tuple[Condition, Estimate]]:
+        """The curve at the study's lowest and highest noise level."""
+        return [
+            (condition, self._estimate(ear, self._srts(condition)))
+            for ear, own in self.ears.items()
+            if len(self._counted(ear)) >= FEWEST_SENTENCES
+            for condition in (own[0], own[-1])
+        ]
+
+
+def _explained(srts: NDArray, weights: NDArray, losses: NDArray, levels: NDArray) -> NDArray:
+    """For each speech level, the variance of the centred losses that the answer is expected to remove.
+
+    The answer depends on a grid point only through its SRT and slope, so points are pooled by those first.
+    """
+    bins = np.round(srts / BIN_DB).astype(int)
+    centres = BIN_DB * np.arange(bins.min(), bins.max() + 1)
+    bins -= bins.min()
+    pooled = np.array([[np.bincount(bins, row * moment) for row in weights] for moment in (1, *losses)])
+    p = word_probability(levels[:, None, None] - centres, SLOPES_PER_DB).reshape(len(levels), -1)
+    explained, chance = np.zeros(len(levels)), (1 - p) ** INFORMATIVE_WORDS
+    for right in range(INFORMATIVE_WORDS + 1):
+        mass, *moments = math.comb(INFORMATIVE_WORDS, right) * pooled.reshape(3, -1) @ chance.T
+        explained += np.square(moments).sum(axis=0) / mass
+        chance *= p / (1 - p)
+    return explained
+
+
+def _ear(condition: Condition) -> str:
+    return str(condition.get("ear", ""))
+
+
+def _by_ear(study: "Study") -> dict[str, list[Condition]]:
+    """Each ear's conditions, by rising noise level."""
+    return {
+        ear: sorted(
+            (item for item in study.conditions if _ear(item) == ear),
+            key=lambda item: noise_db_spl(study, item),
+        )
+        for ear in dict.fromkeys(map(_ear, study.conditions))
+    }

@@ -1,0 +1,52 @@
+"""A simulated listener for sentence tests, whose SRTs follow a Plomp curve."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from runner.listeners import SimulatedListener
+from runner.log.records import Presented
+from runner.procedures.plomp import plomp_db_spl
+from runner.procedures.sentences import noise_db_spl, word_probability
+from runner.randomness import random_for
+from runner.study import Study
+from runner.trial import DONE, Condition, Trial
+
+NORMAL_DB = (19.9, -7.1)  # in quiet, and in noise
+MOST_LOSSES_DB = (35, 8)  # attenuation and distortion
+SLOPES_PER_DB = (0.08, 0.2)
+SENTENCE_SD_DB = 1.5  # some sentences are harder as a whole
+
+
+@dataclass
+class SentenceListener(SimulatedListener):
+    """`steps` has the curve's flat part in dB SPL and its rising part in dB SNR."""
+
+    slope_per_db: float = 0.15
+    power: float = 1.0
+
+    @classmethod
+    def draw(cls, study: Study, seed: int, index: int = 0) -> "SentenceListener":
+        rng = random_for(seed, "listener", index)
+        attenuation, distortion = rng.uniform(0, MOST_LOSSES_DB)
+        curve = np.add(NORMAL_DB, [attenuation + distortion, distortion])
+        return cls(study, curve, 0.0, rng, slope_per_db=rng.uniform(*SLOPES_PER_DB))
+
+    @property
+    def truth(self) -> dict[str, float]:
+        return {"srt_in_quiet_db_spl": float(self.steps[0]), "srt_in_loud_noise_db_snr": float(self.steps[1])}
+
+    def srt_db_spl(self, condition: Condition) -> float:
+        return float(
+            plomp_db_spl(self.steps[0], noise_db_spl(self.study, condition) + self.steps[1], self.power)
+        )
+
+    def probability(self, trial: Trial) -> float:
+        """Of each word, drawn anew for every sentence."""
+        above_db = trial.level - self.srt_db_spl(trial.condition) + self.rng.normal(0, SENTENCE_SD_DB)
+        return float(word_probability(above_db, self.slope_per_db))
+
+    def choose_button(self, presented: Presented) -> list[int]:
+        """The presses of a listener who marks what was heard, and does not guess."""
+        heard = self.rng.random_sample(len(presented.word_buttons)) < self.probability(presented.trial)
+        return [*np.compress(heard, presented.word_buttons).tolist(), DONE]

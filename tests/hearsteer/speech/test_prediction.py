@@ -1,0 +1,162 @@
+import csv
+import io
+
+import numpy as np
+import pytest
+from scipy.stats import pearsonr
+
+from hearsteer import InputError
+from hearsteer.speech import Ear, Measurement, Predictor, evaluate, load_database, read_ears, simulate
+from hearsteer.speech.evaluation import score
+from hearsteer.speech.interpolation import neighbours, uncertainty_costs_db
+
+AUDIOGRAMS = "id,ear,500,1000,2000,4000\nP1,left,10,10,15,30\nP1,right,35,40,50,60\nP2,left,20,25,35,45\n"
+HEADER = "listener,ear,noise,noise_db_spl,srt_db_spl,material\n"
+
+
+def srt(ear, noise, *how, **options):
+    return Predictor().predict([(ear, noise, 65)], "interpolation", *how, **options)[0]
+
+
+def ear_with(name, listener, uncertainty_db, noises=("stationary", "fluctuating")):
+    """An ear whose SRTs are just what the paper's model says."""
+    ear = Ear(listener, "left", Ear.standard(name).thresholds_db_hl)
+    for noise in noises:
+        cost = uncertainty_costs_db(load_database(), noise)[uncertainty_db // 10]
+        ear.measurements.append(
+            Measurement(noise, 65, srt(Ear.standard(name), noise).srt_db_spl + cost, "piper-en")
+        )
+    return ear
+
+
+def test_neighbours_are_weighted_by_the_line_between_them():
+    first, second = (Ear.standard(name).thresholds_db_hl for name in ("N3", "N4"))
+    assert neighbours({hz: 0.75 * first[hz] + 0.25 * second[hz] for hz in first}) == pytest.approx(
+        {"N3": 0.75, "N4": 0.25}
+    )
+    assert srt(Ear.standard("S2"), "fluctuating").srt_db_spl == load_database().curve(
+        "S2", "fluctuating"
+    ).srt_db_spl(65)
+
+
+def test_the_individual_correction_comes_from_the_other_noise():
+    ear = ear_with("N2", "A", 20, ["stationary"])
+    prediction = srt(ear, "fluctuating", "individual")
+    assert (prediction.uncertainty_db, prediction.corrected_from) == (pytest.approx(20), "stationary")
+    assert prediction.srt_db_spl == pytest.approx(ear_with("N2", "A", 20).measurements[1].srt_db_spl)
+    assert srt(ear, "stationary", "individual", held_out=True).corrected_from is None
+    ear.measurements = [Measurement("stationary", 65, 40, "piper-en")]
+    assert (
+        srt(ear, "fluctuating", "individual").uncertainty_db,
+        srt(ear, "quiet", "individual").clamped,
+    ) == (0, True)
+
+
+def test_the_typical_correction_comes_from_the_other_listeners_of_the_class():
+    cohort = [ear_with("N2", "A", 50), ear_with("N2", "B", 10), ear_with("N5", "C", 30)]
+    assert srt(cohort[0], "stationary", "typical", cohort=cohort).uncertainty_db == pytest.approx(10)
+    deafer = srt(Ear.standard("N7"), "stationary", "typical", cohort=cohort, calibration_noise="fluctuating")
+    assert (deafer.uncertainty_db, deafer.corrected_from) == (pytest.approx(30), "fluctuating")
+    with pytest.raises(InputError, match="needs a cohort"):
+        srt(cohort[0], "stationary", "typical")
+
+
+def test_simulation_and_the_fitted_correction_need_no_database(small, brief):
+    ear, predictor = Ear.standard("N2"), Predictor(material=small)
+    measured = simulate("N2", "stationary", 65, 20, material=small).srt_db_spl
+    ear.measurements.append(Measurement("stationary", 65, measured, small.id))
+    (plain,), (fitted,) = (
+        predictor.predict([(ear, "quiet", None)], "simulation", how) for how in ("none", "fitted")
+    )
+    assert plain.srt_db_spl == simulate("N2", "quiet", material=small).srt_db_spl
+    assert fitted.srt_db_spl == pytest.approx(
+        simulate("N2", "quiet", None, 20, material=small).srt_db_spl, abs=4
+    )
+    with pytest.raises(InputError, match="computed for the material 'piper-en'"):
+        predictor.predict([(ear, "quiet", None)], "simulation", "individual")
+
+
+def test_other_material_never_passes_unnoticed(cli, write, small_folder):
+    audiograms = write("audiograms.csv", AUDIOGRAMS)
+    assert "piper-en" in cli.refusal("speech", "predict", "N3", "--material", small_folder)
+    command = ["speech", "predict", audiograms, "--srts"]
+    other = write("other.csv", HEADER + "P2,left,stationary,65,60,OLSA\n")
+    assert "measured with 'OLSA'" in cli.refusal(*command, other)
+    assert "Expect an offset" in cli.json(*command, other, "--other-material")["notes"][0]
+    assert (
+        "do not name their material"
+        in cli(*command, write("a.csv", HEADER + "P2,left,stationary,65,60,\n")).stderr
+    )
+
+
+def test_predict_writes_csv_and_a_report(cli, write, tmp_path):
+    srts = write("srts.csv", HEADER + "p1,both,stationary,75,72,piper-en\nP9,left,quiet,,30,piper-en\n")
+    options = ["--srts", srts, "--format", "csv", "--out", tmp_path / "report.html"]
+    result = cli("speech", "predict", write("audiograms.csv", AUDIOGRAMS), *options)
+    corrected = [row for row in csv.DictReader(io.StringIO(result.stdout)) if row["corrected_from"]]
+    assert {(row["listener"], row["ear"], row["material"]) for row in corrected} == {
+        ("P1", "left", "piper-en")
+    }
+    assert [row["measured_db_spl"] for row in corrected] == ["", "", "72", ""]
+    assert "P9" in result.stderr
+    assert "P1, right" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (HEADER + "P2,left,stationary,65,-5,\n", "line 2.*Is it an SNR"),
+        (HEADER + "P2,left,stationary,,60,\n", "line 2.*needs a level"),
+        (HEADER + "P2,middle,stationary,65,60,\n", "not left, right or both"),
+        (HEADER + "P1,,stationary,65,60,\n", "fits 2 audiograms"),
+        ("listener,noise,srt\nP2,quiet,30\n", "names the unit"),
+        ("listener,noise,srt_db_snr\nP2,quiet,3\n", "quiet has no SNR"),
+    ],
+)
+def test_doubtful_srts_are_refused(write, text, message):
+    with pytest.raises(InputError, match=message):
+        read_ears([write("audiograms.csv", AUDIOGRAMS)], [write("srts.csv", text)])
+
+
+def test_scores_equal_scipy_s():
+    measured, noise = np.random.default_rng(0).standard_normal((2, 20))
+    found = score("", "", np.r_[measured, 0], np.r_[measured + noise + 2, np.inf])
+    expected = pearsonr(measured, measured + noise)
+    assert (found.count, found.left_out) == (20, 1)
+    assert [found.r_squared, found.r_squared_low, found.r_squared_high] == pytest.approx(
+        np.square([expected.statistic, *expected.confidence_interval()]), abs=1e-4
+    )
+    assert (found.bias_db, found.rms_error_db) == pytest.approx(
+        (noise.mean() + 2, np.sqrt(np.mean((noise + 2) ** 2)))
+    )
+
+
+def test_evaluation_tells_the_right_model_from_the_others(small):
+    database = load_database()
+    database.material = small.id
+    ears = [
+        ear_with(name, name, value)
+        for name, value in (("N0", 0), ("N1", 30), ("N2", 10), ("N3", 0), ("S1", 20))
+    ]
+    result = evaluate(ears, Predictor(database, small, other_material=True), simulation=False)
+    scores = {item.predictor: item for item in result.scores if item.noise == "stationary"}
+    assert scores["FADE interpolation, individual"].rms_error_db == pytest.approx(0, abs=1e-6)
+    assert scores["FADE interpolation"].bias_db < -5
+    assert scores["FADE interpolation, typical"].rms_error_db > 5
+    assert {"SII A", "SII B", "SII C", "SII D", "eSII", "Pure-tone average"} < set(scores)
+
+
+def test_evaluate_simulates_a_lab_s_material(cli, write, small_folder, brief, tmp_path):
+    audiograms = "id,500,1000,4000\n" + "".join(f"P{loss},{loss},{loss},{loss}\n" for loss in (0, 20, 45, 60))
+    srts = HEADER + "".join(f"P{loss},,quiet,,{loss + 15},small\n" for loss in (0, 20, 45, 60))
+    files = [
+        write("audiograms.csv", audiograms),
+        "--srts",
+        write("srts.csv", srts),
+        "--out",
+        tmp_path / "r.html",
+    ]
+    result = cli.json("speech", "evaluate", *files, "--material", small_folder)
+    assert result["scores"][0]["predictor"] == "FADE simulation"
+    assert min(item["r_squared"] for item in result["scores"]) > 0.99
+    assert "No database" in (tmp_path / "r.html").read_text()
