@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 CYTHON := $(shell find rtcore hearsteer -name '*.pyx' -o -name '*.px[di]')
 
-.PHONY: demo test lint bench validate
+.PHONY: demo test test-arm64 lint bench validate
 
 demo: .venv/booth .venv/built
 	$(BIN)/hearsteer demo --data demo-data
@@ -12,6 +12,10 @@ demo: .venv/booth .venv/built
 test: .venv/dev .venv/built
 	$(BIN)/pytest -q -n auto --dist worksteal -m "not realtime"
 	$(BIN)/pytest -q -m realtime
+
+# The core's tests under qemu, and proof that its kernels use NEON.
+test-arm64: .venv/dev
+	tools/test-arm64
 
 lint: .venv/dev
 	$(BIN)/ruff check

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import astuple
 
 from hearsteer.parallel import parallel_map
 from hearsteer.table_building import build_table
@@ -97,20 +98,10 @@ def run_listener(study: Study, listener: SimulatedListener, trials: int | None =
 
 
 def score(study: Study, runs: list[ListenerRun]) -> Simulation:
-    scores = {}
-    for name, parameter in study.model.parameters.items():
-        truth = np.array([run.truth[name] for run in runs])
-        value, low, high = np.array(
-            [(e.value, e.low, e.high) for e in (run.estimates[name] for run in runs)]
-        ).T
-        error = parameter.steps(value) - parameter.steps(truth)
-        scores[name] = ParameterScore(
-            error_steps=math.sqrt(np.mean(error**2)),
-            bias_steps=float(error.mean()),
-            coverage=float(np.mean((low <= truth) & (truth <= high))),
-            bounds=float(np.mean(np.isinf(low) | np.isinf(high))),
-        )
-    of_interest = [scores[name] for name in study.model.settings.of_interest]
+    scores = {name: _score_one(study, runs, name) for name in runs[0].truth}
+    of_interest = [
+        scores[name] for name in (study.model_settings.of_interest if study.model_settings else scores)
+    ]
     reasons = [run.stop_reason for run in runs]
     return Simulation(
         study=study.name,
@@ -121,4 +112,24 @@ def score(study: Study, runs: list[ListenerRun]) -> Simulation:
         mean_minutes=float(np.mean([run.minutes for run in runs])),
         parameters=scores,
         stop_reasons={reason: reasons.count(reason) for reason in sorted(set(reasons))},
+    )
+
+
+def _score_one(study: Study, runs: list[ListenerRun], name: str) -> ParameterScore:
+    """Without a model, a step is that of the levels, and a run may end with a mere bound or with nothing."""
+    found = [(run.truth[name], *astuple(run.estimates[name])) for run in runs if name in run.estimates]
+    if not found:
+        raise InputError(f"No simulated listener got an estimate of {name}. Allow more trials.")
+    truth, value, low, high = np.array(found).T
+    bounded = np.isinf(low) | np.isinf(high)
+    if study.model_settings:
+        error = study.model.parameters[name].steps(value) - study.model.parameters[name].steps(truth)
+    else:
+        axis = study.levels.to_axis
+        error = ((axis(value) - axis(truth)) / axis(study.levels.step))[~bounded | bounded.all()]
+    return ParameterScore(
+        error_steps=math.sqrt(np.mean(error**2)),
+        bias_steps=float(error.mean()),
+        coverage=float(np.mean((low <= truth) & (truth <= high))),
+        bounds=float(np.mean(bounded)),
     )

@@ -95,3 +95,9 @@ def test_the_manuals_own_model_steers_and_its_log_runs_no_code(cli, tmp_path):
     assert "efficiency_db" in (tmp_path / "report.html").read_text()
     assert "--study" in cli.refusal("fit", demo["log"])
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("study", ["gap-detection", "audiogram"])
+def test_a_study_without_a_model_is_scored_in_level_steps(study):
+    result = hearsteer.simulate(study, 6)
+    assert 0 < result.error_steps < 6 and result.coverage > 0.7
