@@ -62,7 +62,7 @@ class SimulatedBooth:
     def close(self) -> None:
         pass
 
-    def _choose_button(self, presented: Presented) -> int | None:
+    def _choose_button(self, presented: Presented) -> int | list[int] | None:
         """A name stands for the same ears in every visit."""
         assert self.server.visit and self.server.job
         study, name = self.server.visit.parts[presented.part].study, self.server.job.listener

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from threadpoolctl import threadpool_limits
+from tqdm import tqdm
 
 from calibration import CalibrationError, check_warning, last_check, load_calibration
 from hearsteer.appliance.jobs import Job, Queue
@@ -37,6 +38,7 @@ def prepare_process() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.nice(19)
     threadpool_limits(1)
+    tqdm.set_lock(threading.RLock())  # its own is a semaphore, which would outlive this process
     threading.Thread(target=leave_with_parent, daemon=True).start()
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import itertools
+import math
 import statistics
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 
 import msgspec
 
+from hearsteer.console.messages import Part as PartState
 from hearsteer.console.messages import Run
 from hearsteer.results.overview import scale_of
 from runner.errors import InputError
@@ -18,6 +20,7 @@ from runner.inference.tally import Tally
 from runner.listeners import SimulatedListener
 from runner.log.reader import Log, read_log
 from runner.log.records import Outcome
+from runner.procedures.steered import Steered
 from runner.study import Study
 from runner.visit import Part
 
@@ -83,10 +86,7 @@ def live_view(data: Path, run: Run) -> dict[str, Any]:
     except (InputError, OSError) as error:
         return view | {"problem": str(error)}
 
-    lengths = [
-        _expected_length(_settings(course.study), part.planned)
-        for course, part in zip(courses, run.parts, strict=True)
-    ]
+    lengths = [_expected_length(course.study, part) for course, part in zip(courses, run.parts, strict=True)]
     if None in lengths:
         return view
     left_s = 0.0
@@ -94,7 +94,7 @@ def live_view(data: Path, run: Run) -> dict[str, Any]:
         zip(courses, run.parts, filter(None, lengths), strict=True)
     ):
         # A run that outlasts what was expected is taken to be near its end.
-        trials = part.answered if part.finished else max(trials, round(part.answered * 1.03) + 1)
+        trials = part.answered if part.finished else max(trials, part.answered + 1)
         view["expected"].append(trials)
         whole_s = course.study.booth_s(trials, blocks)
         pace = _pace_s(answered) / course.study.task.trial_s if index == run.part and len(answered) > 5 else 1
@@ -132,17 +132,22 @@ def _courses(log: Log, run: Run) -> list[Course]:
     return _followed[key]
 
 
-def _settings(study: Study) -> bytes:
-    return msgspec.msgpack.encode(study)
+def _expected_length(study: Study, part: PartState) -> tuple[int, int] | None:
+    """Trials and blocks."""
+    if not isinstance(study.procedure, Steered):
+        return (part.planned, 1) if part.planned else _simulated_length(msgspec.msgpack.encode(study))
+    size = study.procedure.block_trials
+    trials = float(part.planned or size * (study.procedure.blocks or 1))
+    if part.imprecision and part.answered > size * max(len(study.procedure.opening), 1):
+        trials = min(trials, part.answered * max(part.imprecision, 1) ** 2)  # an SD falls with √trials
+    blocks = math.ceil(trials / size)
+    return blocks * size, blocks
 
 
 @functools.lru_cache(maxsize=64)
-def _expected_length(settings: bytes, planned: int | None) -> tuple[int, int] | None:
-    """Trials and blocks: as planned, or else the median of a few simulated listeners'."""
-    study = msgspec.msgpack.decode(settings, type=Study)
-    if planned and study.model_settings and not getattr(study.procedure, "stop_at_steps", None):
-        return planned, getattr(study.procedure, "blocks", 1)
-    runs = []
+def _simulated_length(settings: bytes) -> tuple[int, int] | None:
+    """The median of a few simulated listeners."""
+    study, runs = msgspec.msgpack.decode(settings, type=Study), []
     with contextlib.suppress(InputError):
         for seed in range(SIMULATED_RUNS):
             listener, procedure, blocks = SimulatedListener.draw(study, seed), study.start(seed), 1
@@ -150,4 +155,4 @@ def _expected_length(settings: bytes, planned: int | None) -> tuple[int, int] | 
                 procedure.record(listener.is_correct(trial))
                 blocks = trial.block
             runs.append((procedure.answered, blocks))
-    return statistics.median_low(runs) if runs else (planned, 1) if planned else None
+    return statistics.median_low(runs) if runs else None

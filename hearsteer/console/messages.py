@@ -4,8 +4,9 @@ from typing import Literal
 
 import msgspec
 
+from runner.trial import DONE
+
 MOST_BYTES = 100_000
-DONE = 999  # ends the answer to a sentence
 
 Order = Literal["start", "pause", "stop", "repeat"]  # a web server that has just started asks for a repeat
 
@@ -61,6 +62,7 @@ class Part(msgspec.Struct, frozen=True):
     planned: int | None
     answered: int
     finished: bool
+    imprecision: float | None = None  # the posterior's SD, over that at which steering stops
 
 
 class Run(msgspec.Struct, frozen=True):

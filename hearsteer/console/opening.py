@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import html
+import os
 import socket
 import tempfile
 import threading
@@ -69,9 +70,8 @@ async def keep_open(
 def in_browser(address: str) -> Iterator[None]:
     """By way of a private file, since other users can read a browser's command line."""
     # A confined browser, such as Ubuntu's, sees neither /tmp nor hidden folders.
-    with tempfile.NamedTemporaryFile(
-        "w", prefix="hearsteer-console-", suffix=".html", dir=Path.home()
-    ) as file:
+    folder = Path.home() if os.access(Path.home(), os.W_OK) else None
+    with tempfile.NamedTemporaryFile("w", prefix="hearsteer-console-", suffix=".html", dir=folder) as file:
         file.write(f'<meta http-equiv="refresh" content="0;url={html.escape(address)}">')
         file.flush()
         threading.Thread(target=webbrowser.open, args=(Path(file.name).as_uri(),), daemon=True).start()

@@ -10,6 +10,8 @@ import msgspec
 from hearsteer.console.link import NO_SCREEN, Link
 from hearsteer.console.messages import Answer, Health, Order, Part, Run, Status, Wording
 from runner.log.records import FAMILIARISATION, Outcome, Presented, Record, Result
+from runner.procedures import Procedure
+from runner.procedures.steered import SteeredProcedure
 from runner.study import Study
 from runner.tasks import YES
 
@@ -23,7 +25,13 @@ MOST_CHARACTERS = 200
 def wording_of(study: Study) -> Wording:
     task = str(type(study.task).__struct_config__.tag)
     is_spoken = getattr(study.task, "answered_by", None) == "operator"
-    return Wording("spoken" if is_spoken else task, msgspec.to_builtins(getattr(study, "screen", {})))
+    return Wording("spoken" if is_spoken else task, msgspec.to_builtins(study.screen))
+
+
+def _imprecision(procedure: Procedure) -> float | None:
+    if isinstance(procedure, SteeredProcedure) and procedure.settings.stop_at_steps:
+        return procedure.precision_steps / procedure.settings.stop_at_steps
+    return None
 
 
 class Reporter(logging.Handler):
@@ -93,6 +101,7 @@ class Reporter(logging.Handler):
                 planned=part.procedure.planned_trials,
                 answered=part.procedure.answered + (self._uncounted is not None and part is current),
                 finished=part.index not in unfinished,
+                imprecision=_imprecision(part.procedure),
             )
             for part in visit.parts
         ]
@@ -112,9 +121,7 @@ class Reporter(logging.Handler):
             if presented and presented.short_term_db_spl > -math.inf
             else None,
             cap_db_spl=gate.cap_for(current.study.cap_db_spl),
-            sentence=list(
-                zip(getattr(presented, "word_buttons", ()), getattr(presented, "words", ()), strict=True)
-            ),
+            sentence=list(zip(presented.word_buttons, presented.words, strict=True) if presented else ()),
             truth=self.truth,
             ended=self._ended,
         )
@@ -123,8 +130,8 @@ class Reporter(logging.Handler):
         trial = outcome.presented.trial
         assert self.server.visit
         study = self.server.visit.parts[outcome.presented.part].study
-        if (words := getattr(outcome, "words_correct", None)) is not None:
-            answer = f"{words} words"
+        if (words := outcome.words_correct) is not None:
+            answer = f"{words} of {len(outcome.presented.words)}"
         elif outcome.answer is None:
             answer = "none"
         else:

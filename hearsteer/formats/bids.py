@@ -32,6 +32,8 @@ DESCRIPTIONS = {
     "late_s": "Seconds by which the sound began later than scheduled.",
     "alternatives": "The number of answers among which the listener had to choose.",
     "unit": "The unit of `level`.",
+    "words_correct": "The number of the sentence's words that were right.",
+    "false_alarms": "Presses while waiting for the sound.",
     "n_correct": "The number of right answers at this level.",
     "n_trials": "The number of trials at this level.",
 }
@@ -105,9 +107,8 @@ def _labels(names: Iterable[str]) -> dict[str, str]:
 
 
 def _event(row: Row) -> Row:
-    answered_s = (
-        None if row["answer"] is None or row["response_s"] is None else row["response_s"] - row["onset_s"]
-    )
+    is_timeout = row["answer"] is None and row.get("words_correct") is None
+    answered_s = None if is_timeout or row["response_s"] is None else row["response_s"] - row["onset_s"]
     return {
         "onset": row["onset_s"],
         "duration": row["duration_s"],

@@ -11,11 +11,17 @@ from runner.errors import InputError
 
 MARKS = ("experimentLabel", "paradigm")
 _OF_A_BLOCK = ("listener", "session", "date", "time", "block")
+_USUAL = re.compile(
+    r"|adaptive_difference|response|threshold_(arithmetic|geometric).*|sd(_track\d+)?|condition|listener"
+    r"|session|experiment_?(label)?|date|time|duration|block"
+)
 
 
 def read(path: Path, table: Table) -> Imported:
     keys = list(map(column_key, table.columns))
-    parameters = list(filter(None, table.columns[keys.index("paradigm") + 1 :]))
+    parameters = [
+        name for name in table.columns[keys.index("paradigm") + 1 :] if not _USUAL.fullmatch(column_key(name))
+    ]
     names = {
         "listener": "listener",
         "experiment": "experiment",

@@ -163,21 +163,37 @@ def counted_answers(study: Study, log: Log, outcomes: Iterable[Outcome]) -> Iter
             yield Answered(condition, trial.level, bool(outcome.correct), presented.target, outcome.answer)
 
 
-def _add_log(answers: Answers, log: Log, outcomes: list[Outcome]) -> None:
-    study, before = answers.study, len(answers.trials)
-    for part, logged in enumerate(log.studies):
+def parts_for(study: Study, log: Log) -> list[int]:
+    """The parts whose trials the study explains. Its own go before those that only sound alike."""
+
+    def is_alike(logged: Study) -> bool:
         fields = logged.conditions[0].keys() | logged.stimulus.settings.keys()
-        if logged.practice:
-            logger.warning(f"{log.path}: '{logged.name}' is practice, so its trials are left out.")
-        elif logged.stimulus.function == study.stimulus.function and fields >= study.conditions[0].keys():
-            answers.trials += counted_answers(
-                study, log, (item for item in outcomes if item.presented.part == part)
-            )
-        elif len(log.studies) == 1:
-            raise InputError(
-                f"{log.path} is from '{logged.name}', whose stimuli are not those of '{study.name}'."
-            )
-    if len(answers.trials) > before:
+        return (
+            logged.stimulus.function == study.stimulus.function
+            and fields >= study.conditions[0].keys()
+            and (logged.task.alternatives == 1) == (study.task.alternatives == 1)
+        )
+
+    def is_own(logged: Study) -> bool:
+        ours, theirs = study.model_settings, logged.model_settings
+        return logged.name == study.name or bool(ours and theirs and ours.function == theirs.function)
+
+    alike = [part for part, logged in enumerate(log.studies) if not logged.practice and is_alike(logged)]
+    return [part for part in alike if is_own(log.studies[part])] or alike
+
+
+def _add_log(answers: Answers, log: Log, outcomes: list[Outcome]) -> None:
+    study, parts, (first, *others) = answers.study, parts_for(answers.study, log), log.studies
+    if not others and first.practice:
+        logger.warning(f"{log.path}: '{first.name}' is practice, so its trials are left out.")
+    elif not others and not parts:
+        raise InputError(
+            f"{log.path} is from '{first.name}', whose task or stimuli are not those of '{study.name}'."
+        )
+    if found := list(
+        counted_answers(study, log, (item for item in outcomes if item.presented.part in parts))
+    ):
+        answers.trials += found
         answers.listeners.add(log.header.listener)
         answers.logs.append(log)
 

@@ -8,7 +8,7 @@ from typing import Literal
 
 from hearsteer.formats.curves import measurements
 from hearsteer.formats.reading import Reading, read_other
-from hearsteer.results.answers import gather, is_log, refuse_several
+from hearsteer.results.answers import Answers, gather, is_log, parts_for, refuse_several
 from hearsteer.results.parabola import parabola_estimates
 from hearsteer.results.pooling import is_plain_task, mean_of
 from runner.errors import InputError
@@ -44,6 +44,7 @@ def fit(
         return _fit_without_study(paths, listener, reading, function)
     answers = gather(paths, None if study is None else as_study(study), listener, reading)
     name, tally = answers.study.name, answers.tally()
+    _mention_other_parts(answers)
     if estimator == "parabola":
         return Fit(name, tally.trials, parabola_estimates(answers.study.model, tally), None)
     if answers.study.model_settings:
@@ -61,6 +62,20 @@ def fit(
     if len(answers.logs) != len(paths) or not any(logged):
         raise InputError(f"'{name}' is not fitted afterwards: its results come from its own finished logs.")
     return Fit(name, tally.trials, mean_of(logged), None)
+
+
+def _mention_other_parts(answers: Answers) -> None:
+    others = {
+        study.name
+        for log in answers.logs
+        for part, study in enumerate(log.studies)
+        if not study.practice and part not in parts_for(answers.study, log)
+    }
+    if others:
+        logger.warning(
+            f"Only '{answers.study.name}' is fitted, and not {', '.join(sorted(others))}. "
+            "Choose with --where study=NAME, or see all with `hearsteer results`."
+        )
 
 
 def _fit_without_study(

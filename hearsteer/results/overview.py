@@ -12,7 +12,7 @@ from hearsteer.mishaps.annotated import AnnotatedLog, read_log
 from hearsteer.mishaps.withdrawals import logs_by_listener
 from hearsteer.parallel import parallel_map
 from hearsteer.results.agreement import agreement_rows
-from hearsteer.results.pooling import Sitting, can_refit, mean_of, refit
+from hearsteer.results.pooling import Sitting, can_refit, mean_of, refit, replayed
 from hearsteer.results.rows import Row
 from runner.errors import InputError
 from runner.inference.estimates import Estimate
@@ -91,9 +91,7 @@ def _read_listener(study: Study | None, paths: list[Path]) -> tuple[list[Row], l
 def listener_rows(logs: Sequence[AnnotatedLog], own: Study | None = None) -> list[Row]:
     """Simulated and measured logs, and different studies, are never pooled."""
     series: dict[tuple[str, str], list[Sitting]] = {}
-    for log in sorted(
-        logs, key=lambda log: (_planned_visit(log) or 0, datetime.fromisoformat(log.header.started))
-    ):
+    for log in _in_order(logs):
         begun = {item.presented.part for item in log.outcomes} | log.logged_results.keys() or {0}
         for part in sorted(begun):
             series.setdefault((log.header.kind, log.studies[part].name), []).append((log, part))
@@ -117,8 +115,21 @@ def listener_rows(logs: Sequence[AnnotatedLog], own: Study | None = None) -> lis
     return rows
 
 
+def _in_order(logs: Sequence[AnnotatedLog]) -> list[AnnotatedLog]:
+    """A booth's own numbers are surer than its clock, but two booths each start at 1."""
+    by_serial = len({log.header.serial for log in logs}) == len(logs)
+    return sorted(
+        logs,
+        key=lambda log: (
+            _planned_visit(log) or 0,
+            log.header.serial * by_serial,
+            datetime.fromisoformat(log.header.started),
+        ),
+    )
+
+
 def _planned_visit(log: AnnotatedLog) -> int | None:
-    battery = getattr(log.header, "battery", None)
+    battery = log.header.battery
     return battery.visit if battery and battery.visits > 1 else None
 
 
@@ -136,7 +147,11 @@ def _estimates(log: AnnotatedLog, part: int, given: Study | None) -> dict[str, E
     study = log.studies[part]
     if _is_current(log, part) and not (given and log.excluded_outcomes(part)):
         return log.results[part].estimates
-    return refit([(log, part)], given) if given or can_refit(study) else {}
+    if given or can_refit(study):
+        return refit([(log, part)], given)
+    # An audiogram's procedure cannot leave a trial out, and a lab's own model is not at hand.
+    is_replayable = study.is_speech or not (study.model_settings or log.excluded_outcomes(part) or log.damage)
+    return replayed(log, part) if is_replayable else {}
 
 
 def _status(log: AnnotatedLog, part: int) -> str:

@@ -11,10 +11,12 @@ from hearsteer.results.answers import Answers, counted_answers
 from runner.inference.estimates import Estimate, estimate
 from runner.log.records import Result
 from runner.plugins import is_built_in
+from runner.procedures.audiometry.base import threshold_name
 from runner.procedures.catch_trials import proportion
 from runner.procedures.psychometric import fit_conditions
 from runner.study import Study
 from runner.tasks import ForcedChoice, YesNo
+from runner.visit import Part
 
 logger = logging.getLogger("hearsteer")
 Sitting = tuple[AnnotatedLog, int]  # a log, and one of its parts
@@ -53,6 +55,16 @@ def refit(sittings: Sequence[Sitting], study: Study | None = None) -> dict[str, 
     )
 
 
+def replayed(log: AnnotatedLog, index: int) -> dict[str, Estimate]:
+    """What the study's own procedure makes of the logged answers."""
+    study = log.studies[index]
+    part = Part(index, study, study.start(log.header.seed, index))
+    outcomes = [item for item in log.outcomes if item.presented.part == index and item.void is None]
+    for outcome in outcomes:
+        part.apply(outcome)
+    return part.procedure.estimates() if any(item.presented.trial.counted for item in outcomes) else {}
+
+
 def mean_of(visits: Sequence[dict[str, Estimate]]) -> dict[str, Estimate]:
     """For estimates that cannot be refitted. A side that is open in one visit stays open."""
     pooled = {}
@@ -72,19 +84,21 @@ def without_excluded(log: AnnotatedLog, result: Result) -> Result:
         return result
     study = log.studies[result.part]
     changes: dict = {"estimates": {}}
-    if tracks := getattr(result, "tracks", ()):
+    if tracks := result.tracks:
         touched = {trial.track or trial.block for trial in excluded}
         changes["tracks"] = tuple(
             replace(track, threshold=None, stop_reason="excluded") if track.track in touched else track
             for track in tracks
         )
-    if audiogram := getattr(result, "audiogram", None):
+    if audiogram := result.audiogram:
         tones = [study.stimulus.settings | trial.condition for trial in excluded]
         spoilt = {(tone.get("ear"), tone.get("frequency_hz")) for tone in tones}
         points = tuple(point for point in audiogram.points if (point.ear, point.frequency_hz) not in spoilt)
-        names = {f"{point.ear}_{point.frequency_hz:g}_hz" for point in points}
+        names = {threshold_name(point.ear, point.frequency_hz) for point in points}
         changes["audiogram"] = replace(audiogram, points=points) if points else None
         changes["estimates"] = {name: item for name, item in result.estimates.items() if name in names}
+    elif study.is_speech:
+        changes["estimates"] = replayed(log, result.part)
     elif can_refit(study):
         changes["estimates"] = refit([(log, result.part)])
     elif result.estimates and not log.exclusion(result.part):

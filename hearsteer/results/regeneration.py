@@ -4,6 +4,7 @@ from pathlib import Path
 
 from numpy.typing import NDArray
 
+from hearsteer.speech.booth import with_speech
 from runner.errors import InputError
 from runner.log.reader import Log, read_log
 from runner.study import Study
@@ -20,4 +21,8 @@ def regenerate(log: Log | str | Path, row: int, study: Study | str | Path | None
         raise InputError(f"{log.path} has {len(log.outcomes)} presentations, so no row {row}.")
     presented = log.outcomes[row].presented
     source = log.studies[presented.part] if study is None else as_study(study)
-    return source.present(presented.trial, log.header.seed, presented.part, presented.attempt).sound_pa
+    return (
+        with_speech(source)
+        .present(presented.trial, log.header.seed, presented.part, presented.attempt)
+        .sound_pa
+    )

@@ -55,6 +55,8 @@ def trial_rows(log: AnnotatedLog) -> list[Row]:
             "alternatives": trial.alternatives,
             "unit": study.levels.unit,
         }
+        if presented.words:
+            own |= {"target": " ".join(presented.words), "answer": None}
         own |= {name: _plain(getattr(outcome, name)) for name in extras}
         taken = row.keys() | numbers.keys() | own.keys()
         before, after = (
@@ -75,7 +77,7 @@ def track_rows(log: AnnotatedLog) -> list[Row]:
     for part, result in log.results.items():
         study = log.studies[part]
         origin = {"listener": log.header.listener, "started": log.header.started, "study": study.name}
-        for track in (item for item in getattr(result, "tracks", ()) if item.stop_reason):
+        for track in (item for item in result.tracks if item.stop_reason):
             measured = track.reversals[
                 max(getattr(study.procedure, "step_changes_at_reversal", ()), default=0) :
             ]

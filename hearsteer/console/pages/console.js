@@ -1,4 +1,4 @@
-const MOST_CHARTS = 6, TABLE_ROWS = 6, DONE = 999;
+const MOST_CHARTS = 6, TABLE_ROWS = 6, DRAW_MS = 100, DONE = 999;
 const known = {};
 const nothing = (text, tag = "div") => html(tag, { class: "muted" }, text);
 const set = (id, ...children) => byId(id).replaceChildren(...children.flat().filter(Boolean));
@@ -25,7 +25,8 @@ function minutes(seconds) {
 const shownRun = () => (["idle", "measuring", "paused"].includes(known.status.state) ? known.status.run : null);
 const shownLive = () => (known.live && known.live.log === shownRun()?.log ? known.live : null);
 
-const verdicts = (run) => (run.parts[run.part].wording.task === "detection" ? ["heard", "not heard"] : ["right", "wrong"]);
+const isDetection = (run) => run.parts[run.part].wording.task === "detection";
+const verdicts = (run) => (isDetection(run) ? ["heard", "missed"] : ["right", "wrong"]);
 
 function showNow() {
   const { state, detail, job } = known.status, active = state === "measuring" || state === "paused";
@@ -63,10 +64,11 @@ function showNow() {
 
 function showEstimates() {
   const estimates = shownLive()?.estimates ?? [];
-  const many = estimates.length > MOST_CHARTS;
+  // An audiogram's points are settled one by one, so they have no course to draw.
+  const many = estimates.length > MOST_CHARTS || (estimates.length > 0 && isDetection(shownRun()));
   byId("truth").hidden = many || !estimates.some(({ name }) => name in shownRun().truth);
   byId("estimates").classList.toggle("many", many);
-  set("estimates", estimates.length ? estimates.map((item) => {
+  redraw("estimates", [estimates, shownLive()?.problem], () => estimates.length ? estimates.map((item) => {
     const [, value, low, high] = item.course.at(-1);
     item = { ...item, truth: shownRun().truth[item.name] };
     const caption = html("figcaption", {}, html("span", {}, item.name),
@@ -157,10 +159,19 @@ const sections = {
   archive: showArchive,
 };
 
+// However fast the news come, the page is drawn a few times a second.
+const due = new Set();
+function draw() {
+  const names = [...due];
+  due.clear();
+  for (const name of names) sections[name]?.(known[name]);
+}
+
 connect("/api/live", (message) => {
   byId("offline").hidden = true;
   Object.assign(known, message);
-  for (const [name, value] of Object.entries(message)) sections[name]?.(value);
+  if (!due.size) setTimeout(draw, DRAW_MS);
+  for (const name of Object.keys(message)) due.add(name);
 }, () => (byId("offline").hidden = false));
 
 for (const order of ["start", "pause", "stop"]) byId(order).addEventListener("click", () => post(order));

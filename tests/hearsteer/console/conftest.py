@@ -63,7 +63,7 @@ class Booth:
         for number in self.server.queue.waiting():
             self.server.queue.remove(number)
         self.until(lambda: self.server.stop() or self.server.status.state == "idle")
-        self.simulated.answers_itself, self.simulated.speed = True, 30
+        self.simulated.answers_itself, self.simulated.speed = True, 15
         self.server._last_listener = None  # or the screen would wait for the listeners to change places
 
 
@@ -73,7 +73,7 @@ def running_booth(tmp_path_factory):
     for name, text in STUDIES.items():
         (folder / f"{name}.toml").write_text(text)
     options = Options(port=0, studies=folder, simulated=True)
-    with simulated_booth(folder / "data", 30, options=options) as (simulated, access):
+    with simulated_booth(folder / "data", 15, options=options) as (simulated, access):
         thread = threading.Thread(target=simulated.server.run, daemon=True)
         thread.start()
         yield Booth(simulated, access)

@@ -84,3 +84,15 @@ def test_format_1_stays_readable_and_a_broken_line_stops_the_analysis(cli, log):
     assert cli.json("fit", log)["trials"] == 138
     annotations.beside(log).write_text(FORMAT_1[:-30])
     assert "annotations.jsonl, line 1" in cli.refusal("fit", log)
+
+
+def test_an_audiogram_that_crashed_still_has_its_settled_points(cli, tmp_path):
+    log, (logged,) = measure_simulated(
+        SimulatedListener.draw(load_study("audiogram"), seed=1), tmp_path, 1, trials=15
+    )
+    log.write_bytes(log.read_bytes()[:-5])
+    rows = cli.json("results", tmp_path)["results"]
+    assert {row["parameter"]: row["value"] for row in rows} == {
+        name: item.value for name, item in logged.estimates.items()
+    }
+    assert logged.estimates

@@ -12,10 +12,12 @@ from hearsteer.results.agreement import agreement, agreement_rows
 from hearsteer.results.fitting import fit
 from hearsteer.results.overview import read_results
 from hearsteer.results.pooling import mean_of
+from runner.battery_files import load_study_or_battery
 from runner.inference.estimates import Estimate
 from runner.listeners import SimulatedListener
 from runner.log.framing import frames
 from runner.study_files import load_study
+from tools.scripted import ScriptedBooth
 
 
 @pytest.fixture(scope="module")
@@ -114,3 +116,39 @@ def test_two_studies_of_one_model_are_compared_without_bounds():
 def test_a_mean_of_visits_keeps_an_open_side_open():
     pooled = mean_of([{"a": Estimate(10, 7, 13)}, {"a": Estimate(20, 16, math.inf)}])
     assert pooled == {"a": Estimate(15, 12.5, math.inf)}
+
+
+BATTERY = """
+rest_s = 0
+[studies.steered]
+extends = "binaural-paper"
+procedure = { blocks = 1, block_trials = 12 }
+[studies.heard]
+extends = "tone-in-noise"
+task = { kind = "yes-no" }
+procedure = { kind = "constant", levels = [-30, 0], repeats = 2 }
+conditions = [{ tone_ipd_deg = 0 }]
+[[visits]]
+parts = ["steered", "heard"]
+repeats = 2
+"""
+
+
+def test_the_parts_of_a_battery_are_kept_apart(cli, study_file, tmp_path):
+    battery = load_study_or_battery(study_file(BATTERY, None, "pilot"))
+    logs = [ScriptedBooth(battery, lambda shown: shown.target).run(tmp_path / "data").path for _ in range(2)]
+    fitted = cli("fit", logs[0])
+    assert "10 counted trials" in fitted.stdout and "and not heard" in fitted.stderr
+    assert cli.json("fit", logs[0], "--where", "study=heard")["trials"] == 4
+
+    assert "1 (steered), 2 (heard)" in cli.refusal(
+        "annotate", logs[1], "--exclude-trials", "3", "--reason", "x"
+    )
+    cli("annotate", logs[1], "--exclude-run", "--part", "2", "--reason", "asleep")
+    rows = read_results(tmp_path / "data").results
+    assert {(row["study"], row["visit"], row["trials"]) for row in rows} == {
+        *[("steered", 1, 10), ("steered", 2, 10), ("steered", "pooled", 20)],
+        *[("heard", 1, 4), ("heard", 2, 0)],
+    }
+    cli("export", tmp_path / "data", "--format", "bids", "--out", tmp_path / "bids")
+    assert len(list((tmp_path / "bids").rglob("*_events.tsv"))) == 4
