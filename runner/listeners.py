@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from runner.inference.listener_model import guess_rate
 from runner.log.records import Presented
 from runner.models.logistic import logistic
+from runner.procedures import Procedure
 from runner.procedures.audiometry import AudiogramSettings
 from runner.procedures.audiometry.base import threshold_name
 from runner.procedures.audiometry.prior import Population
@@ -63,6 +64,10 @@ class SimulatedListener:
 
     def is_correct(self, trial: Trial) -> bool:
         return self.rng.random_sample() < (1 - FALSE_ALARM_RATE if trial.catch else self.probability(trial))
+
+    def answer(self, procedure: Procedure, trial: Trial) -> None:
+        """Without sound or buttons."""
+        procedure.record(self.is_correct(trial))
 
     def choose_button(self, presented: Presented) -> int | list[int] | None:
         """None for a detection that goes unheard."""

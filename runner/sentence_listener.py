@@ -6,8 +6,10 @@ import numpy as np
 
 from runner.listeners import SimulatedListener
 from runner.log.records import Presented
-from runner.procedures.plomp import plomp_db_spl
-from runner.procedures.sentences import noise_db_spl, word_probability
+from runner.procedures import Procedure
+from runner.procedures.plomp import SteeredPlomp, plomp_db_spl
+from runner.procedures.psychometric import estimate_name
+from runner.procedures.sentences import USUAL_WORDS, SentenceProcedure, noise_db_spl, word_probability
 from runner.randomness import random_for
 from runner.study import Study
 from runner.trial import DONE, Condition, Trial
@@ -34,7 +36,18 @@ class SentenceListener(SimulatedListener):
 
     @property
     def truth(self) -> dict[str, float]:
-        return {"srt_in_quiet_db_spl": float(self.steps[0]), "srt_in_loud_noise_db_snr": float(self.steps[1])}
+        study, (quiet_db_spl, snr_db) = self.study, self.steps.tolist()
+        if isinstance(study.procedure, SteeredPlomp):
+            ears = (
+                study.procedure.quantities(study, item, quiet_db_spl, snr_db) for item in study.conditions
+            )
+            return {name: value for ear in ears for name, value in ear.items()}
+        truth = {}
+        for condition in study.conditions:
+            srt = truth[estimate_name(study, "srt_db_spl", condition)] = self.srt_db_spl(condition)
+            if np.isfinite(noise := noise_db_spl(study, condition)):
+                truth[estimate_name(study, "srt_db_snr", condition)] = srt - noise
+        return truth
 
     def srt_db_spl(self, condition: Condition) -> float:
         return float(
@@ -45,6 +58,13 @@ class SentenceListener(SimulatedListener):
         """Of each word, drawn anew for every sentence."""
         above_db = trial.level - self.srt_db_spl(trial.condition) + self.rng.normal(0, SENTENCE_SD_DB)
         return float(word_probability(above_db, self.slope_per_db))
+
+    def answer(self, procedure: Procedure, trial: Trial) -> None:
+        right = self.rng.binomial(USUAL_WORDS, self.probability(trial))
+        if isinstance(procedure, SentenceProcedure):
+            procedure.record_words(right)
+        else:
+            procedure.record(2 * right > USUAL_WORDS)
 
     def choose_button(self, presented: Presented) -> list[int]:
         """The presses of a listener who marks what was heard, and does not guess."""

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from hearsteer.audiograms import read_audiograms
+from hearsteer.audiograms.headers import find_role
 from hearsteer.speech.listener import NOISE_DB_SPL, STANDARD, Measurement, as_thresholds
 from hearsteer.speech.logs import has_audiogram, is_log, log_measurements
 from hearsteer.speech.material import QUIET
@@ -112,8 +113,10 @@ def _single_ears(ears: Any) -> list[Ear]:
 
 
 def _table_measurements(table: Table) -> Iterator[tuple[str, str, Measurement]]:
-    def texts(name: str, default: str) -> list[str]:
-        return table.texts(name) if name in table else [default] * len(table.rows)
+    def texts(name: str) -> list[str]:
+        if name in ("listener", "ear") and (place := find_role(table.columns, name)) is not None:
+            name = table.columns[place]  # also "id" or "side", as in a table of audiograms
+        return table.texts(name) if name in table else [""] * len(table.rows)
 
     def numbers(name: str) -> list[float]:
         return (
@@ -124,7 +127,7 @@ def _table_measurements(table: Table) -> Iterator[tuple[str, str, Measurement]]:
         raise InputError(f"{table.source} needs a column 'srt_db_spl' or 'srt_db_snr', which names the unit.")
     table.texts("noise")
     columns = [
-        *(texts(name, "") for name in ("listener", "ear", "noise", "material")),
+        *(texts(name) for name in ("listener", "ear", "noise", "material")),
         *map(numbers, SRT_COLUMNS[3:6]),
     ]
     empty = 0
@@ -139,7 +142,9 @@ def _table_measurements(table: Table) -> Iterator[tuple[str, str, Measurement]]:
             continue
         if noise != QUIET and not NOISE_DB_SPL[0] <= level <= NOISE_DB_SPL[1]:
             raise table.error(
-                row, "noise_db_spl", f"a noise needs a level from {NOISE_DB_SPL[0]} to {NOISE_DB_SPL[1]}"
+                row,
+                "noise_db_spl",
+                f"the noise '{noise}' needs a level from {NOISE_DB_SPL[0]} to {NOISE_DB_SPL[1]}",
             )
         if math.isnan(srt) and noise == QUIET:
             raise table.error(row, "srt_db_snr", "quiet has no SNR. Give this SRT in a column 'srt_db_spl'")

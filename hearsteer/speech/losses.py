@@ -17,6 +17,7 @@ from runner.errors import InputError
 NORMAL_QUIET_DB_SPL = 19.9
 NORMAL_SNRS_DB = {"stationary": -7.1, "fluctuating": -19.3}
 USUAL_POWERS = {"fluctuating": 0.3}  # the paper's fit for normal hearing; 1 in any other noise
+LEAST_RISE_DB, CLEAR_RISE_DB = 2, 8  # of the SRT over its flat part
 LEVELS_FOR_POWER = 4  # with fewer, a free exponent would leave no residual
 
 
@@ -26,7 +27,7 @@ class Losses:
     ear: str
     noise: str
     material: str
-    attenuation_db: float
+    attenuation_db: float  # NaN if the SRTs do not determine it
     distortion_db: float
     curve: PlompCurve
     normal: PlompCurve
@@ -106,9 +107,15 @@ def _losses(
         for level, srt in zip(levels, srts, strict=True)
         if srt < math.inf
     ]
-    caution = ""
-    if max(reached) < curve.knee_db_spl + 5:
-        caution = "no noise was well above the knee: only A + D is determined"
-    elif min(reached) > curve.knee_db_spl - 5:
-        caution = "no noise was well below the knee: only D is determined"
-    return Losses(*names, *curve.losses_db(normal), curve, normal, power is None, caution, list(levels), srts)
+    least_rise_db, most_rise_db = curve.srt_db_spl([min(reached), max(reached)]) - curve.quiet_db_spl
+    (attenuation_db, distortion_db), caution = curve.losses_db(normal), ""
+    if most_rise_db < LEAST_RISE_DB:
+        attenuation_db = distortion_db = math.nan
+        caution = "no noise raised the SRT enough to tell A from D. Add a louder one"
+    elif least_rise_db > CLEAR_RISE_DB:
+        attenuation_db, caution = math.nan, "no SRT lies on the flat part, so A is unknown. Add one in quiet"
+    elif most_rise_db < CLEAR_RISE_DB:
+        caution = "the loudest noise lies near the knee, so A and D depend much on P"
+    return Losses(
+        *names, attenuation_db, distortion_db, curve, normal, power is None, caution, list(levels), srts
+    )

@@ -43,11 +43,9 @@ class Report(Page):
             left.grid(False)
             edges = (np.r_[levels - 1.5, levels[-1] + 1.5] for levels in (columns, rows))
             drawing.colorbar(
-                left.pcolormesh(*edges, grid, vmin=0, vmax=100, cmap="Blues"), label="Words right (%)"
+                left.pcolormesh(*edges, grid, vmin=0, vmax=100, cmap="Blues"),
             )
-            left.set(
-                xlabel="Test level (dB SPL)", ylabel="Training level (dB SPL)", title="Recognition result map"
-            )
+            left.set(xlabel="Test level (dB SPL)", ylabel="Training level (dB SPL)", title="Words right (%)")
             for level, row in zip(rows, grid, strict=True):
                 best = abs(level - result.training_db_spl) < 1
                 right.plot(
@@ -58,7 +56,9 @@ class Report(Page):
                     zorder=2 + best,
                 )
             right.axhline(50, color=MUTED, linewidth=0.8)
-            right.set(xlabel="Test level (dB SPL)", ylabel="Words right (%)", ylim=(0, 102), title="Its rows")
+            right.set(
+                xlabel="Test level (dB SPL)", ylabel="Words right (%)", ylim=(0, 102), title="The map's rows"
+            )
             if result.reached:
                 left.plot(result.srt_db_spl, result.training_db_spl, "o", color=COLOURS[1])
                 right.errorbar(
@@ -66,7 +66,8 @@ class Report(Page):
                 )
         self.figure(
             drawing,
-            "The orange point is the SRT, with ± 2 SD. The search did not need any blank cell.",
+            "The orange point is the SRT, with ± 2 SD. "
+            "Without --full-map, only the cells that the search needed are shown.",
         )
 
     def tones(self, results: Sequence["ToneSimulation"]) -> None:

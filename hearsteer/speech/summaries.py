@@ -92,7 +92,11 @@ def of_losses(fits: Sequence["Losses"], remarks: list[str]) -> Summary:
             fit.noise,
             *map(decibels, (fit.attenuation_db, fit.distortion_db)),
             f"{fit.curve.power:.2f}" + " (fixed)" * (not fit.power_fitted),
-            *map(decibels, (fit.curve.quiet_db_spl, fit.curve.snr_db, fit.curve.deviation_db)),
+            ""
+            if math.isnan(fit.attenuation_db) and not math.isnan(fit.distortion_db)
+            else decibels(fit.curve.quiet_db_spl),
+            "" if math.isnan(fit.distortion_db) else decibels(fit.curve.snr_db),
+            decibels(fit.curve.deviation_db),
         ]
         for fit in fits
     ]

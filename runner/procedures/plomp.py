@@ -5,7 +5,7 @@ sentence gets the two levels after which the variances of A and D are expected t
 """
 
 import math
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
 import numpy as np
@@ -64,6 +64,18 @@ class SteeredPlomp(SentenceSettings, frozen=True, kw_only=True, tag="plomp", tag
 
     def start(self, study: "Study", seed: int, part: int) -> "PlompProcedure":
         return PlompProcedure(study, self)
+
+    def quantities(
+        self, study: "Study", condition: Condition, quiet_db_spl: Any, snr_db: Any
+    ) -> dict[str, Any]:
+        """What is reported of a curve, or of a grid of curves, for the condition's ear."""
+        whose = f" (ear {_ear(condition)})" if len(_by_ear(study)) > 1 else ""
+        distortion_db = snr_db - self.normal_snr_db
+        return {
+            f"attenuation_db{whose}": quiet_db_spl - self.normal_quiet_db_spl - distortion_db,
+            f"distortion_db{whose}": distortion_db,
+            f"srt_in_quiet_db_spl{whose}": quiet_db_spl,
+        }
 
 
 class PlompProcedure(SentenceProcedure):
@@ -141,17 +153,11 @@ class PlompProcedure(SentenceProcedure):
         return Estimate(found.value, low, high)
 
     def _thresholds(self) -> dict[str, Estimate]:
-        distortion = SNR_DB - self.settings.normal_snr_db
-        quantities = {
-            "attenuation_db": QUIET_DB_SPL - self.settings.normal_quiet_db_spl - distortion,
-            "distortion_db": distortion,
-            "srt_in_quiet_db_spl": QUIET_DB_SPL,
-        }
         return {
-            f"{name} (ear {ear})" if len(self.ears) > 1 else name: self._estimate(ear, values)
-            for ear in self.ears
+            name: self._estimate(ear, values)
+            for ear, own in self.ears.items()
             if self._counted(ear)
-            for name, values in quantities.items()
+            for name, values in self.settings.quantities(self.study, own[0], QUIET_DB_SPL, SNR_DB).items()
         }
 
     def srts_db_spl(self) -> list[tuple[Condition, Estimate]]:

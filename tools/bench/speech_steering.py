@@ -11,7 +11,7 @@ from hearsteer.parallel import parallel_map
 from hearsteer.speech import fit_plomp
 from runner.procedures.matrix import BrandKollmeier, MatrixProcedure, fit_srt
 from runner.procedures.plomp import PlompProcedure, SteeredPlomp
-from runner.procedures.sentences import USUAL_WORDS, SentenceProcedure, noise_db_spl
+from runner.procedures.sentences import SentenceProcedure, noise_db_spl
 from runner.sentence_listener import NORMAL_DB, SentenceListener
 from runner.study import Study
 from runner.study_files import load_study
@@ -55,7 +55,7 @@ def _run(study: Study, index: int) -> tuple[NDArray, NDArray, NDArray, NDArray]:
 
     def answer(procedure: SentenceProcedure, until: int) -> None:
         while procedure.answered < until and (trial := procedure.next()):
-            procedure.record_words(listener.rng.binomial(USUAL_WORDS, listener.probability(trial)))
+            listener.answer(procedure, trial)
 
     def errors(procedure: PlompProcedure) -> NDArray:
         estimates = procedure.estimates()

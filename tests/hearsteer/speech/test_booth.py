@@ -37,7 +37,7 @@ def hears_from(level_db_spl):
 def run(study, listener):
     procedure = study.start()
     while trial := procedure.next():
-        procedure.record_words(listener.rng.binomial(5, listener.probability(trial)))
+        listener.answer(procedure, trial)
     return procedure
 
 
@@ -178,6 +178,9 @@ def test_a_plomp_log_feeds_the_fit(cli, study_file, espeak, tmp_path):
     path, (result,) = measure_simulated(SimulatedListener.draw(study, 1), tmp_path, seed=1)
     fit = cli.json("speech", "plomp", path, "--ear", "left")["fits"][0]
     assert fit["material"] == "espeak-en"
+    assert read_log(path).header.truth == pytest.approx(
+        {name: item.value for name, item in result.estimates.items()}, abs=6
+    )
     assert "espeak-en. Synthetic speech has no clinical norms" in material_note(read_log(path).studies[0])
     assert fit["distortion_db"] == pytest.approx(result.estimates["distortion_db (ear left)"].value, abs=0.2)
 

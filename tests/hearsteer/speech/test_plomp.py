@@ -34,13 +34,17 @@ def test_two_levels_need_a_fixed_exponent():
 def test_measured_srts_give_a_and_d(cli, write, tmp_path):
     table = write(
         "srts.csv",
-        "Listener;Noise;Noise dB SPL;SRT dB SPL;SRT dB SNR\nP1;Quiet;;44,9;\nP1;stationary;85;;-2,1\n"
+        "Patient ID;Noise;Noise dB SPL;SRT dB SPL;SRT dB SNR\nP1;Quiet;;44,9;\nP1;stationary;85;;-2,1\n"
         "P2;quiet;;70;\nP2;stationary;65;70,5;\n",
     )
     first, second = cli.json("speech", "plomp", table, "--out", tmp_path / "report.html")["fits"]
     assert (first["attenuation_db"], first["distortion_db"]) == pytest.approx((20, 5), abs=0.01)
     assert (first["caution"], first["power_fitted"]) == ("", False)
-    assert "only A + D" in second["caution"]
+    assert (second["attenuation_db"], second["distortion_db"]) == (None, None)
+    assert "Add a louder one" in second["caution"]
+    loud = write("loud.csv", "noise,noise_db_spl,srt_db_snr\nstationary,65,-4.1\nstationary,80,-4.1\n")
+    (fit,) = cli.json("speech", "plomp", loud)["fits"]
+    assert (fit["attenuation_db"], fit["distortion_db"]) == (None, pytest.approx(3, abs=0.1))
 
 
 def test_simulated_srts_give_a_and_d(cli, small_folder, brief, write):
