@@ -155,6 +155,8 @@ def read_table(
     columns = numbered[header][1]
     body = [(line, row) for line, row in numbered[header + 1 :] if row != columns]
     for line, row in body:
+        if len(row) == len(columns):
+            continue
         if any(row[len(columns) :]):
             raise InputError(
                 f"{path}, line {line}: it has more cells than the header's {len(columns)}. "
@@ -166,7 +168,7 @@ def read_table(
 
 
 def _filled(rows: Iterable[Sequence[str]]) -> list[tuple[int, list[str]]]:
-    stripped = ([text.strip() for text in row] for row in rows)
+    stripped = (list(map(str.strip, row)) for row in rows)
     return [(line, row) for line, row in enumerate(stripped, 1) if any(row)]
 
 

@@ -13,6 +13,9 @@ logger = logging.getLogger("hearsteer")
 def log_points(path: Path) -> Iterator[Point]:
     log = open_log(path)
     header = log.header
+    if not any(result.audiogram for result in log.results.values()):
+        # A point with this status is counted as left out.
+        yield Point(header.listener, "", "", "air", 1000, None, "a log without an audiogram")
     for result in log.results.values():
         if not (audiogram := result.audiogram):
             continue

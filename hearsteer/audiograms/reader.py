@@ -28,13 +28,14 @@ def read_audiograms(
     listener_column: str | None = None,
     sheet: str | None = None,
 ) -> Audiograms:
-    """Read a file, the Oldenburg record's folder, a data frame, or a list of these.
+    """Read a file, a folder of logs or of the Oldenburg record, a data frame, or a list of these.
 
     `codes` declares special cells, as in {"999": "no-response"}. `visit` is "all", "first" or "last".
     """
     if isinstance(source, Audiograms):
         return choose_visits(source, visit)
-    items = [_place(item) for item in (source if isinstance(source, list | tuple) else [source])]
+    given = source if isinstance(source, list | tuple) else [source]
+    items = [one for item in given for one in _sources(item)]
     once = {item.resolve() if isinstance(item, Path) else id(item): item for item in items}
     tables = [_table(item, sheet) for item in once.values()]
     if not tables:
@@ -53,15 +54,19 @@ def read_audiograms(
     return audiograms
 
 
-def _place(item: Any) -> Any:
-    """Any of the Oldenburg record's files stands for its folder."""
+def _sources(item: Any) -> list[Any]:
+    """Any of the Oldenburg record's files stands for its folder, and any other folder for its logs."""
     if not isinstance(item, str | os.PathLike):
-        return item
+        return [item]
     path = Path(item)
     if not path.exists():
         raise InputError(f"{path} does not exist.")
+    if path.is_dir() and not any((path / name).is_file() for name in json_files.OLDENBURG_FILES):
+        if not (logs := sorted(path.rglob("*.msgpack"))):
+            raise InputError(f"{path} holds neither logs nor the Oldenburg record. Name the files in it.")
+        return logs
     beside_others = sum((path.parent / name).is_file() for name in json_files.OLDENBURG_FILES) > 1
-    return path.parent if path.name in json_files.OLDENBURG_FILES and beside_others else path
+    return [path.parent if path.name in json_files.OLDENBURG_FILES and beside_others else path]
 
 
 def _table(item: Any, sheet: str | None) -> Table:

@@ -56,6 +56,8 @@ class Rows:
 
     def audiogram_of_each(self) -> tuple[NDArray, list[int]]:
         """Each kept row's audiogram, and each audiogram's first row."""
+        if "listener" in self.layout.roles and len(set(self.listeners)) == len(self.listeners):
+            return np.cumsum(self.kept) - 1, np.flatnonzero(self.kept).tolist()
         long = "frequency" in self.layout.roles
         curves = list(zip(self.ears.tolist(), self.kinds.tolist(), self.masked.tolist(), strict=True))
         if "listener" not in self.layout.roles:

@@ -90,8 +90,9 @@ def _kinds(rows: Rows, heading: headers.Heading) -> NDArray:
 def _levels(rows: Rows, codes: cells.Codes) -> dict[int, NDArray]:
     table, names, levels = rows.table, rows.layout.names, {}
     kept, seen = table.select(rows.kept & ~rows.silent), set[float]()
+    columns = np.array(kept.rows, object).reshape(-1, len(names)).T
     for place, heading in rows.layout.levels.items():
-        texts = [row[place] for row in kept.rows]
+        texts = columns[place].tolist()
         meanings = {}
         for text in dict.fromkeys(texts):
             try:

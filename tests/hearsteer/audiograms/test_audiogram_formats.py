@@ -181,8 +181,10 @@ def test_our_own_log(tmp_path, simulated_log):
     )
     with pytest.raises(InputError, match="too many false alarms"):
         read_audiograms(log_with(10))
-    with pytest.raises(InputError, match="holds no audiogram"):
+    with pytest.raises(InputError, match="a log without an audiogram"):
         read_audiograms(simulated_log)
+    folder = read_audiograms([tmp_path, simulated_log])
+    assert (folder.at([500])[:, :2, 0].tolist(), folder.left_out.total()) == ([[15, 120]], 3)
 
 
 @pytest.mark.parametrize(
