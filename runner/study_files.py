@@ -35,7 +35,7 @@ def load_study(study: str | Path) -> Study:
 
 def study_from_table(data: dict[str, Any], path: Path, source: object) -> Study:
     """`path` is the file that holds the table, and `source` names the table in errors."""
-    ours = {"folder": str(path.resolve().parent), "hearing_levels": []}
+    ours: dict[str, Any] = {"folder": str(path.resolve().parent), "hearing_levels": [], "speech": None}
     loaded = convert(_extend(data, path, MOST_ANCESTORS) | ours, Study, source)
     try:
         loaded.check()

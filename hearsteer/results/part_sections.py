@@ -7,6 +7,7 @@ from hearsteer.results import figures
 from hearsteer.results.audiogram_section import add_audiogram
 from hearsteer.results.summary import estimate_table
 from hearsteer.results.threshold_sections import add_counts, add_curves, add_tracks, threshold_caption
+from hearsteer.speech.booth import material_note
 from runner.barriers import barrier
 from runner.inference.tally import Tally
 from runner.log.reader import Log
@@ -64,6 +65,8 @@ def add_part(page: Page, log: Log, part: int, whose: str) -> None:
         return add_audiogram(page, result.audiogram)
     if len(log.studies) > 1 and study.description:
         page.text(study.description)
+    if note := material_note(study):
+        page.text(note)
 
     tracks = result.tracks if result else ()
     has_curves = isinstance(study.procedure, Constant | SteeredThreshold) and not study.model_settings

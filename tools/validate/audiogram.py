@@ -77,6 +77,11 @@ def check(data: Path, seed: int = 1) -> Iterator[Finding]:
         "Presentations per ear, Hughson-Westlake over steered", counts, "at least 2.2×", ratio >= 2.2
     )
     yield _error("Steered, RMS error", ours.errors_db, 3)
+    alone = run(on_survey_frequencies("audiogram", both_ears=False), people, seed)
+    yield Finding(
+        "Steered, one ear without the other's help",
+        f"{rms(alone.errors_db):.2f} dB in {alone.presentations_per_ear:.1f}",
+    )
     yield Finding(
         "Hughson-Westlake, RMS error",
         f"{rms(theirs.errors_db):.2f} dB; "
@@ -89,7 +94,8 @@ def check(data: Path, seed: int = 1) -> Iterator[Finding]:
     yield Finding("Steered searches without a result", f"{missing:.2%}", "under 0.1 %", missing < 0.001)
 
     # One notch in one ear, so that the other ear gives no hint, at a frequency that has two neighbours.
-    notched = people[people.max(axis=(1, 2)) <= 115 - NOTCH_DB]
+    # Rare large errors dominate this figure, so it takes more people.
+    notched = everyone[everyone.max(axis=(1, 2)) <= 115 - NOTCH_DB][: 3 * PEOPLE]
     where = np.arange(len(notched)), rng.randint(2, size=len(notched)), rng.randint(1, 6, len(notched))
     notched[where] += NOTCH_DB
     yield _error(f"At a {NOTCH_DB} dB notch", run(steered, notched, seed).errors_db[where], 4)

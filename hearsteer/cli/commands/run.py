@@ -97,7 +97,8 @@ def _show(path: Path, results: "list[Result]", as_json: bool) -> None:
         if place:
             click.echo(f"\n{place.studies[result.part]}")
         if result.audiogram:
-            print_table(*audiogram_table(result.audiogram))
+            if result.audiogram.points:
+                print_table(*audiogram_table(result.audiogram))
             for warning in audiogram_warnings(result.audiogram):
                 tell(warning)
         elif result.estimates:

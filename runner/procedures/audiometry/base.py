@@ -108,7 +108,14 @@ class AudiogramProcedure(BaseProcedure):
 
     @property
     def stop_reason(self) -> str | None:
-        return "all frequencies done" if self._finished == len(self.study.conditions) else None
+        """It carries the doubts, so that they show wherever the estimates are listed."""
+        if self._finished < len(self.study.conditions):
+            return None
+        audiogram = self.audiogram()
+        if not audiogram.reliable:
+            return "unreliable, with too many false alarms"
+        masking = any(point.needs_masking for point in audiogram.points)
+        return "done, but needs masking" if masking else "all frequencies done"
 
     def _choose(self) -> Trial:
         search = self._search(self._finished)

@@ -118,7 +118,7 @@ def test_false_alarms_are_counted_across_a_resume_and_never_include_anyone(batte
     log = run(resume=True)
     audiogram = log.results[0].audiogram
     assert audiogram.false_alarms == (audiogram.presentations + 1) // 2 and not audiogram.reliable
-    assert "too many false alarms" in log.results[1].stop_reason
+    assert all("too many false alarms" in result.stop_reason for result in log.results.values())
     assert standing(tmp_path)[0][1] == "ready" and 1 in standing(tmp_path)[0][2]
 
 

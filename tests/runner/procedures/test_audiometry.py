@@ -59,6 +59,7 @@ def test_only_an_ear_that_may_hear_across_needs_masking(study):
         (point.ear, point.frequency_hz) for point in procedure.audiogram().points if point.needs_masking
     ]
     assert marked == [("left", 4000), ("left", 6000)]
+    assert procedure.stop_reason == "done, but needs masking"
 
 
 @both
