@@ -28,7 +28,7 @@ lint: .venv/dev
 bench: .venv/bench .venv/built
 	$(BIN)/python -m tools.bench $(ONLY)
 
-# DATA is a folder of outside data; see docs/validation.md.
+# DATA is a folder of outside data; see docs/development.md.
 validate: .venv/dev .venv/built
 	$(BIN)/python -m tools.validate $(DATA)
 

@@ -17,11 +17,13 @@ class Finding:
     met: bool | None = None  # None for a figure that is only stated
 
 
-def subjects(package: str, wanted: Sequence[str] = ()) -> list[ModuleType]:
+def subjects(package: str, wanted: Sequence[str], optional: Sequence[str] = ()) -> list[ModuleType]:
+    """Those that are wanted, or else all but the optional ones."""
     names = [item.name for item in pkgutil.iter_modules(sys.modules[package].__path__) if item.name[0] != "_"]
     if unknown := set(wanted) - set(names):
         sys.exit(f"There is no {', '.join(sorted(unknown))}. Choose from: {', '.join(names)}")
-    return [importlib.import_module(f"{package}.{name}") for name in wanted or names]
+    usual = [name for name in names if name not in optional]
+    return [importlib.import_module(f"{package}.{name}") for name in wanted or usual]
 
 
 def show(subject: ModuleType, findings: Iterable[Finding]) -> bool:

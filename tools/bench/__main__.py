@@ -4,6 +4,21 @@ import sys
 
 from tools.findings import show, subjects
 
+# Each takes from five minutes to half an hour, so it runs only when it is named.
+LONG = (
+    "ema_coverage",
+    "ema_scale",
+    "outcome_noise",
+    "robustness",
+    "soak",
+    "speech_accuracy",
+    "speech_steering",
+    "unusual_listeners",
+)
+
 if __name__ == "__main__":
-    met = [show(subject, subject.measure()) for subject in subjects(__package__, sys.argv[1:])]
+    wanted = sys.argv[1:]
+    met = [show(subject, subject.measure()) for subject in subjects(__package__, wanted, LONG)]
+    if not wanted:
+        print(f"\nLeft out for their length: {', '.join(LONG)}. Name them to run them.")
     sys.exit(not all(met))
