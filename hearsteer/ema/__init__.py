@@ -1,19 +1,7 @@
-"""Hierarchical Bayesian analysis of daily-life ratings. Names load on first use."""
+"""Hierarchical Bayesian analysis of daily-life ratings (Ecological Momentary Assessment)."""
 
-import importlib
-from typing import Any
+from hearsteer.ema.analysis import Analysis, fit
+from hearsteer.ema.overlap import nap
+from hearsteer.ema.planning import plan, simulate
 
-_HOMES = {
-    "fit": "analysis",
-    "Analysis": "analysis",
-    "nap": "overlap",
-    "simulate": "planning",
-    "plan": "planning",
-}
-__all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'hearsteer.ema' has no attribute '{name}'")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+__all__ = ["Analysis", "fit", "nap", "plan", "simulate"]

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -161,6 +162,11 @@ def _check_names(columns: Columns, settings: Settings) -> None:
             )
 
 
+def _id_key(text: str) -> str:
+    """Unlike labels, ids are never numbers: 1.1 and 1.10 may be two people."""
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
 def _participants(columns: Columns, name: str) -> tuple[list[str], NDArray]:
     """In the order of first appearance. Ids match whatever their case."""
     texts = columns.texts(name)
@@ -168,7 +174,7 @@ def _participants(columns: Columns, name: str) -> tuple[list[str], NDArray]:
     names: list[str] = []
     codes = {}
     for text in dict.fromkeys(texts):
-        codes[text] = places.setdefault(text.casefold(), len(places))
+        codes[text] = places.setdefault(_id_key(text), len(places))
         if codes[text] == len(names):
             names.append(text)
         else:
@@ -191,13 +197,13 @@ class _Roster:
         if people is not None:
             own = msgspec.structs.replace(settings, sheet=None)
             self.people = Columns(read_source(people, own), own)
-            places = {name.casefold(): place for place, name in enumerate(names)}
+            places = {_id_key(name): place for place, name in enumerate(names)}
             # Where the reports are one file a person, the table of people names them in its first column.
             by_place = settings.participant.startswith("@")
             ids = self.people.texts(
                 self.people.source.tables[0].columns[0] if by_place else settings.participant
             )
-            self.listed = np.array([places.get(text.casefold(), -1) for text in ids], np.intp)
+            self.listed = np.array([places.get(_id_key(text), -1) for text in ids], np.intp)
             if unlisted := [name for place, name in enumerate(names) if place not in self.listed]:
                 logger.warning(f"The table of people lacks {listing(unlisted)}.")
 

@@ -85,7 +85,7 @@ def counts_figure(check: "DataFrame") -> Figure:
     parts = list(check.groupby("category", sort=False))
     columns = min(len(parts), 4)
     rows = math.ceil(len(parts) / columns)
-    with figure(rows, columns, height_in=0.4 + 2 * rows, sharey=True, squeeze=False) as (drawing, panels):
+    with figure(rows, columns, height_in=0.4 + 2 * rows, squeeze=False) as (drawing, panels):
         for axes, (category, part) in zip(panels.flat, parts, strict=False):
             places = np.arange(len(part))
             axes.bar(places, part["observed"], color=RULE, edgecolor=MUTED, linewidth=0.5)

@@ -3,6 +3,7 @@
 import itertools
 import re
 import statistics
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 
@@ -42,7 +43,7 @@ class Factor:
 
 def label_key(label: object) -> str:
     """Labels match whatever their case and spacing, and 2 is 2.0 and 2,0."""
-    text = " ".join(str(label).casefold().split())
+    text = " ".join(unicodedata.normalize("NFKC", str(label)).casefold().split())
     number = parse_number(text)
     return text if number is None else f"{number + 0.0:.15g}"
 

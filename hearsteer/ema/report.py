@@ -41,7 +41,9 @@ def report(analysis: "Analysis") -> Page:
         }
     )
     if data.left_out:
-        page.text("Left out: " + "; ".join(f"{count:,} {why}" for why, count in data.left_out.items()) + ".")
+        page.text(
+            "Left out: " + "; ".join(f"{why} ({count:,})" for why, count in data.left_out.items()) + "."
+        )
     for attribute in progress(list(data.attributes), label="Drawing"):
         _attribute(page, analysis, attribute)
     if analysis.fitted.situations:

@@ -41,16 +41,13 @@ class Scope:
             return posterior.people[:, self.person, None].astype(float)
         groups = fit.predictors.groups
         values = groups @ posterior.fixed[:, : groups.shape[1]]
-        by_traits = posterior.fixed[:, groups.shape[1] :]
-        rng = fit.rng(INDIVIDUAL, model.name)
-        for group in range(len(groups)):
-            # A group's people keep their own traits: the mean has their average, an individual one of theirs.
-            traits = posterior.hierarchy.between[fit.data.group == group, groups.shape[1] :]
-            if traits.size and self.kind == MEAN:
-                values[:, group] += traits.mean(axis=0) @ by_traits
-            elif traits.size:
-                values[:, group] += np.einsum("dt,dtj->dj", rng.choice(traits, self.draws), by_traits)
-            if self.kind == INDIVIDUAL:
+        if self.kind == INDIVIDUAL:
+            # Covariates are centred, so the mean needs none. An individual has those of any participant,
+            # whatever the group, so that groups are compared at equal covariates.
+            rng, first = fit.rng(INDIVIDUAL, model.name), groups.shape[1]
+            for group in range(len(groups)):
+                traits = rng.choice(posterior.hierarchy.between[:, first:], self.draws)
+                values[:, group] += np.einsum("dt,dtj->dj", traits, posterior.fixed[:, first:])
                 values[:, group] += posterior.deviations(rng)
         return values
 

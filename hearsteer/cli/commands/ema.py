@@ -109,7 +109,7 @@ def fit(
         export.check_folder(out)
     result = analysis.fit(files, settings, **_given(options))
     for reason, count in result.left_out.items():
-        tell(f"Left out: {count:,} {reason}.")
+        tell(f"Left out: {reason} ({count:,}).")
     if as_json:
         print_json(result.summary())
     else:

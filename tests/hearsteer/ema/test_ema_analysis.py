@@ -191,6 +191,17 @@ def test_groups_and_their_weights():
         assert np.mean(analysis.draws("y", scope="individual") > 0) == pytest.approx(share, abs=0.08)
 
 
+def test_group_differences_are_adjusted_for_traits():
+    rng = np.random.default_rng(0)
+    person = np.repeat(range(20), 30)
+    grades = np.digitize(0.4 * (person - 9.5) + rng.logistic(size=600), [-3, -1, 1, 3])
+    reports = pd.DataFrame({"id": person, "old": person >= 10, "pta": 5 * person, "y": grades})
+    analysis = ema.fit(reports, participant="id", attributes="y", groups="old", covariates="pta", **QUICK)
+    effects = by_term(analysis.effects, "y")
+    assert_near(effects["old"], 0, 3)  # unadjusted, it would be 4
+    assert_near(effects["pta"], 0.08, 0.06)
+
+
 def test_a_mixture_finds_responders_and_non_responders():
     rng = np.random.default_rng(0)
     person, phase = np.repeat(range(24), 60), np.tile([0, 1], 720)

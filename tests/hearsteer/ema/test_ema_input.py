@@ -161,6 +161,12 @@ def test_a_missing_code_may_hold_for_one_column(tmp_path):
     assert data.left_out == {"missing ratings of effort": 1}
 
 
+def test_accents_match_however_they_are_encoded():
+    spellings = ["Caf\u00e9", "Cafe\u0301"]
+    data = read(pd.DataFrame({"id": spellings, "place": spellings, "effort": [1, 2]}), phase=None)
+    assert (len(data.participants), data.shape) == (1, (1,))
+
+
 def test_a_copy_in_the_folder_is_refused(tmp_path, frame):
     longer = pd.concat([frame, frame])
     longer.to_csv(tmp_path / "study.csv", index=False)
