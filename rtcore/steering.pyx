@@ -28,7 +28,7 @@ cdef class Steering:
     table: a ModelTable
     coordinates: (parameters, instances), in the units whose summed variance is to be lowered
     prior: (instances,), in any scale
-    lapses: the possible lapse rates, equally likely at first
+    lapses: (rate, prior weight) pairs
     """
 
     cdef const long long[::1] starts
@@ -47,14 +47,14 @@ cdef class Steering:
         self.starts = np.ascontiguousarray(table.starts, np.longlong)
         self.loadings, self.factors = table.loadings, table.factors
         self.coordinates = np.ascontiguousarray(coordinates, np.float32)
-        self.lapses = np.array(lapses, np.float64)
+        self.lapses, lapse_prior = np.array(np.transpose(lapses), np.float64, order="C")
         self.guess_rate, self.by_entropy = guess_rate, by_entropy
         self.conditions, self.levels = len(table.starts) - 1, self.loadings.shape[1]
         self.parameters, self.instances = self.coordinates.shape[0], self.factors.shape[1]
-        self._check(table, np.asarray(prior))
+        self._check(table, np.asarray(prior), lapse_prior)
 
         padded_rows = (self.parameters + GROUP) // GROUP * GROUP
-        self.weights = np.tile(np.asarray(prior, np.float64) / np.sum(prior), (len(lapses), 1))
+        self.weights = np.outer(lapse_prior / lapse_prior.sum(), np.divide(prior, np.sum(prior)))
         self.attentive = np.zeros(self.instances, np.float32)
         self.tile_mass = np.zeros((self.instances + TILE - 1) // TILE)
         self.mean, self.variance, self.first = np.zeros((3, self.parameters))
@@ -69,11 +69,11 @@ cdef class Steering:
         spare = np.zeros(padded_rows * TILE + 16, np.float32)
         self.rows = spare[-spare.ctypes.data % 64 // 4:][:padded_rows * TILE].reshape(padded_rows, TILE)
 
-        self.total = len(lapses)
+        self.total = 1
         for _ in range(2):  # the second pass takes the variance about the first pass's mean
             self._update(0, 0, 0, 0)
 
-    def _check(self, table, prior):
+    def _check(self, table, prior, lapse_prior):
         ranks = np.diff(table.starts)
         if not (
             self.conditions > 0 and self.levels > 0 and table.starts[0] == 0 and ranks.min() > 0
@@ -81,8 +81,9 @@ cdef class Steering:
             and prior.shape == (self.instances,) and self.coordinates.shape[1] == self.instances
         ):
             raise ValueError("the shapes of the table, the coordinates and the prior do not agree")
-        if not (np.isfinite(prior).all() and prior.min() >= 0 and prior.sum() > 0):
-            raise ValueError("the prior must be finite, not negative, and not all zero")
+        for weights in (prior, lapse_prior):
+            if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.sum() > 0):
+                raise ValueError("the prior must be finite, not negative, and not all zero")
         if not (0 <= np.min(self.lapses) <= np.max(self.lapses) < 1 and 0 <= self.guess_rate < 1):
             raise ValueError("lapse and guess rates must be at least 0 and below 1")
 

@@ -5,6 +5,8 @@ import importlib
 import inspect
 import pkgutil
 import runpy
+import sys
+import traceback
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -42,7 +44,7 @@ class Plugin:
         try:
             return self.function(**{name: values[name] for name in self.arguments if name in values})
         except Exception as error:
-            raise InputError(f"'{self.reference}' failed: {type(error).__name__}: {error}") from error
+            raise InputError(f"'{self.reference}' failed{_explain(error, self.reference)}") from error
 
 
 def _built_in(name: str, package: str) -> tuple[Callable, Path]:
@@ -61,11 +63,26 @@ def _from_file(reference: str, folder: str | None) -> tuple[Callable, Path]:
         raise InputError(f"'{reference}' is a lab's own code, which a log never runs. Give --study FILE.")
     file, _, name = reference.rpartition(":")
     path = Path(folder, file)
+    sys.path.insert(0, str(path.parent))  # as for a script, so that it can import its neighbours
     try:
         names = runpy.run_path(str(path))
     except Exception as error:
-        raise InputError(f"{path} could not be loaded: {type(error).__name__}: {error}") from error
+        raise InputError(f"{path} could not be loaded{_explain(error, reference)}") from error
+    finally:
+        sys.path.remove(str(path.parent))
     functions = {key: value for key, value in names.items() if callable(value)}
     if name not in functions:
         raise InputError(f"{path} has no function '{name}'. {suggest(name, functions)}")
     return functions[name], path
+
+
+def _explain(error: Exception, reference: str) -> str:
+    """The error, with its line if it arose in a lab's own file."""
+    file = Path(reference.rpartition(":")[0]).name
+    lines = [
+        frame.lineno
+        for frame in traceback.extract_tb(error.__traceback__)
+        if Path(frame.filename).name == file
+    ]
+    hint = " It is given arrays, so use NumPy's functions." if " array" in str(error) else ""
+    return f"{f' in line {lines[-1]}' if lines else ''}: {type(error).__name__}: {error}{hint}"

@@ -10,6 +10,7 @@ from msgspec import inspect
 from runner.errors import InputError, suggest
 
 T = TypeVar("T")
+NAME_RULE = "use up to 64 letters, digits, points, hyphens and underscores"
 Scalar = bool | int | float | str
 Positive = Annotated[float, msgspec.Meta(gt=0)]
 Count = Annotated[int, msgspec.Meta(ge=1, le=1_000_000)]
@@ -27,6 +28,7 @@ def convert(data: Any, kind: type[T], source: object) -> T:
         return msgspec.convert(data, kind)
     except ValueError as error:  # msgspec's ValidationError is one too
         message = re.sub(r"(.*?)\.? - at `\$\.(.*)`", r"\2: \1", str(error)).replace("`", "'")
+        message = re.sub(r"^name: Expected 'str' matching.*", f"name: {NAME_RULE}", message)
         raise InputError(f"{source}: {message.rstrip('.')}{'' if message.endswith('?') else '.'}") from None
 
 
@@ -42,11 +44,24 @@ def _check(data: Any, info: inspect.Type, place: str) -> None:
         if isinstance(data, dict) and isinstance(option, inspect.DictType):
             for key, value in data.items():
                 _check(value, option.value_type, f"{place}.{key}")
+                if isinstance(option.value_type, inspect.StructType):
+                    _check_entry(data, key, option.value_type.cls, f"{place}.{key}")
         elif isinstance(data, list) and isinstance(option, inspect.CollectionType):
             for index, item in enumerate(data):
                 _check(item, option.item_type, f"{place}[{index}]")
         elif isinstance(data, str) and isinstance(info, inspect.LiteralType) and data not in info.values:
             raise ValueError(f"{place}: '{data}' is not known. {suggest(data, map(str, info.values))}")
+
+
+def _check_entry(table: dict, key: str, kind: type, place: str) -> None:
+    """msgspec's own message would not name the entry."""
+    try:
+        msgspec.convert(table[key], kind)
+    except ValueError as error:
+        message = re.sub(r"(.*) - at `\$(.*)`", r"\2: \1", str(error))
+        nearest = suggest(key, table.keys() - {key}) if "missing" in message else ""
+        hint = f". {nearest}" if nearest.startswith("Did") else ""
+        raise ValueError(f"{place}{'' if message.startswith('.') else ': '}{message}{hint}") from None
 
 
 def _check_struct(data: dict, structs: list[inspect.StructType], place: str) -> None:
@@ -63,3 +78,12 @@ def _check_struct(data: dict, structs: list[inspect.StructType], place: str) -> 
             _check(value, fields[key], prefix + key)
         elif key != tag_field:
             raise ValueError(f"unknown key '{prefix}{key}'. {suggest(key, fields)}")
+    if "function" in data and (
+        missing := [
+            item.encode_name for item in struct.fields if item.required and item.encode_name not in data
+        ]
+    ):
+        raise ValueError(
+            f"{place}: '{missing[0]}' is missing. With its own function ('{data['function']}'), a section "
+            "inherits nothing through 'extends'."
+        )

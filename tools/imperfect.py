@@ -32,6 +32,7 @@ HABITS = {
     "learns by 4 dB": Habit(learning_db=4),
     "tires by 4 dB": Habit(fatigue_db=4),
     "is 4 dB worse in NπSπ": Habit(misfit_db=4),
+    "is 8 dB worse in NπSπ": Habit(misfit_db=8),
     "has slopes 1.5 times as steep": Habit(steepness=1.5),
     "favours an interval by 0.5 d'": Habit(interval_bias=0.5),
     "guesses on 25 % of trials": Habit(lapse=0.25),

@@ -53,6 +53,7 @@ class Plan:
     minutes: float
     limit_steps: float
     simulated_steps: float
+    listeners: int
     pace: list[Pace]
 
     @property
@@ -111,6 +112,7 @@ def plan(study: Study | str | Path, listeners: int = 50) -> Plan:
         minutes=minutes,
         limit_steps=limit,
         simulated_steps=simulated.error_steps,
+        listeners=listeners,
         pace=[] if confounded[interest].any() else pace,  # more time would not help
     )
 

@@ -1,5 +1,6 @@
 """A prior for a study from a lab's earlier listeners."""
 
+import logging
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +15,7 @@ from runner.log.reader import Log
 from runner.progress import progress
 from runner.study import Study
 
+logger = logging.getLogger("hearsteer")
 LEAST_LISTENERS = 5
 LEAST_SD_STEPS = 0.5
 
@@ -40,7 +42,18 @@ def prior_from(files: Sequence[Path], study: Study) -> tuple[dict[str, Prior], i
     ]
     priors = {}
     for name, parameter in study.model.parameters.items():
-        steps = parameter.steps([fit[name].value for fit in fits])
-        sd_steps = max(float(np.std(steps, ddof=1)) * math.sqrt(1 + 1 / count), LEAST_SD_STEPS)
+        values = [fit[name].value for fit in fits if math.isfinite(fit[name].high - fit[name].low)]
+        if len(values) < LEAST_LISTENERS:
+            raise InputError(
+                f"A prior needs {LEAST_LISTENERS} estimates of {name}; only {len(values)} are more than "
+                "bounds."
+            )
+        if len(values) < count:
+            logger.warning(
+                f"{count - len(values)} of the {count} listeners have only a bound on {name}, and are left "
+                "out of its prior."
+            )
+        steps = parameter.steps(values)
+        sd_steps = max(float(np.std(steps, ddof=1)) * math.sqrt(1 + 1 / len(values)), LEAST_SD_STEPS)
         priors[name] = Prior(mean=float(f"{parameter.value(steps.mean()):.4g}"), sd_steps=round(sd_steps, 2))
     return priors, count

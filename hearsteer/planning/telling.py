@@ -22,8 +22,11 @@ def sentences(plan: Plan) -> list[str]:
     ]
     return [
         *(found or ["No parameter is confounded."]),
-        f"In its {plan.trials:.0f} trials ({plan.minutes:.0f} minutes), simulated listeners' error is "
-        f"{plan.simulated_steps:.2f} steps. The information limit, with every trial counted and "
+        f"In its {plan.trials:.0f} trials ({plan.minutes:.0f} minutes), the error of {plan.listeners} "
+        "simulated "
+        f"listeners is {plan.simulated_steps:.2f} steps, give or take "
+        f"{plan.simulated_steps / (2 * plan.listeners) ** 0.5:.2f}. "
+        "The information limit, with every trial counted and "
         f"each stimulus the best for that listener, is {plan.limit_steps:.2f} steps.",
     ]
 

@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from hearsteer.files import write_whole
 from hearsteer.reporting.numbers import cell
 from hearsteer.reporting.plots import STYLE
+from runner.errors import InputError
 
 
 class Page:
@@ -56,4 +57,8 @@ class Page:
         )
 
     def save(self, path: Path) -> None:
+        if path.is_file() and path.suffix.lower() not in (".html", ".htm"):
+            raise InputError(
+                f"{path} exists and is no report, so it is left as it is. Use a name that ends in .html."
+            )
         write_whole(path, self.html().encode())

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from hearsteer.results.answers import Answers
 from runner.inference.estimates import Estimate, interval, summarise
-from runner.inference.sampling import sample_posterior
+from runner.inference.sampling import HALF_CHI_SQUARE_95, sample_posterior, typical
 from runner.inference.tables import grid_mesh, grid_prior, marginals
 from runner.inference.tally import ConditionCounts
 from runner.inference.thresholds import thresholds
@@ -46,10 +46,23 @@ class Analysis:
 
     def threshold(self, condition: Condition) -> tuple[Estimate, NDArray]:
         """The model's threshold, and the equally weighted draws that it summarises."""
-        weights = np.cumsum(self.draws.weights + self.draws.open_weights) / 2
-        picks = np.searchsorted(weights, (np.arange(TYPICAL_DRAWS) + 0.5) / TYPICAL_DRAWS)
+        picks = typical((self.draws.weights + self.draws.open_weights) / 2, TYPICAL_DRAWS)
         draws = thresholds(self.model, self.draws.steps[:, picks], condition, self.levels)
-        return _median_and_interval(draws), draws
+        found = _median_and_interval(draws)
+        # Where a parameter is only bounded, so is every threshold that it can carry out of the interval.
+        far = thresholds(self.model, self._open_ends, condition, self.levels)[1:]
+        low = -np.inf if (far < found.low).any() else found.low
+        high = np.inf if (far > found.high).any() else found.high
+        return Estimate(found.value, low, high), draws
+
+    @cached_property
+    def _open_ends(self) -> NDArray:
+        """The mean in steps, then the same with a parameter at each end that the answers leave free."""
+        columns = [self.mean_steps]
+        for axis, side in np.argwhere(self.draws.free_sides):
+            columns.append(self.mean_steps.copy())
+            columns[-1][axis] = self.model.reach[axis, side]
+        return np.transpose(columns)
 
     def curve(self, condition: Condition, levels: NDArray) -> NDArray:
         """The fitted probability of a correct answer, with lapses."""
@@ -80,7 +93,7 @@ class Analysis:
             self.curve(counts.condition, self.levels),
         ).clip(1e-9, 1 - 1e-9)
         fit = counts.correct @ np.log(p) + counts.wrong @ np.log(1 - p)
-        likely = candidates[fit >= fit.max() - 1.92]  # half of χ²(1) at 95 %
+        likely = candidates[fit >= fit.max() - HALF_CHI_SQUARE_95]
         return Estimate(
             float(candidates[fit.argmax()]),
             float(likely[0]) if likely[0] > candidates[0] else -np.inf,
@@ -93,7 +106,12 @@ class Analysis:
         for item in self.conditions:
             twin = item.condition | DIOTIC
             reference = next((other for other in self.conditions if other.condition == twin), item)
-            known = reference is not item and np.isfinite([reference.draws, item.draws]).all()
+            ends = [(result.predicted.low, result.predicted.high) for result in (reference, item)]
+            known = (
+                reference is not item
+                and np.isfinite([reference.draws, item.draws]).all()
+                and np.isfinite(ends).all()
+            )
             differences.append(_median_and_interval(reference.draws - item.draws) if known else None)
         return differences if any(differences) else []
 
@@ -101,8 +119,8 @@ class Analysis:
     def history(self) -> tuple[list[int], dict[str, NDArray]]:
         """Trial counts, and each parameter's (grid point, count) posterior after that many trials."""
         trials, mesh = self.answers.trials, grid_mesh(self.model)
-        lapses = np.reshape(self.model.settings.lapses, (-1, *[1] * len(mesh)))
-        weights = grid_prior(self.model) * np.ones_like(lapses, float)
+        lapses, lapse_prior = np.transpose(self.model.settings.lapse_axis).reshape(2, -1, *[1] * len(mesh))
+        weights = grid_prior(self.model) * lapse_prior
         every = -(-len(trials) // MOST_SNAPSHOTS)
         counts, snapshots = [0], [marginals(self.model, weights.sum(axis=0))]
         for count, trial in enumerate(progress(trials, label="Replaying"), 1):

@@ -44,7 +44,7 @@ class Pooled:
 
     @property
     def label(self) -> str:
-        return f"{self.listener}, {self.procedure}"
+        return f"{self.listener}, {self.procedure}".removeprefix(", ")
 
 
 def add_comparison(page: Page, runs: Sequence[Run]) -> None:

@@ -203,9 +203,13 @@ def faintest_tone_db_spl(analysis: Analysis) -> float | None:
     return float(noise_db_spl) + min(item.predicted.value for item in analysis.conditions if item.counts)
 
 
+def _flawless(analysis: Analysis) -> bool:
+    return all(trial.correct for trial in analysis.answers.trials)
+
+
 def _audibility(analysis: Analysis) -> Iterator[Finding]:
     """The model has no threshold in quiet, so one that is reached looks like poor unmasking."""
-    if (faintest := faintest_tone_db_spl(analysis)) is None:
+    if (faintest := faintest_tone_db_spl(analysis)) is None or faintest == -np.inf or _flawless(analysis):
         return
     tested = [item for item in analysis.conditions if item.counts]
     middle = np.array([[(item.points - 1) / 2] for item in analysis.model.parameters.values()])

@@ -1,6 +1,7 @@
 """The plots of one listener's report."""
 
 import math
+import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -104,7 +105,9 @@ def curves_figure(analysis: Analysis) -> Figure:
                 analysis.levels[0], analysis.levels[-1]
             )
             axes.plot(x, analysis.curve(result.condition, x))
-            axes.set_title(f"{describe(result.condition)} ({result.trials} trials)", fontsize=9)
+            axes.set_title(
+                textwrap.fill(f"{describe(result.condition)} ({result.trials} trials)", 42), fontsize=9
+            )
         for axes in grid.flat[len(tested) :]:
             axes.remove()
         drawing.supxlabel(f"Level ({analysis.study.levels.unit})", fontsize=9.5)
@@ -154,7 +157,7 @@ def stimuli_figure(
         if len(names) <= 24:
             drawing.legend(
                 loc="outside lower center",
-                ncols=4,
+                ncols=max(min(120 // (max(map(len, names)) + 5), 4), 1),
                 fontsize=8,
                 labelcolor=MUTED,
                 markerscale=1.6,

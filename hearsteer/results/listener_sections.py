@@ -1,5 +1,6 @@
 """The report's sections about one fit of a model to one listener."""
 
+import math
 from collections.abc import Mapping
 
 from hearsteer.reporting.numbers import span
@@ -63,7 +64,7 @@ def _add_thresholds(page: Page, analysis: Analysis) -> None:
         [
             describe(item.condition),
             item.trials,
-            item.predicted.value,
+            item.predicted.value if math.isfinite(item.predicted.value) else None,
             span(item.predicted.low, item.predicted.high),
             item.measured and span(item.measured.low, item.measured.high),
         ]
@@ -75,7 +76,7 @@ def _add_thresholds(page: Page, analysis: Analysis) -> None:
         for row, item in zip(rows, differences, strict=True):
             row += [item.value, span(item.low, item.high)] if item else [None, None]
         caption = "MLD: the masking-level difference, or how far the threshold lies below that in N0S0. "
-    if (faintest := faintest_tone_db_spl(analysis)) is not None and abs(faintest) < 200:
+    if (faintest := faintest_tone_db_spl(analysis)) is not None and math.isfinite(faintest):
         caption += f"The fit holds only if the listener hears the tone at {faintest:.0f} dB SPL in quiet."
     page.table(columns, rows, caption)
     page.figure(

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from runner.errors import InputError, suggest
 from runner.inference.parameters import ModelSettings
 from runner.plugins import Plugin
+from runner.trial import describe
 
 MOST_BYTES = 4_000_000_000
 ROUNDING = 1e-4  # of a step: axes are often typed with few digits, or saved in single precision
@@ -39,6 +40,7 @@ class ArrayModel(Plugin):
         self.values, *vectors = _read(self.path, [variable, *settings.axes])
         self.axes = {name: vector.ravel() for name, vector in zip(settings.axes, vectors, strict=True)}
         self._check_axes(variable)
+        self._check_values(math.inf if settings.returns == "d_prime" else 1)
         self.ranges = {name: (self.axes[name][0], self.axes[name][-1]) for name in settings.parameters}
         with self.path.open("rb") as stream:
             self.sha256 = hashlib.file_digest(stream, "sha256").hexdigest()
@@ -84,6 +86,16 @@ class ArrayModel(Plugin):
             low, high = parameter.steps(self.axes[name][[0, -1]])
             if low > parameter.grid[0] + ROUNDING or high < parameter.grid[-1] - ROUNDING:
                 raise InputError(f"{self.path}: '{name}' does not span the study's range. Narrow the range.")
+
+    def _check_values(self, top: float) -> None:
+        if (wrong := ~((self.values >= 0) & (self.values <= top + 1e-9))).any():
+            at = np.unravel_index(wrong.argmax(), wrong.shape)
+            point = {
+                name: float(axis[index]) for (name, axis), index in zip(self.axes.items(), at, strict=True)
+            }
+            raise InputError(
+                f"{self.path} holds {self.values[at]:g} at {describe(point)}, outside 0 to {top:g}."
+            )
 
     def check_levels(self, levels: NDArray) -> None:
         low, high = self.axes["level"][[0, -1]]

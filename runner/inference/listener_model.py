@@ -61,9 +61,14 @@ class ListenerModel:
             name: parameter.value(at)
             for (name, parameter), at in zip(self.parameters.items(), steps, strict=True)
         }
-        arrays["level"] = np.asarray(level, float)
+        arrays["level"] = np.array(level, float)  # a copy, which a model may change
         with np.errstate(all="ignore"):
-            result = np.asarray(self.function(**values | arrays, guess_rate=guess_rate(alternatives)), float)
+            result = np.asarray(self.function(**values | arrays, guess_rate=guess_rate(alternatives)))
+        if result.dtype.kind not in "fiub":
+            raise InputError(
+                f"The model '{self.settings.function}' must return real numbers, and not "
+                f"{'complex ones' if result.dtype.kind == 'c' else repr(result.item(0))}."
+            )
         if self.settings.returns == "probability":  # rounding may overstep 1
             result = np.where(np.abs(result - 1) < 1e-9, 1, result)
         impossible = self._impossible(result, arrays, condition)
@@ -102,6 +107,7 @@ class ListenerModel:
         raise InputError(
             f"The model '{name}' returned {everywhere[at]:g} at {describe(condition | point)}. "
             f"It must lie between 0 and {top:g}: correct the model, or narrow the ranges."
+            + (' If it returns d\', add returns = "d_prime".' if everywhere[at] > top else "")
         )
 
 

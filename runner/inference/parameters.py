@@ -16,6 +16,7 @@ OPEN_STEPS = 3
 # Just outside the range the prior drops to this share. Further out it falls as the inverse square.
 OUTSIDE_PRIOR = 0.1
 TAIL_STEPS = 2.0
+HIGHEST_LAPSE = 0.5
 
 Steps = Annotated[int, msgspec.Meta(ge=0, le=REACH_STEPS)]
 
@@ -104,6 +105,7 @@ class ModelSettings(Section, frozen=True, kw_only=True):
     returns: Literal["probability", "d_prime"] = "probability"
     parameters: Annotated[dict[str, Parameter], msgspec.Meta(min_length=1, max_length=12)]
     lapses: Annotated[tuple[float, ...], msgspec.Meta(min_length=1, max_length=32)] = (0, 0.01, 0.025, 0.06)
+    frequent_lapses: Annotated[float, msgspec.Meta(ge=0, le=0.5)] = 0.02  # the prior's share above those
     tolerance: Annotated[float, msgspec.Meta(ge=1e-6, le=0.02)] | None = None  # the tightest that fits
     memory_mb: Positive = 512
 
@@ -116,3 +118,21 @@ class ModelSettings(Section, frozen=True, kw_only=True):
     @property
     def of_interest(self) -> list[str]:
         return [name for name, item in self.parameters.items() if item.weight > 0 and not item.nuisance]
+
+    @property
+    def lapse_axis(self) -> list[tuple[float, float]]:
+        """(rate, prior weight) pairs. One high rate makes steering test whether misses are mere lapses."""
+        axis = [(rate, (1 - self._frequent_share) / len(self.lapses)) for rate in self.lapses]
+        frequent = (self.lapses[-1] + HIGHEST_LAPSE) / 2, self._frequent_share
+        return [*axis, frequent] if self._frequent_share else axis
+
+    def lapse_quantile(self, share: NDArray) -> NDArray:
+        """Of the continuous prior, in which each gap between the listed rates is equally likely."""
+        shares = [*np.linspace(0, 1 - self._frequent_share, len(self.lapses)), 1]
+        return np.interp(
+            share, shares, [*self.lapses, HIGHEST_LAPSE if self._frequent_share else self.lapses[-1]]
+        )
+
+    @property
+    def _frequent_share(self) -> float:
+        return self.frequent_lapses if len(self.lapses) > 1 and self.lapses[-1] < HIGHEST_LAPSE else 0.0

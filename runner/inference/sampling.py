@@ -20,9 +20,8 @@ LEAST_POWER = 1e-7
 BLOCK_VALUES = 32_768
 
 
-# A small share of the prior lies above the highest listed lapse rate, for listeners who often lapse.
-FREQUENT_LAPSES_SHARE = 0.02
-HIGHEST_LAPSE = 0.5
+PROBES = 15
+HALF_CHI_SQUARE_95 = 1.92  # a log likelihood within this of the best is not ruled out
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,7 @@ class Draws:
     lapse: NDArray  # (draws,)
     weights: NDArray  # under the study's prior
     open_weights: NDArray  # under the open prior
+    free_sides: NDArray  # (parameters, 2): whether the answers do not mind its lowest and its highest value
 
 
 def log_likelihood(model: ListenerModel, tally: Tally, steps: NDArray, lapse: NDArray) -> NDArray:
@@ -62,7 +62,7 @@ def sample_posterior(model: ListenerModel, tally: Tally) -> Draws:
         points, log_proposal = points[:, inside], log_proposal[inside]
         pairs = list(zip(model.parameters.values(), points[:-1], strict=True))
         priors = np.sum([(item.log_prior(at), item.log_open_prior(at)) for item, at in pairs], axis=0)
-        fit = log_likelihood(model, tally, points[:-1], _lapse(model, points[-1]))
+        fit = log_likelihood(model, tally, points[:-1], model.settings.lapse_quantile(points[-1]))
         return _Round(points, priors - log_proposal, fit)
 
     latest, power = weigh(*_draw_from_open_prior(model, rng)), 0.0
@@ -81,7 +81,8 @@ def sample_posterior(model: ListenerModel, tally: Tally) -> Draws:
         if pooled.sum(axis=1).min() >= WANTED_EFFECTIVE_DRAWS or not rounds_left:
             break
         latest = weigh(*_draw_near(points, weights.mean(axis=0), FINAL_DRAWS, rng))
-    return Draws(points[:-1], _lapse(model, points[-1]), *weights)
+    free = _free_sides(model, tally, points[:, typical(weights[1], PROBES)])
+    return Draws(points[:-1], model.settings.lapse_quantile(points[-1]), weights[0], weights[1], free)
 
 
 @dataclass(frozen=True)
@@ -102,13 +103,25 @@ class _Round:
         return float(candidate)
 
 
-def _lapse(model: ListenerModel, uniform: NDArray) -> NDArray:
-    """Each gap between the listed lapse rates is equally likely. A single rate is fixed."""
-    lapses = model.settings.lapses
-    highest = lapses[0] if len(lapses) == 1 else max(lapses[-1], HIGHEST_LAPSE)
-    return np.interp(
-        uniform, [*np.linspace(0, 1 - FREQUENT_LAPSES_SHARE, len(lapses)), 1], [*lapses, highest]
+def _free_sides(model: ListenerModel, tally: Tally, points: NDArray) -> NDArray:
+    """Where typical draws fit as well with one parameter at the end of its reach.
+
+    The draws alone can miss that, when strong data about the others have drawn them together.
+    """
+    size, count = len(model.parameters), points.shape[1]
+    moved = np.tile(points[:, None], (1, 1 + 2 * size, 1))
+    for axis, ends in enumerate(model.reach):
+        moved[axis, 1 + 2 * axis : 3 + 2 * axis] = ends[:, None]
+    moved = moved.reshape(len(points), -1)
+    fit = log_likelihood(model, tally, moved[:-1], model.settings.lapse_quantile(moved[-1])).reshape(
+        -1, count
     )
+    return (np.median(fit[1:] - fit[0], axis=1) > -HALF_CHI_SQUARE_95).reshape(size, 2)
+
+
+def typical(weights: NDArray, count: int) -> NDArray:
+    """The indices of that many draws, which stand for all of them with equal weights."""
+    return np.searchsorted(np.cumsum(weights), (np.arange(count) + 0.5) / count)
 
 
 def _normalise(log_weights: NDArray) -> NDArray:
@@ -144,7 +157,7 @@ def _draw_near(
         spread_weights = spread_weights**0.8 / np.sum(spread_weights**0.8)
     centred = points - mean[:, None]
     root = np.linalg.cholesky((centred * spread_weights) @ centred.T + 1e-12 * np.eye(size))
-    chosen = np.searchsorted(np.cumsum(weights), (np.arange(KERNELS) + 0.5) / KERNELS)
+    chosen = typical(weights, KERNELS)
     root *= KERNEL_SHARE
     centres = np.linalg.solve(root, KERNEL_SHARE * centred[:, chosen])
 

@@ -134,5 +134,5 @@ class TableStore:
 
     def _needed_mb(self, rank: float) -> float:
         settings = self.model.settings
-        posterior_bytes = 8 * len(settings.lapses) + 4 * len(settings.of_interest) + 4
+        posterior_bytes = 8 * len(settings.lapse_axis) + 4 * len(settings.of_interest) + 4
         return PROGRAM_MB + (2 * rank + posterior_bytes) * self.instances / 1e6

@@ -77,7 +77,7 @@ def start_steering(model: ListenerModel, table: ModelTable, by_entropy: bool = F
         table,
         coordinates.reshape(len(names), -1),
         prior.ravel(),
-        model.settings.lapses,
+        model.settings.lapse_axis,
         model.guess_rate,
         by_entropy,
     )

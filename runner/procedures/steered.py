@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 EASY_MARGIN = 0.01
 MOST_MISSES_AT_TOP = 10
 MOST_AT_EDGE = 0.25
+CHANCE_TRIALS = 130
+CHANCE_MARGIN = 0.1
 
 
 class Steered(Section, frozen=True, kw_only=True, tag="steered", tag_field="kind"):
@@ -57,7 +59,7 @@ class SteeredProcedure(BaseProcedure):
         self.steering = start_steering(study.model, study.table, settings.criterion == "entropy")
         self.levels = study.levels.values().tolist()
         self.condition_index = 0
-        self.misses_at_top = 0
+        self.right = self.misses_at_top = 0
 
     @property
     def planned_trials(self) -> int:
@@ -77,8 +79,15 @@ class SteeredProcedure(BaseProcedure):
             return None
         if block >= len(self.settings.opening) and self._precise_enough():
             return "precision reached"
+        if self.settings.stop_at_steps and self._at_chance():
+            return "not reached"
         last_block, reason = self._last_block
         return reason if block >= last_block else None
+
+    def _at_chance(self) -> bool:
+        """Steering keeps a listener who hears anything far above chance."""
+        guess_rate, trials = self.study.model.guess_rate, self.tally.trials
+        return trials >= CHANCE_TRIALS and self.right / trials < guess_rate + CHANCE_MARGIN * (1 - guess_rate)
 
     def _precise_enough(self) -> bool:
         if self.precision_steps > (self.settings.stop_at_steps or -1):
@@ -130,4 +139,5 @@ class SteeredProcedure(BaseProcedure):
         if trial.counted:
             level = self.study.levels.index(trial.level)
             self.steering.update(self.condition_index, level, correct)
+            self.right += correct
             self.misses_at_top += not correct and level == len(self.levels) - 1

@@ -53,7 +53,11 @@ class SteeredThresholdProcedure(BaseProcedure):
     def _begin_condition(self) -> None:
         thresholds = self.curves.threshold / (self.curves.high - self.curves.low) * GRID[0]
         self.steering = Steering(
-            self.table, thresholds[None], np.ones(len(thresholds)), LAPSES, self.curves.rate_in_lapse
+            self.table,
+            thresholds[None],
+            np.ones(len(thresholds)),
+            [(rate, 1) for rate in LAPSES],
+            self.curves.rate_in_lapse,
         )
         self.trials = self.misses_at_top = 0
         self.last_index = self.study.levels.index(self.settings.start_level)

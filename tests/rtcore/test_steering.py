@@ -11,14 +11,14 @@ from rtcore.steering import Steering
 from rtcore.table import ModelTable, factorise
 from runner.inference.tables import grid_mesh, start_steering
 
-LAPSES = (0, 0.01, 0.025, 0.06)
+LAPSES = ((0, 0.245), (0.01, 0.245), (0.025, 0.245), (0.06, 0.245), (0.28, 0.02))
 
 
 class Oracle:
     def __init__(self, dense, coordinates, prior, lapses, guess_rate):
         self.dense, self.x, self.guess_rate = dense, coordinates, guess_rate
-        self.lapses = np.array(lapses, float)[:, None]
-        self.log_weights = np.log(prior) + 0 * self.lapses
+        self.lapses, lapse_prior = np.transpose(lapses)[:, :, None]
+        self.log_weights = np.log(prior * lapse_prior)
 
     def p(self, condition, level):
         return self.lapses * self.guess_rate + (1 - self.lapses) * self.dense[condition, level]

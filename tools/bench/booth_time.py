@@ -20,9 +20,9 @@ SEED = 2027  # no choice of design was made on these listeners
 ERROR_STEPS = 0.67
 # Each arm's error is measured after these numbers of presented trials, and a power law is fitted.
 CHECKPOINTS = {
-    "binaural": (350, 400, 450),
-    "binaural-paper": (720, 840, 960),
-    "binaural-staircase": (1500, 1850, 2200),
+    "binaural": (330, 390, 450),
+    "binaural-paper": (660, 750, 840),
+    "binaural-staircase": (1450, 1950),
 }
 
 

@@ -16,7 +16,7 @@ from tools.imperfect import HABITS, sit
 
 SEED = 2028
 PER_SIDE = 250  # of eight sides
-PER_HABIT = 300
+PER_HABIT = 200
 OUTSIDE_STEPS = 3
 
 

@@ -31,6 +31,7 @@ familiarisation_trials = 0
 function = "weibull"
 tolerance = 1e-5
 lapses = {lapses}
+frequent_lapses = 0
 parameters.threshold = {{ from = -40, to = 0, points = 41 }}
 {slope}
 """

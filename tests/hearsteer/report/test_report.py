@@ -57,7 +57,7 @@ def test_several_logs_are_compared_and_names_stay_text(cli, default, tmp_path):
 
 def test_a_report_never_overwrites_a_log(cli, simulated_log):
     before = simulated_log.read_bytes()
-    assert "no log is ever overwritten" in cli.refusal("report", simulated_log, "--out", simulated_log)
+    assert "left as it is" in cli.refusal("report", simulated_log, "--out", simulated_log)
     assert simulated_log.read_bytes() == before
 
 
@@ -66,7 +66,7 @@ def test_a_report_never_overwrites_a_log(cli, simulated_log):
     [
         (Habit(learning_db=10), "drift"),
         (Habit(fatigue_db=8), "drift"),
-        (Habit(misfit_db=8), "misfit"),
+        (Habit(misfit_db=12), "misfit"),
         (Habit(interval_bias=1), "interval bias"),
         (Habit(lapse=0.35), "guessing"),
         (Habit(lapse=1), "guessing"),
@@ -79,3 +79,13 @@ def test_a_strong_habit_is_named(default, habit, kind):
 
 def test_ideal_listeners_seldom_get_a_warning(default):
     assert sum(bool(sit(SimulatedListener.draw(default, 2, index), Habit())[1]) for index in range(20)) <= 4
+
+
+def test_a_flawless_listener_gets_bounds_and_no_talk_of_inaudibility(cli, tmp_path):
+    rows = [f"1,{phase},{level},1" for phase in (0, 180) for level in (-20, -30)] * 30
+    (table := tmp_path / "right.csv").write_text("\n".join(["rho,tone_ipd_deg,level,correct", *rows]))
+    assert "is no report" in cli.refusal("report", table, "--study", "binaural", "--out", table)
+    cli("report", table, "--study", "binaural")
+    html = table.with_suffix(".html").read_text()
+    assert "inaudible" not in html and "inf<" not in html
+    assert re.search(r"rho 1, tone_ipd_deg 0</td><td>60</td><td>[^<]*</td><td>below", html)

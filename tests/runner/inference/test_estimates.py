@@ -139,3 +139,11 @@ def test_the_parabola_recovers_a_gaussian_likelihood(study_file):
     assert (found.low, found.value, found.high) == pytest.approx(
         -20.05 + sd * np.array([-1.96, 0, 1.96]), abs=0.003
     )
+
+
+def test_answers_below_chance_give_no_confident_estimate(paper):
+    tally = Tally()
+    for condition in paper.conditions[::4] + paper.conditions[-1:]:
+        for level in (-20, -5, 5):
+            tally.add(condition, level, False, 60)
+    assert all(item.high == math.inf for item in estimate(paper.model, tally).values())

@@ -52,14 +52,14 @@ def test_the_default_study_keeps_what_people_need_and_stops_by_itself(default):
     for block in blocks_of(trials):
         assert len(block) >= 20 and not block[0].counted and block[0].alternatives == 3
         assert all(trial.condition == block[0].condition for trial in block)
-    assert default.task.interval_s == 0.6 and default.rest_before_s(6) > 0
+    assert default.task.interval_s == 0.6 and default.rest_before_s(5) > 0
 
 
 def test_the_time_limit_ends_a_run_that_is_not_precise(study_file):
     study = hearsteer.load_study(study_file("[procedure]\nmost_minutes = 10", extends="binaural"))
     procedure, trials = sit(study, SimulatedListener.draw(study, 1).is_correct)
     assert procedure.stop_reason == "time limit"
-    assert len(trials) == 175  # 9.3 minutes and a rest; one more block would be too long
+    assert len(trials) == 180  # 9.6 minutes and a rest; one more block would be too long
 
 
 def test_the_default_study_steers_beyond_the_papers_grid(default):
@@ -99,3 +99,18 @@ def test_trials_go_to_the_parameters_that_matter(study_file, others):
     _, trials = sit(study, SimulatedListener.draw(study, 1).is_correct)
     chosen = [tuple(block[0].condition.values()) for block in blocks_of(trials)[4:]]
     assert all(rho * np.cos(np.radians(phase)) >= 0.5 for rho, phase in chosen)  # next to no binaural cue
+
+
+def test_a_guesser_need_not_sit_out_the_default_study(default):
+    procedure, trials = sit(default, lambda trial: trial.number % 3 == 0)
+    assert procedure.stop_reason == "not reached" and len(trials) == 150
+
+
+def test_steering_tells_frequent_lapses_from_poor_hearing(default):
+    held = 0
+    for index in range(6):
+        listener = SimulatedListener.draw(default, 3, index)
+        listener.lapse = 0.3
+        found = sit(default, listener.is_correct)[0].estimates()
+        held += sum(found[name].low < value < found[name].high for name, value in listener.truth.items())
+    assert held >= 21

@@ -188,6 +188,10 @@ def test_a_table_from_elsewhere_runs_no_code_and_must_fit(study_file, tmp_path, 
     for changed, complaint in (
         ({"correct": np.array([Trap()])}, "no plain numeric arrays"),
         ({"correct": arrays["correct"].swapaxes(0, 1)}, "order of model.axes"),
+        (
+            {"correct": arrays["correct"] - 1},
+            "holds -0.4.* at rho -1, tone_ipd_deg 0, level -45, sigma_mon 0.15",
+        ),
         ({"l_max": arrays["l_max"] + 1}, "'l_max' does not span"),
         ({"level": arrays["level"] + 5}, "levels from -40 to 25 only"),
         ({"rho": [-1, 0.5, 1]}, "no rho of 0.75"),
@@ -218,3 +222,43 @@ def test_a_cluster_gives_identical_results(own, cli, tmp_path):
         assert Path(cli.json("table", "build", own, *remote)["path"]).read_bytes() == local_table
         assert cli.json("simulate", "binaural-paper", "--listeners", 30, "--trials", 150, *remote) == local
         assert cluster.scheduler.n_tasks == 14 + 2
+
+
+@pytest.mark.parametrize(
+    ("body", "complaint"),
+    [
+        ("pass", "must return real numbers, and not None"),
+        ("return 1j * level", "not complex ones"),
+        ("import math; return math.exp(level)", "in line 2: TypeError.*use NumPy's functions"),
+        ("return level * 0 + 3", 'add returns = "d_prime"'),
+    ],
+)
+def test_a_broken_model_is_told_what_is_wrong(own, body, complaint):
+    own.with_name("own.py").write_text(f"def p(level, threshold):\n    {body}")
+    with pytest.raises(InputError, match=complaint):
+        load_study(own).start()
+
+
+def test_a_model_may_import_its_neighbours_and_change_its_arguments(own):
+    own.with_name("neighbour_of_own.py").write_text("def rise(x):\n    return 1 - 0.5 / (1 + 2**x)")
+    code = "from neighbour_of_own import rise\n"
+    code += "def p(level, threshold):\n    level -= 3\n    return rise(level - threshold)"
+    own.with_name("own.py").write_text(code)
+    assert simulate(own, 2, trials=120).error_steps < 2
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        (
+            "[model.parameters]\nsigma_mono.points = 3",
+            "model.parameters.sigma_mono: .*Did you mean 'sigma_mon'",
+        ),
+        ("[model.parameters]\nl_max.points = 1", "model.parameters.l_max.points: Expected 'int' >= 2"),
+        ("[model]\nfunction = 'binarual'", "own function .'binarual'., a section inherits nothing"),
+        ("name = 'my study'", "name: use up to 64 letters"),
+    ],
+)
+def test_a_fault_in_the_study_is_named_with_its_place(study_file, text, complaint):
+    with pytest.raises(InputError, match=complaint):
+        load_study(study_file(text))
