@@ -125,7 +125,9 @@ def measurements(files: Sequence[Imported], function: str = "cumulative_normal")
             if source.trials.rows and source.trials.rows == other.trials.rows:
                 raise InputError(f"{source.path} holds the same trials as {other.path}. Give each only once.")
         if (trials := source.counted()).rows:
-            _warn_of_unused(source, trials)
+            if source.is_exported_log:
+                raise InputError(f"{source.path} is an exported log. Name its study with --study.")
+            warn_of_unused(source, trials)
             counts = zip(trials.numbers("level").tolist(), *right_and_wrong(trials), strict=True)
             places = zip(*(values(trials, name) for name in ("alternatives", "run", "track")), strict=True)
             for item, (level, right, wrong), (alternatives, *track) in zip(
@@ -171,12 +173,10 @@ def _labelled(items: list[Measurement]) -> list[Measurement]:
     return sorted(items, key=order)
 
 
-def _warn_of_unused(source: Imported, table: Table) -> None:
+def warn_of_unused(source: Imported, table: Table) -> None:
     """A table does not say which of its columns are conditions."""
-    if source.program != "table":
+    if source.program != "table" or source.is_exported_log or not table.rows:
         return
-    if "study" in table and "void" in table:
-        raise InputError(f"{source.path} is an exported log. Name its study with --study.")
     used = [table.texts(name) for name in (*OWN_COLUMNS, *source.conditions) if name in table]
     for name, cells in zip(table.columns, map(list, zip(*table.rows, strict=True)), strict=True):
         if cells not in used and 1 < len(set(cells)) <= min(MOST_VALUES_OF_A_CONDITION, len(cells) // 4):

@@ -30,6 +30,17 @@ OWN_COLUMNS = (
     *("threshold", "sd", "aborted", "reversals", "method", "part", "visit"),
 )
 
+# With those, all that an exported log holds beside its conditions and settings.
+LOG_COLUMNS = (
+    "void_reason",
+    "excluded_reason",
+    "catch",
+    "late_s",
+    "duration_s",
+    "words_correct",
+    "false_alarms",
+)
+
 Row = dict[str, object]
 
 
@@ -41,11 +52,20 @@ class Imported:
     tracks: Table  # the program's own thresholds
     conditions: list[str] = field(default_factory=list)
 
+    @property
+    def is_exported_log(self) -> bool:
+        return self.program == "table" and is_export(self.trials)
+
     def counted(self) -> Table:
         table = self.trials
         if "void" in table:
             table = table.select(~table.flags("void"))
         return table.select(table.flags("counted")) if "counted" in table else table
+
+
+def is_export(table: Table) -> bool:
+    """Whether `hearsteer export` wrote it from logs."""
+    return all(name in table for name in ("study", "void", "void_reason"))
 
 
 def tabulate(path: Path, rows: Iterable[tuple[int, Mapping[str, object]]] = ()) -> Table:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from hearsteer.formats import afc, psylab, pychoacoustics
-from hearsteer.formats.imported import OWN_COLUMNS, Imported, tabulate, values
+from hearsteer.formats.imported import LOG_COLUMNS, OWN_COLUMNS, Imported, is_export, tabulate, values
 from hearsteer.tables import MISSING, Table, column_key, parse_number, read_table
 from runner.errors import InputError, suggest
 
@@ -74,6 +74,9 @@ def _any_table(path: Path, table: Table, reading: Reading) -> Imported:
         guessed["listener"] = "participant"
     table = _with_names(table, {name: own for name, own in guessed.items() if name not in reading.columns})
     conditions = [name for name in table.columns if _CONDITION.fullmatch(column_key(name))]
+    if is_export(table):
+        known = (*OWN_COLUMNS, *LOG_COLUMNS)
+        conditions = ["study", *(name for name in table.columns if name and column_key(name) not in known)]
     level = reading.columns.get("level", "level")
     if level not in table and reading.columns.get("threshold", "threshold") in table:
         return Imported(path, "table", tabulate(path), table, conditions)

@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 from hearsteer.results.rows import Row
 
 FEWEST_LISTENERS = 2
-LEFT_OUT = ("unfinished", "excluded")
+LEFT_OUT = ("unfinished", "excluded", "unreliable")
 
 
 def agreement_rows(visits: Sequence[Row]) -> list[Row]:
     """Each study's first two finished runs, and the first runs of any two studies that share a model."""
     runs: dict[tuple, dict[str, dict[str, list[Row]]]] = {}
     for row in visits:
-        if row["parameter"] and row["status"] not in LEFT_OUT:
+        if row["parameter"] and not row["status"].startswith(LEFT_OUT):
             measure = (row["kind"], row["model"] or row["study"], row["parameter"], row["scale"])
             runs.setdefault(measure, {}).setdefault(row["study"], {}).setdefault(row["listener"], []).append(
                 row

@@ -205,6 +205,8 @@ def _add_other(answers: Answers, found: Imported) -> None:
             f"{found.path} holds thresholds, and a study is fitted to trials. "
             "Give the file that has those, or leave out --study."
         )
+    if found.is_exported_log:
+        table = _rows_of_study(table, study)
     if "listener" in table:
         answers.listeners.update(filter(None, table.texts("listener")))
         refuse_several(answers.listeners)
@@ -231,6 +233,22 @@ def _add_other(answers: Answers, found: Imported) -> None:
         answers.trials += [Answered(condition, level, True)] * hits + [
             Answered(condition, level, False)
         ] * misses
+
+
+def _rows_of_study(table: Table, study: Study) -> Table:
+    """The export of a visit or a folder holds several studies."""
+    names = table.texts("study")
+    if others := sorted(set(names) - {study.name}):
+        if study.name in names:
+            logger.warning(f"{table.source}: the trials of {', '.join(others)} are left out.")
+            table = table.select([name == study.name for name in names])
+        elif len(others) > 1:
+            raise InputError(
+                f"{table.source} holds several studies ({', '.join(others)}). Choose with --where study=NAME."
+            )
+    for unit in set(table.texts("unit")) - {study.levels.unit, ""} if "unit" in table else ():
+        raise InputError(f"{table.source} has levels in {unit}, and '{study.name}' in {study.levels.unit}.")
+    return table
 
 
 def _refuse_hidden_conditions(found: Imported, table: Table, study: Study, known: list[list]) -> None:

@@ -1,6 +1,7 @@
 """Trials and tracks in the layouts of other programs."""
 
 import io
+import logging
 import math
 import re
 from collections import Counter
@@ -11,7 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from hearsteer.files import csv_text
-from hearsteer.formats.imported import right_and_wrong
+from hearsteer.formats.curves import warn_of_unused
+from hearsteer.formats.imported import Imported, right_and_wrong
 from hearsteer.formats.reading import Reading, matches, read_other
 from hearsteer.results import rows as tidy
 from hearsteer.results.answers import chosen_outcomes, is_log, open_log, refuse_several
@@ -20,6 +22,7 @@ from hearsteer.results.rows import Row
 from runner.errors import InputError
 from runner.trial import describe
 
+logger = logging.getLogger("hearsteer")
 MATLAB_NAME_CHARACTERS = 63
 
 
@@ -28,6 +31,7 @@ class Export:
     trials: list[Row] = field(default_factory=list)
     tracks: list[Row] = field(default_factory=list)
     conditions: dict[str, None] = field(default_factory=dict)  # the names of their fields, in order
+    imported: list[Imported] = field(default_factory=list)
 
     def telling(self, rows: Sequence[Row]) -> list[str]:
         """The fields in which these rows differ."""
@@ -42,11 +46,16 @@ def collect(paths: Sequence[Path], listener: str | None = None, reading: Reading
         for path in paths
         for file in ([log for logs in logs_in(path).values() for log in logs] if path.is_dir() else [path])
     ]
+    lacking: list[InputError] = []
     for path in {file.resolve(): file for file in files}.values():
         if not is_log(path):
             _add_other(export, path, listener, reading)
         elif listener in (None, (log := open_log(path)).header.listener):
-            chosen = set(map(id, chosen_outcomes(log, reading)))
+            try:
+                chosen = set(map(id, chosen_outcomes(log, reading)))
+            except InputError as error:  # another study's log may have the column that --where names
+                lacking.append(error)
+                continue
             rows = zip(log.outcomes, tidy.trial_rows(log), strict=True)
             export.trials += [row for outcome, row in rows if id(outcome) in chosen]
             export.tracks += [
@@ -58,6 +67,8 @@ def collect(paths: Sequence[Path], listener: str | None = None, reading: Reading
                 name for study in log.studies for name in (*study.conditions[0], *study.stimulus.settings)
             ]
             export.conditions |= dict.fromkeys(["study", *names])
+    if lacking and not export.trials:
+        raise lacking[0]
     if (listener or reading.where) and not export.trials and not export.tracks:
         raise InputError(f"Nothing in {', '.join(map(str, paths))} matches --listener and --where.")
     return export
@@ -67,6 +78,7 @@ def _add_other(export: Export, path: Path, listener: str | None, reading: Readin
     found = read_other(path, reading, listener)
     if found.trials.rows:
         right_and_wrong(found.counted())  # refuses what is no answer
+    export.imported.append(found)
     export.trials += tidy.imported_trial_rows(found)
     export.tracks += tidy.table_rows(found.tracks)
     export.conditions |= dict.fromkeys(found.conditions)
@@ -112,6 +124,8 @@ def counts(export: Export) -> dict[tuple, list[tuple[float, int, int]]]:
     if not rows:
         raise InputError("There are no counted trials to export.")
     refuse_several({row["listener"] for row in rows if row.get("listener")})
+    for source in export.imported:
+        warn_of_unused(source, source.counted())
     names = export.telling(rows)
     right: Counter = Counter()
     total: Counter = Counter()
@@ -148,6 +162,12 @@ def afc_bytes(export: Export) -> bytes:
         )
     unit = "".join(units)
     if export.tracks:
+        counted = {row["study"] for row in export.trials if row["counted"] and row.get("study")}
+        if others := counted - {row.get("study") for row in rows}:
+            logger.warning(
+                f"Only staircase thresholds are written, and so nothing of {', '.join(sorted(others))}. "
+                "Export that with --where study=NAME."
+            )
         names = export.telling(rows)
         # AFC's own mark for an aborted track looks like a threshold. MATLAB reads NaN.
         lines = [[*map(row.get, names), row.get("threshold"), row.get("sd")] for row in rows]

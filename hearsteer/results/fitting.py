@@ -8,9 +8,11 @@ from typing import Literal
 
 from hearsteer.formats.curves import measurements
 from hearsteer.formats.reading import Reading, read_other
+from hearsteer.mishaps.annotated import annotate
 from hearsteer.results.answers import Answers, gather, is_log, parts_for, refuse_several
 from hearsteer.results.parabola import parabola_estimates
-from hearsteer.results.pooling import is_plain_task, mean_of
+from hearsteer.results.pooling import false_alarm_rate, is_plain_task, is_unreliable, mean_of, measured_by
+from hearsteer.studies.audiogram_text import audiogram_warnings
 from runner.errors import InputError
 from runner.inference.estimates import Estimate, interval, summarise
 from runner.inference.sampling import sample_posterior
@@ -52,16 +54,39 @@ def fit(
         draws = sample_posterior(model, tally)
         return Fit(name, tally.trials, summarise(model, draws), interval(draws.lapse, draws.weights))
     if is_plain_task(answers.study):
-        return Fit(name, tally.trials, fit_conditions(answers.study, tally), None)
-    logged = [
-        result.estimates
+        runs = [(annotate(log), part) for log in answers.logs for part in parts_for(answers.study, log)]
+        return Fit(name, tally.trials, fit_conditions(answers.study, tally) | false_alarm_rate(runs), None)
+    return _mean_of_logged(answers, files=len(paths))
+
+
+def _mean_of_logged(answers: Answers, files: int) -> Fit:
+    """For audiograms and speech tests, which have estimators of their own."""
+    name = answers.study.name
+    runs = [
+        (log, part)
         for log in answers.logs
         for part, result in log.results.items()
-        if log.studies[part].name == name
+        if log.studies[part].name == name and result.estimates
     ]
-    if len(answers.logs) != len(paths) or not any(logged):
+    if len(answers.logs) != files or not runs:
         raise InputError(f"'{name}' is not fitted afterwards: its results come from its own finished logs.")
-    return Fit(name, tally.trials, mean_of(logged), None)
+    measures = [measured_by(log.studies[part]) for log, part in runs]
+    if any(measure != measures[0] for measure in measures):
+        raise InputError(f"'{name}' was changed between these logs, so they have no mean. Fit them singly.")
+    used = [run for run in runs if not is_unreliable(*run)] or runs
+    for log, part in runs:
+        audiogram = log.results[part].audiogram
+        if (log, part) not in used:
+            logger.warning(f"{log.path} is left out, for too many false alarms.")
+        elif audiogram:
+            for warning in audiogram_warnings(audiogram):
+                logger.warning(f"{log.path}: {warning.removeprefix('* ')}")
+    trials = sum(
+        item.presented.part == part and item.presented.trial.counted and item.void is None
+        for log, part in used
+        for item in log.outcomes
+    )
+    return Fit(name, trials, mean_of([log.results[part].estimates for log, part in used]), None)
 
 
 def _mention_other_parts(answers: Answers) -> None:

@@ -12,7 +12,7 @@ from hearsteer.mishaps.annotated import AnnotatedLog, read_log
 from hearsteer.mishaps.withdrawals import logs_by_listener
 from hearsteer.parallel import parallel_map
 from hearsteer.results.agreement import agreement_rows
-from hearsteer.results.pooling import Sitting, can_refit, mean_of, refit, replayed
+from hearsteer.results.pooling import Sitting, can_refit, is_unreliable, mean_of, measured_by, refit, replayed
 from hearsteer.results.rows import Row
 from runner.errors import InputError
 from runner.inference.estimates import Estimate
@@ -89,30 +89,51 @@ def _read_listener(study: Study | None, paths: list[Path]) -> tuple[list[Row], l
 
 
 def listener_rows(logs: Sequence[AnnotatedLog], own: Study | None = None) -> list[Row]:
-    """Simulated and measured logs, and different studies, are never pooled."""
+    """Simulated and measured logs are never pooled, nor are studies that measure different things."""
     series: dict[tuple[str, str], list[Sitting]] = {}
+    versions: dict[tuple[str, str], list[tuple]] = {}
     for log in _in_order(logs):
         begun = {item.presented.part for item in log.outcomes} | log.logged_results.keys() or {0}
         for part in sorted(begun):
-            series.setdefault((log.header.kind, log.studies[part].name), []).append((log, part))
+            kind, study = log.header.kind, log.studies[part]
+            known = versions.setdefault((kind, study.name), [])
+            if (measure := measured_by(study)) not in known:
+                known.append(measure)
+            version = known.index(measure) + 1
+            name = f"{study.name}, version {version}" if version > 1 else study.name
+            series.setdefault((kind, name), []).append((log, part))
 
     rows = []
     for (_, name), sittings in series.items():
-        given = own if own and own.name == name else None
+        logged = sittings[0][0].studies[sittings[0][1]]
+        given = own if own and own.name == logged.name and _can_stand_for(own, logged) else None
         visits = [_estimates(log, part, given) for log, part in sittings]
         for number, (sitting, estimates) in enumerate(zip(sittings, visits, strict=True), 1):
             log, part = sitting
-            rows += _rows([sitting], _planned_visit(log) or number, estimates, _status(log, part))
-        usable = [(sitting, found) for sitting, found in zip(sittings, visits, strict=True) if found]
+            rows += _rows(name, [sitting], _planned_visit(log) or number, estimates, _status(log, part))
+        usable = [
+            (sitting, found)
+            for sitting, found in zip(sittings, visits, strict=True)
+            if found and not is_unreliable(*sitting)
+        ]
         if len(usable) > 1:
             pooled = [sitting for sitting, _ in usable]
-            if given or can_refit(pooled[0][0].studies[pooled[0][1]]):
-                rows += _rows(pooled, POOLED, refit(pooled, given), f"one fit to {len(usable)} runs")
+            if given or can_refit(logged):
+                rows += _rows(name, pooled, POOLED, refit(pooled, given), f"one fit to {len(usable)} runs")
             else:
-                rows += _rows(
-                    pooled, POOLED, mean_of([item for _, item in usable]), f"mean of {len(usable)} runs"
-                )
+                status = f"mean of {len(usable)} runs" + ", but needs masking" * _needs_masking(pooled)
+                rows += _rows(name, pooled, POOLED, mean_of([item for _, item in usable]), status)
     return rows
+
+
+def _can_stand_for(own: Study, logged: Study) -> bool:
+    """Only for its model: other studies are whole in their logs."""
+    return bool(own.model_settings) and own.stimulus.function == logged.stimulus.function
+
+
+def _needs_masking(sittings: Sequence[Sitting]) -> bool:
+    audiograms = (log.results[part].audiogram for log, part in sittings if part in log.results)
+    return any(point.needs_masking for item in audiograms if item for point in item.points)
 
 
 def _in_order(logs: Sequence[AnnotatedLog]) -> list[AnnotatedLog]:
@@ -162,7 +183,7 @@ def _status(log: AnnotatedLog, part: int) -> str:
 
 
 def _rows(
-    sittings: Sequence[Sitting], visit: int | str, estimates: dict[str, Estimate], status: str
+    label: str, sittings: Sequence[Sitting], visit: int | str, estimates: dict[str, Estimate], status: str
 ) -> list[Row]:
     """A run without estimates still gets a row."""
     log, part = sittings[0]
@@ -172,7 +193,7 @@ def _rows(
         for each, index in sittings
         for item in each.outcomes
     )
-    before = {"listener": log.header.listener, "study": study.name, "visit": visit}
+    before = {"listener": log.header.listener, "study": label, "visit": visit}
     after = {
         "trials": trials,
         "status": status,

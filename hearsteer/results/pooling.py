@@ -4,21 +4,24 @@ import logging
 import math
 from collections.abc import Sequence
 
+from msgspec import to_builtins
 from msgspec.structs import replace
 
 from hearsteer.mishaps.annotated import AnnotatedLog
 from hearsteer.results.answers import Answers, counted_answers
 from runner.inference.estimates import Estimate, estimate
+from runner.log.reader import Log
 from runner.log.records import Result
 from runner.plugins import is_built_in
 from runner.procedures.audiometry.base import threshold_name
 from runner.procedures.catch_trials import proportion
-from runner.procedures.psychometric import fit_conditions
+from runner.procedures.psychometric import fit_conditions, proportion_at_threshold
 from runner.study import Study
 from runner.tasks import ForcedChoice, YesNo
 from runner.visit import Part
 
 logger = logging.getLogger("hearsteer")
+PACE_KEYS = ("pause_s", "timeout_s", "wait_s", "window_s", "feedback", "catch_share")
 Sitting = tuple[AnnotatedLog, int]  # a log, and one of its parts
 
 
@@ -34,25 +37,50 @@ def is_plain_task(study: Study) -> bool:
     return isinstance(study.task, ForcedChoice | YesNo)
 
 
+def measured_by(study: Study) -> tuple:
+    """What a study's estimates mean. A lab may edit a study between visits, and keep its name."""
+    first, *others = study.conditions
+    fixed = {name: value for name, value in first.items() if all(item[name] == value for item in others)}
+    return (
+        study.stimulus.function,
+        study.stimulus.settings | fixed,
+        first.keys() - fixed.keys(),
+        {name: value for name, value in to_builtins(study.task).items() if name not in PACE_KEYS},
+        (study.levels.unit, study.levels.scale),
+        study.model_settings.function if study.model_settings else proportion_at_threshold(study),
+        None if can_refit(study) else type(study.procedure),
+    )
+
+
+def is_unreliable(log: Log, part: int) -> bool:
+    """An audiogram with too many false alarms. It is listed, and enters no mean."""
+    audiogram = log.results[part].audiogram if part in log.results else None
+    return audiogram is not None and not audiogram.reliable
+
+
 def refit(sittings: Sequence[Sitting], study: Study | None = None) -> dict[str, Estimate]:
     """One fit to all their counted trials."""
     answers = Answers(study or sittings[0][0].studies[sittings[0][1]])
-    catches = []
     for log, part in sittings:
-        outcomes = [item for item in log.outcomes if item.presented.part == part and item.void is None]
+        outcomes = [item for item in log.outcomes if item.presented.part == part]
         answers.trials += counted_answers(answers.study, log, outcomes)
-        catches += [
-            item.correct
-            for item in outcomes
-            if item.presented.trial.catch and not log.exclusion(part, item.presented.trial.number)
-        ]
     study, tally = answers.study, answers.tally()
     if not tally.trials:
         return {}
     estimates = estimate(study.model, tally) if study.model_settings else fit_conditions(study, tally)
-    return estimates | (
-        {"false_alarm_rate": proportion(catches.count(False), len(catches))} if catches else {}
-    )
+    return estimates | false_alarm_rate(sittings)
+
+
+def false_alarm_rate(sittings: Sequence[Sitting]) -> dict[str, Estimate]:
+    """Empty without catch trials."""
+    catches = [
+        item.correct
+        for log, part in sittings
+        for item in log.outcomes
+        if (item.presented.part, item.presented.trial.catch, item.void) == (part, True, None)
+        and not log.exclusion(part, item.presented.trial.number)
+    ]
+    return {"false_alarm_rate": proportion(catches.count(False), len(catches))} if catches else {}
 
 
 def replayed(log: AnnotatedLog, index: int) -> dict[str, Estimate]:

@@ -89,7 +89,12 @@ def track_rows(log: AnnotatedLog) -> list[Row]:
                 "unit": study.levels.unit,
                 "reversals": " ".join(f"{level:.12g}" for level in measured),
             }
-            rows.append(origin | {"part": part + 1, "track": track.track} | track.condition | found)
+            row = origin | {"part": part + 1, "track": track.track}
+            before, after = (
+                {f"stimulus_{name}" if name in row | found else name: value for name, value in fields.items()}
+                for fields in (track.condition, study.stimulus.settings)
+            )
+            rows.append(row | before | found | after)
     return rows
 
 

@@ -133,3 +133,29 @@ def test_no_input_is_overwritten(cli, tmp_path):
     (path := tmp_path / "t.csv").write_text("level,correct\n1,1\n")
     assert "overwritten" in cli.refusal("export", path, "--out", path)
     assert path.read_text() == "level,correct\n1,1\n"
+
+
+def test_an_exported_log_keeps_its_conditions_apart(cli, simulated_log, tmp_path):
+    cli("export", simulated_log, "--out", tmp_path / "trials.csv")
+    written = []
+    for source in (simulated_log, tmp_path / "trials.csv"):
+        cli("export", source, "--format", "psignifit", "--out", out := tmp_path / source.suffix[1:])
+        written.append({path.name: path.read_text() for path in out.iterdir()})
+    assert len(written[0]) > 1 and written[0] == written[1]
+
+
+def test_counts_tell_of_a_column_that_they_pool(cli, tmp_path):
+    (path := tmp_path / "own.csv").write_text("ear,level,correct\n" + "left,1,1\nright,1,0\n" * 4)
+    assert "'ear' are pooled" in cli("export", path, "--format", "psignifit").stderr
+
+
+def test_tracks_keep_their_settings_and_tell_what_they_leave_out(cli, simulated_log, study_file, tmp_path):
+    for level in (40, 60):
+        text = f"task.interval_s = 0.1\nprocedure.sets = 1\nstimulus.settings.level_db_spl = {level}"
+        study = load_study(study_file(text, "intensity-discrimination"))
+        measure_simulated(SimulatedListener.draw(study, 1), tmp_path, 1)
+    assert {row["level_db_spl"] for row in table(cli("export", tmp_path, "--tracks").stdout)} == {"40", "60"}
+    chosen = table(cli("export", tmp_path, simulated_log, "--where", "level_db_spl=40").stdout)
+    assert {row["level_db_spl"] for row in chosen} == {"40"}
+    result = cli("export", tmp_path, simulated_log, "--format", "afc")
+    assert "exppar1[level_db_spl]" in result.stdout and "nothing of binaural-paper" in result.stderr

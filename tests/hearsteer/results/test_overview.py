@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 
-from hearsteer.booth import measure_simulated
+from hearsteer.booth import SIMULATED, measure_simulated
 from hearsteer.mishaps.annotated import read_log
 from hearsteer.results.agreement import agreement, agreement_rows
 from hearsteer.results.fitting import fit
@@ -16,6 +16,7 @@ from runner.battery_files import load_study_or_battery
 from runner.inference.estimates import Estimate
 from runner.listeners import SimulatedListener
 from runner.log.framing import frames
+from runner.log.records import Presented
 from runner.study_files import load_study
 from tools.scripted import ScriptedBooth
 
@@ -152,3 +153,81 @@ def test_the_parts_of_a_battery_are_kept_apart(cli, study_file, tmp_path):
     }
     cli("export", tmp_path / "data", "--format", "bids", "--out", tmp_path / "bids")
     assert len(list((tmp_path / "bids").rglob("*_events.tsv"))) == 4
+
+
+SHORT = """
+task = { interval_s = 0.05, gap_s = 0, pause_s = 0.3, intervals = 3 }
+procedure = { kind = "constant", levels = [1, 4], repeats = 2 }
+stimulus.settings.level_db_spl = 60
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_pooled"),
+    [
+        ("intervals = 3", "intervals = 2", False),
+        ("interval_s = 0.05", "interval_s = 0.1", False),
+        ("= 60", "= 30", False),
+        ("pause_s = 0.3", "pause_s = 1", True),
+        ("[1, 4]", "[2, 4]", True),
+    ],
+)
+def test_a_study_that_was_edited_between_visits_is_kept_apart(study_file, tmp_path, old, new, is_pooled):
+    for text in (SHORT, SHORT.replace(old, new)):
+        study = load_study(study_file(text, "intensity-discrimination"))
+        ScriptedBooth(study, lambda shown: shown.target).run(tmp_path)
+    found = {(row["study"], row["visit"]) for row in read_results(tmp_path).results}
+    assert found == (
+        {("mine", 1), ("mine", 2), ("mine", "pooled")} if is_pooled else {("mine", 1), ("mine, version 2", 1)}
+    )
+
+
+def measure_audiogram(study, folder, listener, left_db_hl, presses_early=False):
+    def answer(presented):
+        trial = presented.trial
+        return 1 if trial.level >= (left_db_hl if trial.condition["ear"] == "left" else 0) else None
+
+    def press_early(record):
+        if presses_early and isinstance(record, Presented):
+            booth.press_at(record.scheduled_s - booth.presenter.offset_s - 0.2, 1)
+
+    booth = ScriptedBooth(study, answer)
+    return booth.run(folder, SIMULATED, listener, observers=[press_early]).path
+
+
+def test_doubts_about_an_audiogram_reach_every_mean(cli, study_file, tmp_path):
+    text = 'task.interval_s = 0.2\nconditions = [{ ear = ["right", "left"], frequency_hz = 1000 }]'
+    path = study_file(text, "audiogram-hughson-westlake")
+    study = load_study(path)
+    logs = [measure_audiogram(study, tmp_path, "A", level, level == 10) for level in (10, 50, 60)]
+    for level in (20, 25):
+        measure_audiogram(study, tmp_path, "B", level)
+
+    found = read_results(tmp_path, path)
+    rows = {
+        row["visit"]: row
+        for row in found.results
+        if (row["listener"], row["parameter"]) == ("A", "left_1000_hz")
+    }
+    assert rows[1]["status"].startswith("unreliable")
+    assert (rows["pooled"]["value"], rows["pooled"]["status"]) == (55, "mean of 2 runs, but needs masking")
+    assert [row["bias"] for row in found.agreement if row["parameter"] == "left_1000_hz"] == [7.5]
+
+    assert cli.json("fit", *logs)["estimates"]["left_1000_hz"]["value"] == 55
+    assert "Unreliable" in cli("fit", logs[0]).stderr and "Needs masking" in cli("fit", logs[1]).stderr
+    changed = load_study(study_file(text + "\nstimulus.settings.ramp_s = 0.03", "audiogram-hughson-westlake"))
+    assert "was changed" in cli.refusal("fit", logs[1], measure_audiogram(changed, tmp_path, "A", 30))
+
+
+def test_the_export_of_a_visit_is_fitted_as_its_log_is(cli, study_file, tmp_path):
+    battery = load_study_or_battery(study_file(BATTERY, None, "pilot"))
+    log = ScriptedBooth(battery, lambda shown: shown.target).run(tmp_path / "data").path
+    cli("export", log, "--out", table := tmp_path / "visit.csv")
+    assert fit(table, battery.study("steered")).estimates == fit(log).estimates
+    assert fit(table, battery.study("heard")).trials == 4
+    logged = read_log(log).results[1].estimates["false_alarm_rate"]
+    assert fit(log, battery.study("heard")).estimates["false_alarm_rate"] == logged
+    assert "several studies" in cli.refusal("fit", table, "--study", "binaural")
+    assert "levels in dB SNR" in cli.refusal(
+        "fit", table, "--study", "gap-detection", "--where", "study=heard"
+    )
