@@ -12,10 +12,10 @@ from hearsteer.appliance.server import Server
 from hearsteer.booth import SIMULATED
 from hearsteer.console.access import Access
 from hearsteer.console.hosting import Console, Options
+from hearsteer.studies.simulated import SimulatedPerson
 from runner.audio.silent import SilentOutput
 from runner.boxes.base import Cue, monotonic_s
 from runner.boxes.simulated import SimulatedBox
-from runner.listeners import SimulatedListener
 from runner.log.records import Presented
 from runner.trial import Press
 
@@ -35,7 +35,7 @@ class SimulatedBooth:
         self.server = Server(
             Queue(data), calibration, self, [self.finger.observe], output=self.output, kind="simulated"
         )
-        self._listeners: dict[tuple, SimulatedListener] = {}
+        self._people: dict[str, SimulatedPerson] = {}
 
     def queue_first(self, job: Job) -> None:
         """It starts by itself. What an earlier demo left in the queue goes on first."""
@@ -65,11 +65,11 @@ class SimulatedBooth:
     def _choose_button(self, presented: Presented) -> int | list[int] | None:
         """A name stands for the same ears in every visit."""
         assert self.server.visit and self.server.job
-        study, name = self.server.visit.parts[presented.part].study, self.server.job.listener
-        if (key := (name, study.name)) not in self._listeners:
-            self._listeners[key] = SimulatedListener.draw(study, self.seed, zlib.crc32(name.encode()))
-        self.console.reporter.truth = self._listeners[key].truth
-        return self._listeners[key].choose_button(presented)
+        name = self.server.job.listener
+        person = self._people.setdefault(name, SimulatedPerson(self.seed, zlib.crc32(name.encode())))
+        listener = person.taking(self.server.visit, presented.part)
+        self.console.reporter.truth = listener.truth
+        return listener.choose_button(presented)
 
 
 @contextlib.contextmanager

@@ -3,6 +3,7 @@
 import logging
 import math
 from pathlib import Path
+from typing import Any
 
 from hearsteer.audiograms import read_audiograms
 from runner.audiogram import EARS, Audiogram, Point
@@ -11,18 +12,19 @@ from runner.errors import InputError
 logger = logging.getLogger("hearsteer")
 
 
-def read_clinical(path: Path, listener: str) -> Audiogram:
+def read_clinical(path: Path, listener: str, their_id: str | None = None, **reading: Any) -> Audiogram:
     """Their latest. A clinic has its own IDs, so a file of one person is taken for this listener's."""
-    found = read_audiograms(path, visit="last")
-    if listener in found.listeners:
-        row = found.listeners.index(listener)
-    elif len(found) == 1:
+    found = read_audiograms(path, visit="last", **reading)
+    wanted = their_id or listener
+    if wanted in found.listeners:
+        row = found.listeners.index(wanted)
+    elif len(found) == 1 and not their_id:
         row = 0
         logger.warning(f"{path}: the audiogram of '{found.listeners[0]}' is taken for that of '{listener}'.")
     else:
         raise InputError(
-            f"{path} holds {len(found)} people, and none is '{listener}'. "
-            "Give a file with this listener's ID, or with their audiogram alone."
+            f"Of the people in {path}, none is '{wanted}'. "
+            "Give their ID in that file with --audiogram-listener, or a file with their audiogram alone."
         )
     levels, silent = found.levels["air"][row].tolist(), found.no_response["air"][row].tolist()
     points = tuple(

@@ -1,10 +1,14 @@
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from hearsteer.cli.browser import announced, browser_option
 from hearsteer.cli.options import FOLDER, SEED, json_option
 from hearsteer.cli.output import print_json, print_table, tell
+
+if TYPE_CHECKING:
+    from runner.battery import Battery
 
 LISTEN_TRIALS = 10
 # Assuming a very loud device keeps the noise 43 dB under full scale, which is quiet on any.
@@ -15,7 +19,12 @@ ASSUMED_FULL_SCALE_DB_SPL = 110
 @click.option(
     "--data", type=FOLDER, default="demo-data", show_default=True, help="Folder for the log and report."
 )
-@click.option("--study", default="binaural-paper", show_default=True, help="A built-in name or a TOML file.")
+@click.option(
+    "--study",
+    default="binaural-paper",
+    show_default=True,
+    help="A study or a battery: a built-in name or a TOML file.",
+)
 @click.option("--seed", type=SEED, default=1, show_default=True, help="Picks the listener and the trials.")
 @click.option("--listen", is_flag=True, help="Try a few quiet, uncalibrated trials on your own headphones.")
 @click.option("--device", default="default", show_default=True, help="The sound output for --listen.")
@@ -43,16 +52,20 @@ def command(
     """Take a simulated listener through a whole test, in seconds."""
     from hearsteer.booth import measure_simulated
     from hearsteer.results.summary import estimate_table
+    from runner.battery import Battery
+    from runner.battery_files import load_study_or_battery
     from runner.listeners import SimulatedListener
-    from runner.study_files import load_study
 
     if console and (listen or as_json):
         raise click.UsageError("--console goes with neither --listen nor --json.")
-    if console:
-        return _console(data, study, seed, speed, browser)
     if listen:
         return _listen(data, device)
-    listener = SimulatedListener.draw(load_study(study), seed)
+    loaded = load_study_or_battery(study)
+    if console:
+        return _console(data, study, seed, speed, browser)
+    if isinstance(loaded, Battery):
+        return _battery(data, loaded, seed, as_json)
+    listener = SimulatedListener.draw(loaded, seed)
     tell(f"A simulated listener takes '{listener.study.name}', with a silent output.")
     log, results = measure_simulated(listener, data, seed)
 
@@ -62,11 +75,43 @@ def command(
     write_report([log], report, listener.study)
     if as_json:
         print_json(
-            {"estimates": results[-1].estimates, "truth": listener.truth, "log": log, "report": report}
+            {
+                "estimates": results[-1].estimates,
+                "truth": listener.truth,
+                "stop_reason": results[-1].stop_reason,
+                "log": log,
+                "report": report,
+            }
         )
     else:
-        print_table(*estimate_table(results[-1].estimates, listener.truth))
-        click.echo(f"\nLog:    {log}\nReport: {report}")
+        if results[-1].estimates:
+            print_table(*estimate_table(results[-1].estimates, listener.truth))
+        click.echo(f"\nEnded:  {results[-1].stop_reason}\nLog:    {log}\nReport: {report}")
+
+
+def _battery(data: Path, battery: "Battery", seed: int, as_json: bool) -> None:
+    from hearsteer.mishaps.annotated import read_log
+    from hearsteer.results.report import write_report
+    from hearsteer.results.summary import estimate_table
+    from hearsteer.studies.simulated import SimulatedPerson, simulate_visits
+
+    tell(f"A simulated listener takes the visits of '{battery.name}', with a silent output.")
+    person, visits = SimulatedPerson(seed), []
+    for number, path in enumerate(simulate_visits(battery, person, data), 1):
+        log, report, parts = read_log(path), path.with_suffix(".html"), []
+        write_report([path], report)
+        for study, result in zip(log.studies, log.results.values(), strict=False):
+            truth = person.truth(study, battery) if result.estimates else {}
+            found = {"stop_reason": result.stop_reason, "estimates": result.estimates, "truth": truth}
+            parts.append({"study": study.name} | found)
+            (tell if as_json else click.echo)(f"\nVisit {number}, {study.name}: {result.stop_reason}")
+            if result.estimates and not as_json:
+                print_table(*estimate_table(result.estimates, truth))
+        visits.append({"parts": parts, "log": path, "report": report})
+        if not as_json:
+            click.echo(f"\nLog:    {path}\nReport: {report}")
+    if as_json:
+        print_json({"visits": visits})
 
 
 def _console(data: Path, study: str, seed: int, speed: int, browser: bool) -> None:

@@ -3,13 +3,17 @@ from typing import TYPE_CHECKING
 
 import click
 
+from hearsteer.cli.audiogram_options import OPTIONS
 from hearsteer.cli.booth_options import BOX_HELP, calibration_option, cap_option
-from hearsteer.cli.options import FOLDER, INPUT_FILE, SEED, json_option
+from hearsteer.cli.options import FOLDER, SEED, json_option
 from hearsteer.cli.output import print_json, print_table, tell
 
 if TYPE_CHECKING:
     from runner.log.records import Result
     from runner.visit import Visit
+
+# Their --visit is left out: here that word means a battery's.
+code_option, _, listener_column_option, sheet_option = OPTIONS
 
 
 @click.command("run")
@@ -22,7 +26,15 @@ if TYPE_CHECKING:
 @click.option("--seed", type=SEED, help="For the noise and the targets.  [default: random]")
 @click.option("--resume", is_flag=True, help="Go on with this listener's newest unfinished log of the study.")
 @click.option("--visit", type=click.IntRange(1), help="Of a battery: measure it afresh.  [default: the next]")
-@click.option("--audiogram", type=INPUT_FILE, help="Of a battery: a clinic's, in place of the booth's own.")
+@click.option(
+    "--audiogram",
+    type=click.Path(exists=True, path_type=Path),
+    help="Of a battery: a clinic's, in place of the booth's own.",
+)
+@click.option("--audiogram-listener", metavar="ID", help="Their ID in that file, if it is another.")
+@code_option
+@listener_column_option
+@sheet_option
 @cap_option
 @json_option
 def command(
@@ -36,6 +48,10 @@ def command(
     resume: bool,
     visit: int | None,
     audiogram: Path | None,
+    audiogram_listener: str | None,
+    codes: tuple[str, ...],
+    listener_column: str | None,
+    sheet: str | None,
     cap_db_spl: float | None,
     as_json: bool,
 ) -> None:
@@ -48,7 +64,21 @@ def command(
     if audiogram:
         from hearsteer.studies.clinical import read_clinical
 
-        clinical = read_clinical(audiogram, listener)
+        if not all("=" in code for code in codes):
+            raise click.BadParameter("write it like 999=no-response.", param_hint="--code")
+        meanings = dict(code.rsplit("=", 1) for code in codes)
+        clinical = read_clinical(
+            audiogram,
+            listener,
+            audiogram_listener,
+            codes=meanings,
+            listener_column=listener_column,
+            sheet=sheet,
+        )
+    elif audiogram_listener or codes or listener_column or sheet:
+        raise click.UsageError(
+            "--audiogram-listener, --code, --listener-column and --sheet go with --audiogram."
+        )
     log, results = measure(
         loaded,
         listener,

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 MOST_PRESENTATIONS = 30  # at one frequency; answers that have not settled by then give no threshold
 LOUD_DB_HL = 80
+HIGHEST_FIRST_DB_HL = 70  # whatever the study or the other frequencies suggest
 
 
 class AudiogramSettings(Section, frozen=True, kw_only=True):
@@ -46,6 +47,10 @@ class AudiogramSettings(Section, frozen=True, kw_only=True):
             if not 20 <= frequency_hz <= 20_000:
                 raise InputError(f"conditions: {frequency_hz:g} Hz lies outside 20 to 20000 Hz.")
         study.levels.check_within("procedure.start_level", self.start_level)
+        if self.start_level > HIGHEST_FIRST_DB_HL:
+            raise InputError(
+                f"procedure.start_level: at most {HIGHEST_FIRST_DB_HL} dB HL, since the ear may hear well."
+            )
 
 
 class Search(ABC):

@@ -7,16 +7,19 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from runner.procedures.audiometry.base import AudiogramProcedure, AudiogramSettings, Search, most_rise_db
+from runner.procedures.audiometry.base import (
+    HIGHEST_FIRST_DB_HL,
+    AudiogramProcedure,
+    AudiogramSettings,
+    Search,
+    most_rise_db,
+)
 from runner.procedures.audiometry.belief import Belief, chance_of_hearing
 from runner.procedures.audiometry.prior import Population
 from runner.trial import Condition
 
 if TYPE_CHECKING:
     from runner.study import Study
-
-# Whatever the other frequencies suggest, a new one starts no higher.
-HIGHEST_FIRST_DB_HL = 70
 
 
 class SteeredAudiogram(

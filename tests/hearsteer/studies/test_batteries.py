@@ -7,10 +7,12 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from calibration import Calibration
+from calibration import Calibration, save_calibration
 from calibration.thresholds import shipped_thresholds
+from hearsteer.booth import measure
 from hearsteer.studies.clinical import read_clinical
 from hearsteer.studies.progress import what_is_left
+from hearsteer.studies.simulated import SimulatedPerson, simulate_visits
 from runner.battery import williams_row
 from runner.battery_files import built_in_batteries, load_study_or_battery
 from runner.errors import InputError
@@ -349,3 +351,45 @@ def test_results_are_per_visit_and_pooled(visit, cli, tmp_path):
         2,
         "pooled",
     ]
+
+
+def test_the_demo_takes_a_new_listener_through_every_visit(cli, study_file, tmp_path, monkeypatch):
+    reported = []
+    monkeypatch.setattr("hearsteer.results.report.write_report", lambda logs, _: reported.extend(logs))
+    arguments = ("demo", "--study", study_file(PARTS + VISITS, None, "pilot"), "--data", tmp_path / "data")
+    first, second = cli.json(*arguments)["visits"]
+    truths = [{part["study"]: part["truth"] for part in visit["parts"]} for visit in (first, second)]
+    assert truths[0]["a"] and truths[1].items() < truths[0].items()
+    assert list(map(str, reported)) == [first["log"], second["log"]]
+    assert "Visit 1, practice: passed" in cli(*arguments).stdout
+    assert standing(tmp_path) == [("demo-1", "finished", {}), ("demo-2", "finished", {})]
+
+
+def test_the_demo_ends_where_its_listener_is_excluded(study_file, tmp_path):
+    battery = load_study_or_battery(study_file((PARTS + VISITS).replace("= 20", "= -10"), None))
+    assert len(list(simulate_visits(battery, SimulatedPerson(1), tmp_path / "data"))) == 1
+    assert standing(tmp_path) == [("demo-1", "excluded", {})]
+
+
+@pytest.mark.parametrize("name", ["binaural-visit", "binaural-validation"])
+def test_a_built_in_battery_gets_past_its_screening_and_practice(name, tmp_path):
+    battery, person, visits = load_study_or_battery(name), SimulatedPerson(1), []
+    booth = ScriptedBooth(battery, lambda shown: person.taking(visits[0], shown.part).choose_button(shown))
+    options = {"output": booth.output, "observers": [booth.observe], "seed": 1, "trials": 110}
+    _, results = measure(
+        battery, "ann", BOOTH, booth, tmp_path, attach=lambda visit, *_: visits.append(visit), **options
+    )
+    assert [item.stop_reason for item in results[:2]] == ["all frequencies done", "passed"]
+
+
+def test_run_reads_a_clinics_file_with_the_usual_options(cli, study_file, tmp_path):
+    save_calibration(BOOTH, calibration := tmp_path / "booth.toml")
+    (clinic := tmp_path / "clinic.csv").write_text(
+        "Akte,ear,500,1000\nK7,R,10,999\nK7,L,5,10\nK8,R,0,0\nK8,L,0,0"
+    )
+    run = ("run", study_file(PARTS + VISITS, None), "--listener", "ann", "--calibration", calibration)
+    run += ("--data", tmp_path / "data", "--listener-column", "Akte", "--code", "999=no-response")
+    assert "go with --audiogram" in cli.refusal(*run)
+    assert "--audiogram-listener" in cli.refusal(*run, "--audiogram", clinic)
+    refusal = cli.refusal(*run, "--audiogram", clinic, "--audiogram-listener", "K7")
+    assert "no response in the right ear at 1000 Hz" in refusal

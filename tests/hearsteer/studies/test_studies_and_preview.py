@@ -63,3 +63,13 @@ def test_a_preview_is_the_trial_at_a_safe_gain(cli, tmp_path):
 )
 def test_a_preview_that_cannot_be_made(cli, arguments, message):
     assert message in cli.refusal("preview", "audiogram", *arguments)
+
+
+def test_the_demo_says_why_it_ended_early(cli, study_file, tmp_path):
+    study = study_file("stimulus.settings.level_db_spl = 100", "intensity-discrimination")
+    assert "Ended:  not reached" in cli("demo", "--study", study, "--data", tmp_path).stdout
+
+
+@pytest.mark.parametrize("name", ["audiogram", "audiogram-hughson-westlake"])
+def test_an_audiogram_cannot_open_with_a_loud_tone(cli, study_file, name):
+    assert "at most 70 dB HL" in cli.refusal("studies", study_file("procedure.start_level = 75", name))
