@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
+import scipy  # its parts load on first use, and a prediction from the database needs none
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from scipy import fft
 
 from hearsteer.speech.sii_bands import PROCEDURES
 from hearsteer.speech.sound import at_stored_level, power_spectrum
@@ -38,8 +38,8 @@ def generate(name: str, sentences: Sequence[NDArray], rate_hz: int) -> NDArray:
             10 ** (-FLOOR_BELOW_DB / 20) * noise
         )
     frequencies_hz, power = power_spectrum(sentences, rate_hz) if own_spectrum else _standard_speech()
-    shape = np.sqrt(np.interp(fft.rfftfreq(len(noise), 1 / rate_hz), frequencies_hz, power))
-    return at_stored_level([fft.irfft(fft.rfft(noise) * shape, len(noise))])[0]
+    shape = np.sqrt(np.interp(scipy.fft.rfftfreq(len(noise), 1 / rate_hz), frequencies_hz, power))
+    return at_stored_level([scipy.fft.irfft(scipy.fft.rfft(noise) * shape, len(noise))])[0]
 
 
 def _standard_speech() -> tuple[NDArray, NDArray]:
@@ -72,13 +72,13 @@ def _running_speech(sentences: Sequence[NDArray], rate_hz: int, rng: np.random.R
 
 def _white_with_envelopes(speech: NDArray, rate_hz: int, rng: np.random.RandomState) -> NDArray:
     """Random signs whiten each of three bands, and keep its envelope."""
-    band_of_bin = np.searchsorted(SPLITS_HZ, fft.rfftfreq(len(speech), 1 / rate_hz))
-    spectrum, white = fft.rfft(speech), np.zeros(len(band_of_bin), complex)
+    band_of_bin = np.searchsorted(SPLITS_HZ, scipy.fft.rfftfreq(len(speech), 1 / rate_hz))
+    spectrum, white = scipy.fft.rfft(speech), np.zeros(len(band_of_bin), complex)
     for band in range(len(SPLITS_HZ) + 1):
         inside = band_of_bin == band
-        flipped = fft.irfft(spectrum * inside, len(speech)) * rng.choice([-1, 1], len(speech))
-        white[inside] = fft.rfft(flipped / flipped.std())[inside]
-    return fft.irfft(white, len(speech))
+        flipped = scipy.fft.irfft(spectrum * inside, len(speech)) * rng.choice([-1, 1], len(speech))
+        white[inside] = scipy.fft.rfft(flipped / flipped.std())[inside]
+    return scipy.fft.irfft(white, len(speech))
 
 
 def _random_phases(noise: NDArray, rate_hz: int, rng: np.random.RandomState) -> NDArray:
@@ -87,9 +87,9 @@ def _random_phases(noise: NDArray, rate_hz: int, rng: np.random.RandomState) -> 
     size = hop * OVERLAPS
     window = np.hanning(size).astype(np.float32)
     frames = sliding_window_view(np.pad(noise.astype(np.float32), size, "wrap"), size)[::hop]
-    magnitudes = np.abs(fft.rfft(frames * window))
+    magnitudes = np.abs(scipy.fft.rfft(frames * window))
     phases = rng.uniform(0, 2 * np.pi, magnitudes.shape).astype(np.float32)
-    scrambled = fft.irfft(magnitudes * (np.cos(phases) + 1j * np.sin(phases)), size) * window
+    scrambled = scipy.fft.irfft(magnitudes * (np.cos(phases) + 1j * np.sin(phases)), size) * window
     total = np.zeros((len(frames) + OVERLAPS, hop))
     for part in range(OVERLAPS):
         total[part : part + len(frames)] += scrambled[:, part * hop : (part + 1) * hop]

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
+import scipy  # its parts load on first use, and a prediction from the database needs none
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from scipy import fft
 
 FULL_SCALE_DB_SPL = 130.0
 STORED_DB_SPL = 65.0
@@ -30,20 +30,22 @@ def resample(sound: NDArray, from_hz: int, to_hz: int) -> NDArray:
         return sound
     common = np.gcd(from_hz, to_hz)
     down, up = from_hz // common, to_hz // common
-    periods = fft.next_fast_len(-(-len(sound) // down), real=True)
-    resampled = fft.irfft(fft.rfft(sound, periods * down, norm="forward"), periods * up, norm="forward")
+    periods = scipy.fft.next_fast_len(-(-len(sound) // down), real=True)
+    resampled = scipy.fft.irfft(
+        scipy.fft.rfft(sound, periods * down, norm="forward"), periods * up, norm="forward"
+    )
     return resampled[: len(sound) * up // down]
 
 
 def power_spectrum(sounds: Sequence[NDArray], rate_hz: int) -> tuple[NDArray, NDArray]:
     """Frequencies, and the long-term power in each bin. The powers add up to the mean square."""
-    size = 2 * fft.next_fast_len(round(SPECTRUM_S * rate_hz / 2), real=True)
+    size = 2 * scipy.fft.next_fast_len(round(SPECTRUM_S * rate_hz / 2), real=True)
     window = np.sin(np.pi * (np.arange(size, dtype=np.float32) + 0.5) / size)  # its squares overlap to 1
     energy = np.zeros(size // 2 + 1)
     for sound in sounds:
         frames = sliding_window_view(np.pad(sound, size), size)[:: size // 2]
-        energy += (np.abs(fft.rfft(frames * window)) ** 2).sum(axis=0)
-    return fft.rfftfreq(size, 1 / rate_hz), 2 * energy / size / sum(map(len, sounds))
+        energy += (np.abs(scipy.fft.rfft(frames * window)) ** 2).sum(axis=0)
+    return scipy.fft.rfftfreq(size, 1 / rate_hz), 2 * energy / size / sum(map(len, sounds))
 
 
 def lengthen(noise: NDArray, frames: int, fade: int) -> NDArray:

@@ -166,7 +166,7 @@ def test_one_visit_gives_audiogram_srt_and_prediction(cli, short, tmp_path):
     assert (by_ear["left"]["corrected_from"], by_ear["right"]["corrected_from"]) == ("stationary", None)
     assert by_ear["left"]["uncertainty_db"] == pytest.approx(10, abs=3)
     cli("report", log.path, "--out", tmp_path / "report.html")
-    assert "srt_db_snr" in (tmp_path / "report.html").read_text()
+    assert "Material: small." in (tmp_path / "report.html").read_text()
 
 
 def test_a_plomp_log_feeds_the_fit(cli, study_file, espeak, tmp_path):
