@@ -1,6 +1,6 @@
 """Level through simulated headphones with ±10 dB of ripple, after calibration."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -11,24 +11,27 @@ from tools.findings import Finding, median_s
 from tools.headphone import Headphone
 
 HEADPHONES = 4
-ANYWHERE_HZ = np.geomspace(125, 8000, 53)  # on none of the grids that are measured
+ANYWHERE_HZ = np.geomspace(125, 8000, 53).tolist()  # on none of the grids that are measured
+SIXTH_OCTAVES_HZ = np.geomspace(125, 8000, 37).round().tolist()
 
 
 def measure() -> Iterator[Finding]:
-    def worst(what: str, cycles: float, meter: bool, at_hz: object, target: bool = True) -> Finding:
-        errors = []
-        for seed in range(100, 100 + HEADPHONES):
-            headphone = Headphone(seed, cycles_per_octave=cycles)
-            calibration = headphone.calibrate(METER_FREQUENCIES_HZ if meter else None)
-            errors.append(np.abs(headphone.errors_db(calibration, np.asarray(at_hz))).max())
-        name, error = f"{what}, up to {cycles:g} ripples an octave", max(errors)
-        return Finding(name, f"{error:.2f} dB", *(("0.5 dB", error <= 0.5) if target else ("", None)))
+    def worst(cycles: float, meter_hz: Sequence[float] | None, at_hz: Sequence[float]) -> float:
+        headphones = (Headphone(100 + index, cycles_per_octave=cycles) for index in range(HEADPHONES))
+        return max(np.abs(item.errors_db(item.calibrate(meter_hz), at_hz)).max() for item in headphones)
 
-    yield worst("Microphone, any frequency", 1, False, ANYWHERE_HZ)
-    yield worst("Microphone, any frequency", 2, False, ANYWHERE_HZ)
-    yield worst("Meter, at its 19 frequencies", 1, True, METER_FREQUENCIES_HZ)
-    yield worst("Meter, between them", 0.3, True, ANYWHERE_HZ, target=False)
-    yield worst("Meter, between them", 1, True, ANYWHERE_HZ, target=False)
+    for what, cycles, meter_hz, at_hz in [
+        ("Microphone, any frequency", 2, None, ANYWHERE_HZ),
+        ("Meter, at its 19 frequencies", 1, METER_FREQUENCIES_HZ, METER_FREQUENCIES_HZ),
+        ("Meter, 19 frequencies, between them", 0.3, METER_FREQUENCIES_HZ, ANYWHERE_HZ),
+        ("Meter, 37 frequencies, between them", 1, SIXTH_OCTAVES_HZ, ANYWHERE_HZ),
+    ]:
+        error = worst(cycles, meter_hz, at_hz)
+        yield Finding(
+            f"{what}, up to {cycles:g} ripples an octave", f"{error:.2f} dB", "0.5 dB", error <= 0.5
+        )
+    error = worst(1, METER_FREQUENCIES_HZ, ANYWHERE_HZ)
+    yield Finding("Meter, 19 frequencies, between them, up to 1 ripple an octave", f"{error:.2f} dB")
 
     study = load_study("binaural-paper")
     sound = study.present(study.example_trial(study.conditions[0], 0), seed=0).sound_pa

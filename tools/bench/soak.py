@@ -17,6 +17,7 @@ import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -86,7 +87,7 @@ class _Finger:
 
     def observe(self, record: Record) -> None:
         if isinstance(record, Presented):
-            self._button = self._listener.choose_button(record) or 0
+            self._button = cast(int, self._listener.choose_button(record))
 
     def show(self, cue: Cue) -> None:
         if delay_s := {"answer": 0.3, "rest": 2.0, "ready": 0.3}.get(cue.phase):
