@@ -100,7 +100,7 @@ def _read(path: Path, settings: Settings, source: Source) -> Iterator[tuple[str,
         read_table(path)  # refuses a damaged or oversized workbook
         book = CalamineWorkbook.from_path(path)
         for name in [settings.sheet] if settings.sheet else book.sheet_names:
-            if name not in book.sheet_names or book.get_sheet_by_name(name).height:
+            if name not in book.sheet_names or book.get_sheet_by_name(name, load_merged_cells=False).height:
                 yield name, replace(read_table(path, expect, name), source=f"{path}, sheet '{name}'")
     else:
         yield "", read_table(path, expect, settings.sheet)

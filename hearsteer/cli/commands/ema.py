@@ -192,6 +192,6 @@ def simulate(
     )
     click.echo(
         f"\nOf {studies} simulated studies with {plan.participants} participants, {plan.power:.0%} found it "
-        f"(95% interval {plan.power_low:.0%} to {plan.power_high:.0%}). Their intervals were "
-        f"±{plan.half_width:.2f} logits wide, and {plan.coverage:.0%} held the truth."
+        f"(95% interval {plan.power_low:.0%} to {plan.power_high:.0%}). Their intervals "
+        f"reached ±{plan.half_width:.2f} logits, and {plan.coverage:.0%} held the truth."
     )
