@@ -12,6 +12,16 @@ from runner.errors import InputError
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
+def with_logs_of_folders(paths: Iterable[str | Path]) -> list[Path]:
+    """Each folder is replaced by the logs in and below it."""
+    found = []
+    for path in map(Path, paths):
+        if not (files := sorted(path.rglob("*.msgpack")) if path.is_dir() else [path]):
+            raise InputError(f"There are no logs (*.msgpack) in {path}.")
+        found += files
+    return found
+
+
 def write_whole(path: Path, content: bytes) -> None:
     if path.suffix == ".msgpack":
         raise InputError(f"{path} is named like a log, and no log is ever overwritten. Choose another name.")

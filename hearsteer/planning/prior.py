@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from hearsteer.files import with_logs_of_folders
 from hearsteer.results.answers import gather, is_log, open_log
 from runner.errors import InputError
 from runner.inference.estimates import estimate
@@ -26,7 +27,7 @@ def prior_from(files: Sequence[Path], study: Study) -> tuple[dict[str, Prior], i
     The spread is that of the estimates, so it includes their error and is a little wider than the truth's.
     """
     by_listener: dict[str, list[Path | Log]] = {}
-    for path in files:
+    for path in with_logs_of_folders(files):
         if not is_log(path):
             by_listener[str(path)] = [path]
             continue

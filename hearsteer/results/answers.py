@@ -190,6 +190,14 @@ def _add_log(answers: Answers, log: Log, outcomes: list[Outcome]) -> None:
         raise InputError(
             f"{log.path} is from '{first.name}', whose task or stimuli are not those of '{study.name}'."
         )
+    known = study.conditions[0].keys() | _settings(study).keys()
+    for logged in (log.studies[part] for part in parts):
+        for name in sorted(logged.conditions[0].keys() - known):
+            if len({item.presented.trial.condition.get(name) for item in outcomes} - {None}) > 1:
+                raise InputError(
+                    f"{log.path}: the trials differ in '{name}', which '{study.name}' does not know. "
+                    f"Name the right study, or choose with --where {name}=VALUE."
+                )
     if found := list(
         counted_answers(study, log, (item for item in outcomes if item.presented.part in parts))
     ):
@@ -225,6 +233,8 @@ def _add_other(answers: Answers, found: Imported) -> None:
             f"{found.path}: most levels lie outside {study.levels.lowest:g} to {study.levels.highest:g}. "
             f"'{study.name}' needs them in {study.levels.unit}."
         )
+    if study.model_settings:
+        _mention_strange_values(table, study, columns)
     answers.in_order &= "correct" in table
     for row, (level, hits, misses) in enumerate(
         zip(levels.tolist(), right.tolist(), wrong.tolist(), strict=True)
@@ -233,6 +243,20 @@ def _add_other(answers: Answers, found: Imported) -> None:
         answers.trials += [Answered(condition, level, True)] * hits + [
             Answered(condition, level, False)
         ] * misses
+
+
+def _mention_strange_values(table: Table, study: Study, columns: dict[str, list]) -> None:
+    """A model holds for other conditions too, but they are more often a wrong unit or a wrong study."""
+    for name in study.conditions[0]:
+        usual = {condition[name] for condition in study.conditions}
+        for row, value in enumerate(columns[name]):
+            if value not in usual:
+                problem = (
+                    f"'{study.name}' does not use the value {value}. Check the unit, and that these trials "
+                    f"had its task, with {study.task.alternatives} alternatives"
+                )
+                logger.warning(table.error(row, name, problem))
+                break
 
 
 def _rows_of_study(table: Table, study: Study) -> Table:

@@ -6,16 +6,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from hearsteer.files import with_logs_of_folders
 from hearsteer.formats.curves import measurements
 from hearsteer.formats.reading import Reading, read_other
 from hearsteer.mishaps.annotated import annotate
+from hearsteer.results.analysis import Analysis
 from hearsteer.results.answers import Answers, gather, is_log, parts_for, refuse_several
+from hearsteer.results.diagnostics import diagnose
 from hearsteer.results.parabola import parabola_estimates
 from hearsteer.results.pooling import false_alarm_rate, is_plain_task, is_unreliable, mean_of, measured_by
 from hearsteer.studies.audiogram_text import audiogram_warnings
 from runner.errors import InputError
-from runner.inference.estimates import Estimate, interval, summarise
-from runner.inference.sampling import sample_posterior
+from runner.inference.estimates import Estimate
 from runner.procedures.psychometric import fit_conditions
 from runner.study import Study
 from runner.study_files import as_study
@@ -29,6 +31,7 @@ class Fit:
     trials: int
     estimates: dict[str, Estimate]
     lapse: Estimate | None  # None where there is no one lapse rate
+    warnings: tuple[str, ...] = ()  # of misfit, guessing and the like
 
 
 def fit(
@@ -41,7 +44,7 @@ def fit(
     function: Literal["cumulative_normal", "logistic"] = "cumulative_normal",
 ) -> Fit:
     """Pool one listener's files. Logs name their own study. Without any study, `function` is fitted."""
-    paths = [Path(files)] if isinstance(files, str | Path) else [Path(file) for file in files]
+    paths = with_logs_of_folders([files] if isinstance(files, str | Path) else files)
     if study is None and estimator == "posterior" and not any(map(is_log, paths)):
         return _fit_without_study(paths, listener, reading, function)
     answers = gather(paths, None if study is None else as_study(study), listener, reading)
@@ -50,9 +53,11 @@ def fit(
     if estimator == "parabola":
         return Fit(name, tally.trials, parabola_estimates(answers.study.model, tally), None)
     if answers.study.model_settings:
-        model = answers.study.model
-        draws = sample_posterior(model, tally)
-        return Fit(name, tally.trials, summarise(model, draws), interval(draws.lapse, draws.weights))
+        analysis = Analysis(answers)
+        warnings = tuple(finding.text for finding in diagnose(analysis))
+        for warning in warnings:
+            logger.warning(warning)
+        return Fit(name, tally.trials, analysis.estimates, analysis.lapse, warnings)
     if is_plain_task(answers.study):
         runs = [(annotate(log), part) for log in answers.logs for part in parts_for(answers.study, log)]
         return Fit(name, tally.trials, fit_conditions(answers.study, tally) | false_alarm_rate(runs), None)

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
+from hearsteer.files import with_logs_of_folders
 from hearsteer.formats.reading import Reading
 from hearsteer.formats.report import write_imported_report
 from hearsteer.reporting.page import Page
@@ -34,6 +35,7 @@ def write_report(
     listener: str | None = None,
     reading: Reading | None = None,
 ) -> None:
+    files = with_logs_of_folders(files)
     if study is None and not any(map(is_log, files)):
         return write_imported_report(files, out, listener, reading or Reading())
     opened = [open_log(path) if is_log(path) else path for path in files]
@@ -41,7 +43,7 @@ def write_report(
     if not sources:
         raise InputError(f"None of these logs is from listener '{listener}'.")
     logs: list[Log] = [item for item in sources if isinstance(item, Log)]
-    page = _page(logs, listener or files[0].name, study)
+    page = _page(logs, listener, files, study)
     several = len({log.header.listener for log in logs}) > 1
     for log in sorted(logs, key=lambda log: (log.header.listener, log.header.serial, log.header.started)):
         whose = f"{log.header.listener}: " * several
@@ -57,13 +59,14 @@ def write_report(
     page.save(out)
 
 
-def _page(logs: list[Log], name: str, study: Study | None) -> Page:
-    listeners = sorted({log.header.listener for log in logs}) or [name]
+def _page(logs: list[Log], listener: str | None, files: Sequence[Path], study: Study | None) -> Page:
+    listeners = sorted({log.header.listener for log in logs}) or ([listener] if listener else [])
+    title = f"Listener {listeners[0]}" if len(listeners) == 1 else f"{len(listeners)} listeners"
     studies = {item.name: item.description for log in logs for item in log.studies}
     if study and not logs:
         studies = {study.name: study.description}
     page = Page(
-        f"Listener {listeners[0]}" if len(listeners) == 1 else f"{len(listeners)} listeners",
+        title if listeners else f"Trials in {files[0].name if len(files) == 1 else f'{len(files)} files'}",
         ", ".join(
             f"{name}: {text}" if text and len(studies) == 1 else name for name, text in studies.items()
         ),

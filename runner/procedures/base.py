@@ -64,6 +64,8 @@ class BaseProcedure(ABC):
         return self._next
 
     def record(self, correct: bool, trial: Trial | None = None) -> None:
+        if correct not in (True, False):
+            raise TypeError(f"`correct` must be True or False, not {correct!r}")
         trial = trial or self.next()
         if trial is None:
             raise RuntimeError(f"the procedure has ended ({self.stop_reason}), and takes no more answers")

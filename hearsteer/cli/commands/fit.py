@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Literal
 
 import click
 
-from hearsteer.cli.options import INPUT_FILE, json_option
+from hearsteer.cli.options import FILE_OR_FOLDER, json_option
 from hearsteer.cli.output import print_json, print_table
 from hearsteer.cli.reading_options import reading_options
 
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 @click.command("fit")
-@click.argument("files", nargs=-1, required=True, type=INPUT_FILE)
+@click.argument("files", nargs=-1, required=True, type=FILE_OR_FOLDER)
 @click.option("--study", help="Whose model to fit.  [default: the one in the log]")
 @click.option("--listener", metavar="ID", help="Picks one, where the files hold several.")
 @click.option(
@@ -50,4 +50,4 @@ def command(
     else:
         lapse = {"lapse rate": result.lapse} if result.lapse else {}
         print_table(*estimate_table(result.estimates | lapse))
-        click.echo(f"\n{result.trials} counted trials" if result.trials else "\nFrom the stored thresholds")
+        click.echo(f"\nCounted trials: {result.trials}" if result.trials else "\nFrom the stored thresholds")

@@ -2,12 +2,12 @@ from pathlib import Path
 
 import click
 
-from hearsteer.cli.options import INPUT_FILE, json_option
+from hearsteer.cli.options import FILE_OR_FOLDER, json_option
 from hearsteer.cli.output import print_json
 
 
 @click.command("prior")
-@click.argument("files", nargs=-1, required=True, type=INPUT_FILE)
+@click.argument("files", nargs=-1, required=True, type=FILE_OR_FOLDER)
 @click.option("--study", required=True, help="The study that is to get the prior.")
 @json_option
 def command(files: tuple[Path, ...], study: str, as_json: bool) -> None:

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from hearsteer.cli.options import INPUT_FILE, OUTPUT_FILE
+from hearsteer.cli.options import FILE_OR_FOLDER, OUTPUT_FILE
 from hearsteer.cli.reading_options import reading_options
 
 if TYPE_CHECKING:
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 @click.command("report")
-@click.argument("files", nargs=-1, required=True, type=INPUT_FILE)
+@click.argument("files", nargs=-1, required=True, type=FILE_OR_FOLDER)
 @click.option("--out", type=OUTPUT_FILE, help="[default: the first file's name, with .html]")
 @click.option("--study", help="Whose model to fit to tables. A lab's own model is plotted only with it.")
 @click.option("--listener", metavar="ID", help="Picks one, where the files hold several.")
@@ -23,6 +23,6 @@ def command(
     from hearsteer.results.report import write_report
     from runner.study_files import load_study
 
-    out = out or files[0].with_suffix(".html")
+    out = out or (files[0] / "report.html" if files[0].is_dir() else files[0].with_suffix(".html"))
     write_report(files, out, load_study(study) if study else None, listener, reading)
     click.echo(out)

@@ -89,3 +89,18 @@ def test_a_flawless_listener_gets_bounds_and_no_talk_of_inaudibility(cli, tmp_pa
     html = table.with_suffix(".html").read_text()
     assert "inaudible" not in html and "inf<" not in html
     assert re.search(r"rho 1, tone_ipd_deg 0</td><td>60</td><td>[^<]*</td><td>below", html)
+
+
+def test_fit_gives_the_reports_warnings_and_doubts_a_strange_unit(cli, tmp_path):
+    rows = [f"1,3.14,-10,{index % 3 == 0:d}" for index in range(90)]
+    (table := tmp_path / "t.csv").write_text("\n".join(["rho,tone_ipd_deg,level,correct", *rows]))
+    done = cli("fit", table, "--study", "binaural", "--json")
+    assert "seems to guess" in done.stderr and "seems to guess" in done.stdout
+    assert "line 2, column 'tone_ipd_deg': 'binaural' does not use the value 3.14" in done.stderr
+
+
+def test_a_study_that_ignores_what_varied_in_a_log_is_refused(cli, simulated_log, study_file):
+    model = "[model]\nfunction = 'weibull'\nparameters.threshold = { from = -30, to = 0, points = 9 }"
+    blind = study_file(f"conditions = [{{}}]\nprocedure.opening = []\n{model}")
+    assert "differ in 'rho'" in cli.refusal("fit", simulated_log, "--study", blind)
+    assert cli.json("fit", simulated_log.parent)["trials"] == 140

@@ -139,7 +139,7 @@ def test_the_parts_of_a_battery_are_kept_apart(cli, study_file, tmp_path):
     battery = load_study_or_battery(study_file(BATTERY, None, "pilot"))
     logs = [ScriptedBooth(battery, lambda shown: shown.target).run(tmp_path / "data").path for _ in range(2)]
     fitted = cli("fit", logs[0])
-    assert "10 counted trials" in fitted.stdout and "and not heard" in fitted.stderr
+    assert "Counted trials: 10\n" in fitted.stdout and "and not heard" in fitted.stderr
     assert cli.json("fit", logs[0], "--where", "study=heard")["trials"] == 4
 
     assert "1 (steered), 2 (heard)" in cli.refusal(

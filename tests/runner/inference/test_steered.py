@@ -114,3 +114,9 @@ def test_steering_tells_frequent_lapses_from_poor_hearing(default):
         found = sit(default, listener.is_correct)[0].estimates()
         held += sum(found[name].low < value < found[name].high for name, value in listener.truth.items())
     assert held >= 21
+
+
+@pytest.mark.parametrize("answer", [None, "no", 0.5, 2])
+def test_only_right_or_wrong_is_an_answer(paper, answer):
+    with pytest.raises(TypeError, match="True or False"):
+        paper.start().record(correct=answer)
