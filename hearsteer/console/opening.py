@@ -31,7 +31,7 @@ def find_local(folder: Path | None) -> Access:
     for found in filter(None, map(access.load, places)):
         with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", found.port)):
             return found
-    raise _none_running("this machine", places)
+    raise _none_running("this machine", places, "Name its data folder as in `hearsteer console ./data`.")
 
 
 @contextlib.asynccontextmanager
@@ -52,7 +52,8 @@ async def tunnel(booth: str, settings: SshSettings) -> AsyncIterator[tuple[Acces
             except (asyncssh.SFTPError, asyncssh.ChannelOpenError):
                 continue
         else:
-            raise _none_running(address, places)
+            advice = f"SSH must allow forwarding. Name its data folder as in {address}:DIR."
+            raise _none_running(address, places, advice)
         listener = await connection.forward_local_port("127.0.0.1", 0, "127.0.0.1", found.port)
         yield found, listener.get_port(), asyncio.ensure_future(connection.wait_closed())
 
@@ -78,9 +79,8 @@ def in_browser(address: str) -> Iterator[None]:
         yield
 
 
-def _none_running(where: str, places: list) -> InputError:
+def _none_running(where: str, places: list, advice: str) -> InputError:
     return InputError(
         f"No console of {where} was found through {' or '.join(map(str, places))}. "
-        "Is `hearsteer serve` running, are you in its group, and does SSH allow forwarding? "
-        "Name its data folder as in pi@booth1:DIR."
+        f"Is `hearsteer serve` running, and are you in its group? {advice}"
     )

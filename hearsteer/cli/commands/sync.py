@@ -8,7 +8,7 @@ from hearsteer.cli.ssh_options import ssh_options
 
 
 @click.command("sync")
-@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
+@click.argument("sources", metavar="SOURCE...", nargs=-1)
 @click.argument("destination", metavar="DEST", type=FOLDER)
 @click.option("--follow", is_flag=True, help="Keep the copies current until Ctrl-C.")
 @click.option("--verify", is_flag=True, help="Compare every byte, also of logs that look unchanged.")
@@ -24,7 +24,7 @@ def command(
     ssh_config: Path | None,
     as_json: bool,
 ) -> None:
-    """Copy new logs and trials from booths. SOURCE is a folder, or pi@booth1:DIR."""
+    """Copy new logs and trials from booths. SOURCE is a folder or pi@booth1:DIR, and DEST a folder."""
     import asyncio
     import contextlib
 
@@ -33,6 +33,8 @@ def command(
     from hearsteer.sync.ssh import SshSettings
     from runner.errors import InputError
 
+    if not sources:  # click gives a lone argument to DEST, and would call SOURCE missing
+        raise click.UsageError("Give a source and then a folder to copy to, as in pi@booth1:data data.")
     settings = SshSettings(port, identity, ssh_config)
     if follow:
         if verify or as_json:

@@ -226,6 +226,10 @@ def test_a_missing_source_is_named(sync, booth):
     assert str(booth) in sync(status=2).stderr
 
 
+def test_a_forgotten_destination_is_asked_for(cli):
+    assert "a folder to copy to" in cli.refusal("sync", "pi@booth1:data")
+
+
 def test_a_destination_within_the_source_is_refused(cli, booth):
     assert "within" in cli.refusal("sync", booth, booth / "copy")
 
