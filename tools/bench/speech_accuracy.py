@@ -1,4 +1,4 @@
-"""FADE's thresholds on Piper's English corpus. It takes about six CPU-minutes."""
+"""FADE's thresholds on Piper's English corpus. It takes about five CPU-minutes."""
 
 from collections.abc import Iterator
 from functools import partial

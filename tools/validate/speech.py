@@ -1,7 +1,7 @@
 """Speech prediction against the published SII cases, Plomp fits and SRTs, and against 18 real ears.
 
-`python -m tools.validate.speech DATA` also compares the SII and every simulated predictor on those ears,
-which needs Piper and about eight CPU-minutes.
+`python -m tools.validate.speech DATA` compares the SII, the corrections and direct simulation on those
+ears, which needs Piper and about two CPU-minutes.
 """
 
 import sys
@@ -28,12 +28,15 @@ def check(data: Path) -> Iterator[Finding]:
     yield _sii_cases(folder)
     yield _plomp_fits(folder)
     yield from _shipped_database()
-    ears, predictor = real_ears(folder), speech.Predictor(other_material=True)
+    yield from _from_audiograms(real_ears(folder), "interpolation")
+
+
+def _from_audiograms(ears: list[speech.Ear], method: str) -> Iterator[Finding]:
+    predictor = speech.Predictor(other_material=True)
     for noise in COLUMNS:
-        level = None if noise == "quiet" else NOISE_DB_SPL
-        found = predictor.predict([(ear, noise, level) for ear in ears])
+        found = predictor.predict([(ear, noise, NOISE_DB_SPL) for ear in ears], method)
         measured, predicted = np.array([(item.measured_db_spl, item.srt_db_spl) for item in found]).T
-        result = score("FADE interpolation", noise, measured, predicted)
+        result = score(f"FADE {method}", noise, measured, predicted)
         assert result is not None
         yield _stated(result)
 
@@ -136,8 +139,13 @@ def _shipped_database() -> Iterator[Finding]:
     yield Finding("Shipped curves: N3 in quiet", f"{quiet:.1f} dB SPL", "45 ± 4", abs(quiet - 45) <= 4)
 
 
-if __name__ == "__main__":
-    evaluation = speech.evaluate(
-        real_ears(Path(sys.argv[1], "speech")), speech.Predictor(other_material=True)
+def compare(data: Path) -> Iterator[Finding]:
+    ears = real_ears(data / "speech")
+    yield from map(
+        _stated, speech.evaluate(ears, speech.Predictor(other_material=True), simulation=False).scores
     )
-    sys.exit(not show(sys.modules[__name__], map(_stated, evaluation.scores)))
+    yield from _from_audiograms(ears, "simulation")
+
+
+if __name__ == "__main__":
+    sys.exit(not show(sys.modules[__name__], compare(Path(sys.argv[1]))))
