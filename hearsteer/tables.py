@@ -15,10 +15,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hearsteer.workbook import read_sheets
 from runner.errors import InputError, suggest
 
 logger = logging.getLogger("hearsteer")
 MOST_BYTES = 200_000_000
+MOST_TEXT_CELLS = 100_000_000
 HEADER_WITHIN_ROWS = 50
 SEPARATORS = ("\t", ";", ",", "|")
 SPREADSHEETS = {".xlsx", ".xlsm", ".xls", ".ods"}
@@ -29,6 +31,12 @@ _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE | 
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _END = "<end of table>"
 Likeness = Callable[[list[str]], int]  # how much a row looks like the header
+
+
+def within_limit(path: Path, most_bytes: int = MOST_BYTES) -> Path:
+    if path.stat().st_size > most_bytes:
+        raise InputError(f"{path} is too large: the limit is {most_bytes:,} bytes.")
+    return path
 
 
 def column_key(name: str) -> str:
@@ -142,8 +150,7 @@ def read_table(
     """Title rows and empty rows are passed over. `expect` (column names) or `is_header` finds the header."""
     wanted = set(map(column_key, expect))
     likeness: Likeness = is_header or (lambda row: len(wanted.intersection(map(column_key, row))))
-    if path.stat().st_size > MOST_BYTES:
-        raise InputError(f"{path} is too large: the limit for a table is {MOST_BYTES:,} bytes.")
+    within_limit(path, MOST_BYTES)
     if path.suffix.lower() in SPREADSHEETS:
         separator, numbered = "", _filled(_sheet_rows(path, sheet, likeness))
     else:
@@ -154,6 +161,8 @@ def read_table(
     header = _header_index([row for _, row in numbered[:HEADER_WITHIN_ROWS]], likeness)
     columns = numbered[header][1]
     body = [(line, row) for line, row in numbered[header + 1 :] if row != columns]
+    if len(body) * len(columns) > MOST_TEXT_CELLS:  # short rows are filled up below
+        raise InputError(f"{path} is too large: the limit for a table is {MOST_TEXT_CELLS:,} cells.")
     for line, row in body:
         if len(row) == len(columns):
             continue
@@ -204,28 +213,20 @@ def _text_rows(path: Path, likeness: Likeness) -> tuple[str, list[tuple[int, lis
 
 def _sheet_rows(path: Path, sheet: str | None, likeness: Likeness) -> list[list[str]]:
     """Of the named sheet, or else of the one that looks most like the table wanted."""
-    from python_calamine import CalamineError, CalamineWorkbook
-
     try:
-        book = CalamineWorkbook.from_path(path)
-        if sheet is not None and sheet not in book.sheet_names:
-            raise InputError(f"{path} has no sheet '{sheet}'. {suggest(sheet, book.sheet_names)}")
-        names = [sheet] if sheet else book.sheet_names
-        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
-        merits = {
-            name: max(
-                (likeness(list(map(_cell_text, row))) for row in one.to_python(nrows=HEADER_WITHIN_ROWS)),
-                default=-1,
-            )
-            for name, one in sheets.items()
-        }
-        best, *rivals = (name for name in sheets if merits[name] == max(merits.values()))
-        cells = sheets[best].to_python(skip_empty_area=False)
-    except CalamineError as error:
-        raise InputError(f"{path} could not be read as a spreadsheet: {error}.") from None
+        sheets = read_sheets(path, sheet)
+    except ValueError as error:
+        raise InputError(f"{path} could not be read as a spreadsheet: {error}") from None
+    if sheet is not None and sheet not in sheets:
+        raise InputError(f"{path} has no sheet '{sheet}'. {suggest(sheet, sheets)}")
+    merits = {}
+    for name in [sheet] if sheet else sheets:
+        rows = (list(map(_cell_text, row)) for row in sheets[name])
+        merits[name] = max(map(likeness, itertools.islice(filter(any, rows), HEADER_WITHIN_ROWS)), default=-1)
+    best, *rivals = (name for name in merits if merits[name] == max(merits.values()))
     if rivals and merits[best] > 0:
         logger.warning(f"{path}: only the sheet '{best}' was read, and not '{rivals[0]}', which looks alike.")
-    return [list(map(_cell_text, row)) for row in cells]
+    return [list(map(_cell_text, row)) for row in sheets[best]]
 
 
 def _cell_text(value: object) -> str:

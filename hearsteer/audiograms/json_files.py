@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from hearsteer.audiograms.points import Point
-from hearsteer.tables import read_table
+from hearsteer.tables import read_table, within_limit
 from runner.errors import InputError
 
 OLDENBURG_FILES = ("audiogram.json", "audiogram_line.json", "audiogram_point.json")
@@ -46,7 +46,9 @@ class _ClarityListener(msgspec.Struct):
 
 def _decode(path: Path, shape: Any, format_name: str) -> Any:
     try:
-        return msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=shape, strict=False)
+        return msgspec.json.decode(
+            within_limit(path).read_text(encoding="utf-8-sig"), type=shape, strict=False
+        )
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not {format_name}: {error}.") from None
 

@@ -25,6 +25,11 @@ def log_points(path: Path) -> Iterator[Point]:
             logger.warning(
                 f"{path}: some thresholds need masking, so the poorer ear may be worse than shown."
             )
+        if limits := [point.level_db_hl for point in audiogram.points if point.no_response]:
+            logger.warning(
+                f"{path}: no response counts as 120 dB HL, but the booth stopped as low as {min(limits):.0f} "
+                "dB HL, so the loss may be overstated. 'hearsteer report' gives the range of profiles."
+            )
         for point in audiogram.points:
             status = "no response" if point.no_response else ""
             status = status if audiogram.reliable else "too many false alarms"

@@ -13,7 +13,7 @@ from hearsteer.audiograms.points import points_table
 from hearsteer.audiograms.tabular import from_table
 from hearsteer.audiograms.visits import choose_visits
 from hearsteer.audiograms.xml_files import xml_points
-from hearsteer.tables import MOST_BYTES, Table, read_table, table_from_frame
+from hearsteer.tables import Table, read_table, table_from_frame, within_limit
 from runner.errors import InputError, require
 
 logger = logging.getLogger("hearsteer")
@@ -74,9 +74,7 @@ def _table(item: Any, sheet: str | None) -> Table:
         return item if isinstance(item, Table) else table_from_frame(item)
     if item.is_dir():
         return points_table(item, json_files.oldenburg_points(item))
-    if item.stat().st_size > MOST_BYTES:
-        raise InputError(f"{item} is too large: the limit is {MOST_BYTES:,} bytes.")
-    match item.suffix.lower():
+    match within_limit(item).suffix.lower():
         case ".json":
             return points_table(item, json_files.clarity_points(item))
         case ".xml":

@@ -11,6 +11,7 @@ from runner.errors import InputError
 
 NOAH_CURVES = ("ToneThresholdAudiogram", "UncomfortableLevel")
 NOAH_IDS = ("NOAHPatientNumber", "NOAHPatientId", "NOAHPatientGUID")
+MOST_DEPTH = 50
 EQUINOX_ABSENT = "-2147483648"
 
 
@@ -23,13 +24,23 @@ def xml_points(path: Path) -> Iterator[Point]:
     return _noah(root, path)
 
 
+class _Builder(ElementTree.TreeBuilder):
+    def doctype(self, *_: object) -> None:
+        raise ValueError("it has a DOCTYPE, which no export has and whose entities can expand without limit")
+
+
 def _parse(content: bytes | str, path: Path) -> Element:
     try:
-        root = ElementTree.fromstring(content)
+        root = ElementTree.fromstring(content, ElementTree.XMLParser(target=_Builder()))
     except (ElementTree.ParseError, ValueError, LookupError) as error:
         raise InputError(f"{path} is not well-formed XML: {error}.") from None
-    for element in root.iter():
-        element.tag = element.tag.rpartition("}")[2]
+    level = [root]
+    for _ in range(MOST_DEPTH):
+        for element in level:
+            element.tag = element.tag.rpartition("}")[2]
+        level = [child for element in level for child in element]
+    if level:
+        raise InputError(f"{path} is nested too deeply: the limit is {MOST_DEPTH} levels.")
     return root
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from hearsteer.tables import MISSING, MOST_BYTES, Table, column_key, parse_number
+from hearsteer.tables import MISSING, Table, column_key, parse_number, within_limit
 from runner.errors import InputError
 
 MOST_TRIALS = 2_000_000
@@ -114,9 +114,7 @@ def right_and_wrong(table: Table) -> tuple[NDArray, NDArray]:
 
 def numbered_lines(path: Path) -> list[tuple[int, str]]:
     """Those that are not empty. MATLAB writes names and units in the machine's own encoding."""
-    if path.stat().st_size > MOST_BYTES:
-        raise InputError(f"{path} is too large: the limit is {MOST_BYTES:,} bytes.")
-    lines = path.read_text(encoding="utf-8-sig", errors="backslashreplace").split("\n")
+    lines = within_limit(path).read_text(encoding="utf-8-sig", errors="backslashreplace").split("\n")
     return [(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
 
 

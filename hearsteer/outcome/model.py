@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from hearsteer.files import write_whole
+from hearsteer.tables import within_limit
 from runner.errors import InputError
 from runner.schema import Positive
 
+MOST_BYTES = 1_000_000
 Term = tuple[int, ...]  # the standardised predictors that are multiplied
 
 
@@ -96,7 +98,7 @@ def term_name(term: Term, names: list[str], form: str = "{}") -> str:
 
 def load_model(path: str | Path) -> Model:
     try:
-        return msgspec.json.decode(Path(path).read_bytes(), type=Model)
+        return msgspec.json.decode(within_limit(Path(path), MOST_BYTES).read_bytes(), type=Model)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is no model saved by 'hearsteer outcome fit': {error}.") from None
 

@@ -32,6 +32,7 @@ OTHER_NAMES = {
 _OUR_NAME = {
     other: name for name, others in OTHER_NAMES.items() for other in (letters(name), *others.split())
 }
+ROUNDING_DB = 1
 LEVELS = (cells.LOWEST_DB, cells.HIGHEST_DB)
 POSSIBLE: dict[str, tuple[float, float]] = {"age": (0, 120), "wrs_max": (0, 100), "wrs65": (0, 100)}
 POSSIBLE |= {f"{curve}_{average}": LEVELS for curve in CURVES.values() for average in AVERAGES}
@@ -55,6 +56,7 @@ class Patients:
         for name in POSSIBLE:
             if self._columns_of(name):  # a stated average stands, where it is filled in
                 stated = self._numbers(name)
+                self._warn_of_conflict(name, stated)
                 self.measures[name] = np.where(np.isnan(stated), self.measures.get(name, np.nan), stated)
         self.derived = _derived(self.measures)
 
@@ -74,6 +76,13 @@ class Patients:
     def scores(self, name: str) -> NDArray:
         """A column in percent."""
         return self.values(name) if our_name(name) in POSSIBLE else self._numbers(name, (0, 100))
+
+    def _warn_of_conflict(self, name: str, stated: NDArray) -> None:
+        rows = np.flatnonzero(abs(stated - self.measures.get(name, np.nan)) > ROUNDING_DB).tolist()
+        for row in rows[:1]:
+            problem = f"{stated[row]:g} is used, but the single thresholds give {self.measures[name][row]:g}"
+            problem += f". Patients with such a conflict: {len(rows):,}" * (len(rows) > 1)
+            logger.warning(str(self.table.error(row, self._columns_of(name)[0], problem)))
 
     def _columns_of(self, name: str) -> list[str]:
         return [column for column in self.table.columns if letters(our_name(column)) == letters(name)]

@@ -36,9 +36,9 @@ def add_cautions(page: Page, lines: list[str], left_out: Counter[str]) -> None:
 
 
 def assignment_page(audiograms: Audiograms, assigned: Assigned) -> Page:
-    page = Page(
-        "Auditory profiles", f"{len(audiograms):,} audiograms of {len(set(audiograms.listeners)):,} listeners"
-    )
+    counts = {"audiogram": len(audiograms), "listener": len(set(audiograms.listeners))}
+    subtitle = " of ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
+    page = Page("Auditory profiles", subtitle)
     add_frameworks(page, (assignment for _, assignment in assigned.values()))
     page.figure(
         plots.mean_audiograms(list(assigned.values())), "The mean air-conduction audiogram of each profile."

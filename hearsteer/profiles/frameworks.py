@@ -124,6 +124,6 @@ def cautions(assigned: Assigned) -> list[str]:
         }
         said = "; ".join(f"{count:,} {what}" for what, count in counts.items() if count)
         if said:
-            lines.append(f"{assignment.title}: of {len(ears):,} ears, {said}.")
+            lines.append(f"{assignment.title}: of {len(ears):,} ear{'s' * (len(ears) != 1)}, {said}.")
         lines += [f"{assignment.title}: {remark}" for remark in assignment.remarks]
     return lines

@@ -13,10 +13,13 @@ from hearsteer.profiles.assignment import INSUFFICIENT_CODE, Assignment
 from hearsteer.profiles.features import feature
 from hearsteer.profiles.forests import Classifier
 from hearsteer.profiles.mixtures import Mixture
+from hearsteer.tables import within_limit
 from runner.errors import InputError
 from runner.schema import Positive
 
 CONFIDENT_ABOVE = 0.6
+
+MOST_BYTES = 1_000_000_000
 
 
 class Hearing4allModel(msgspec.Struct, frozen=True, kw_only=True):
@@ -94,6 +97,6 @@ def enough_features(x: NDArray) -> NDArray:
 
 def load_model(path: str | Path) -> Hearing4allModel:
     try:
-        return msgspec.json.decode(Path(path).read_bytes(), type=Hearing4allModel)
+        return msgspec.json.decode(within_limit(Path(path), MOST_BYTES).read_bytes(), type=Hearing4allModel)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is no Hearing4all model saved by hearsteer: {error}.") from None

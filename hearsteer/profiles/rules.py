@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from hearsteer.audiograms.collection import Ears, mean_of_tested
 from hearsteer.profiles.assignment import INSUFFICIENT_CODE, UNIDENTIFIED_CODE, Assignment
+from hearsteer.tables import within_limit
 from runner.errors import InputError, suggest
 from runner.schema import Positive, Section, convert
 
@@ -20,6 +21,7 @@ OUR_CUTOFFS = Path(__file__).with_name("cutoffs.toml")
 FEWEST_THRESHOLDS = 3
 COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _CONDITION = re.compile(r"\s*(\w+)\s*(<=|>=|<|>)\s*(-?\d+(?:\.\d+)?)\s*", re.ASCII)
+MOST_BYTES = 1_000_000
 
 
 class Measure(Section, frozen=True):
@@ -98,7 +100,7 @@ def _parse(condition: str) -> tuple[str, str, float]:
 
 def read_rules(path: Path) -> dict[str, Rule]:
     try:
-        tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        tables = tomllib.loads(within_limit(path, MOST_BYTES).read_text(encoding="utf-8-sig"))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
     return {name.lower(): convert(table, Rule, f"{path}, [{name}]") for name, table in tables.items()}

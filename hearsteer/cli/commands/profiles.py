@@ -129,7 +129,9 @@ def _print_profiles(assigned: dict[str, Any]) -> None:
             )
         ]
         rows.sort(key=lambda row: row[0])
-        print_table(["listener", "date", "ear", "framework", "profile", "status"], [row[1:] for row in rows])
+        names = ["listener", "date", "ear", "framework", "profile", "status"]
+        shown = [at for at, name in enumerate(names, 1) if name != "date" or any(row[at] for row in rows)]
+        print_table([names[at - 1] for at in shown], [[row[at] for at in shown] for row in rows])
     else:
         counts = [
             (one.title, one.status, *count) for _, one in assigned.values() for count in one.counts().items()

@@ -159,7 +159,7 @@ def test_nhanes(tmp_path):
     assert audiograms.left_out == {"no level was measured": 1}
 
 
-def test_our_own_log(tmp_path, simulated_log):
+def test_our_own_log(tmp_path, simulated_log, caplog):
     log = read_log(simulated_log)
     points = (
         Point(ear="right", frequency_hz=500, level_db_hl=15),
@@ -175,6 +175,7 @@ def test_our_own_log(tmp_path, simulated_log):
         return writer.path
 
     audiograms = read_audiograms(log_with(0))
+    assert "the booth stopped as low as 80 dB HL" in caplog.text
     assert (audiograms.listeners, audiograms.at([500])[0, :2, 0].tolist()) == (
         [log.header.listener],
         [15, 120],

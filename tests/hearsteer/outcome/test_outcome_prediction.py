@@ -97,3 +97,9 @@ def test_a_damaged_model_is_refused(tmp_path):
     (path := tmp_path / "model.json").write_text(json.dumps(model))
     with pytest.raises(InputError, match="is no model saved"):
         outcome.load_model(path)
+
+
+@pytest.mark.parametrize("bone, is_named", [((10, 20, 30, 40), True), ((20, 25, 30, 35), False)])
+def test_a_stated_mean_that_its_thresholds_contradict_is_named(cli, bone, is_named):
+    result = cli(*COMMAND, "--age", 47, "--bc", *bone)
+    assert ("28 is used, but the single thresholds give" in result.stderr) == is_named

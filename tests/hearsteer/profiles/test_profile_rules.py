@@ -145,3 +145,10 @@ def test_rules_need_neither_pandas_nor_scikit_learn(clinic):
     )
     arguments = ["profiles", "assign", clinic, "--code", "999=not-tested"]
     assert b"moderate" in subprocess.check_output([sys.executable, "-c", program, *arguments])
+
+
+def test_one_undated_listener_reads_well(cli, tmp_path):
+    (tmp_path / "one.csv").write_text("id,R500,R1000,R2000,R4000\na,10,20,30,NR\n")
+    result = cli("profiles", "assign", tmp_path / "one.csv", "--report", tmp_path / "one.html")
+    assert result.stdout.split()[:2] == ["listener", "ear"] and "of 1 ear," in result.stderr
+    assert "1 audiogram of 1 listener<" in (tmp_path / "one.html").read_text()
