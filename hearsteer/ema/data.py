@@ -12,10 +12,10 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from hearsteer.ema.labels import NO_VALUE, Columns, Factor, listing
+from hearsteer.ema.labels import NO_VALUE, Columns, Factor, label_key, listing
 from hearsteer.ema.settings import Settings
 from hearsteer.ema.sources import Source, read_source
-from hearsteer.tables import column_key, is_summary
+from hearsteer.tables import column_key, is_summary, parse_number
 from runner.errors import InputError, suggest
 
 logger = logging.getLogger("hearsteer")
@@ -79,6 +79,7 @@ def read_data(reports: Any, settings: Settings, people: Any = None) -> Data:
     skip = [Path(people)] if isinstance(people, str | Path) else []
     source = read_source(reports, settings, skip)
     _refuse_copies(source, settings)
+    _warn_of_namesakes(source, settings)
     left_out = {f"rows without {settings.participant}": _drop_nameless(source, settings.participant)}
     columns = Columns(source, settings)
     _check_names(columns, settings)
@@ -142,6 +143,18 @@ def _refuse_copies(source: Source, settings: Settings) -> None:
                 raise InputError(f"{table.source} holds the same reports as {seen[cells]}. Keep one of them.")
 
 
+def _warn_of_namesakes(source: Source, settings: Settings) -> None:
+    """Two sites may each have a 01.csv. Where the folders have a role, they are meant to be joined."""
+    if column_key(settings.participant) == "@file" and "@folder" not in map(column_key, settings.columns):
+        seen: dict[str, str] = {}
+        for table in filter(lambda table: table.rows, source.tables):
+            name, folder = table.texts("@file")[0], table.texts("@folder")[0]
+            if seen.setdefault(name, folder) != folder:
+                logger.warning(
+                    f"'{name}' in '{seen[name]}' and in '{folder}' are taken to be one participant."
+                )
+
+
 def _drop_nameless(source: Source, participant: str) -> int:
     """Such as a row of means, whose numbers must not pass for grades. Returns how many went."""
     before = sum(len(table.rows) for table in source.tables)
@@ -153,13 +166,27 @@ def _drop_nameless(source: Source, participant: str) -> int:
 
 
 def _check_names(columns: Columns, settings: Settings) -> None:
-    """A misspelt name under [order] or [recode] would otherwise go unnoticed."""
+    """A misspelt name under [order], [recode] or --missing would otherwise go unnoticed."""
     used = set(map(column_key, settings.columns))
     for name in (*settings.order, *settings.recode):
         if column_key(name) not in used and name not in columns:
             raise InputError(
                 f"There is no column '{name}' to order or recode. {suggest(name, settings.columns)}"
             )
+    for entry in map(str, settings.missing):
+        name, equals, _ = entry.partition("=")
+        # "9 = no answer" is a label.
+        if (
+            equals
+            and column_key(name) not in used
+            and name not in columns
+            and parse_number(name.strip()) is None
+        ):
+            labels = {text for column in used if column in columns for text in columns.texts(column)}
+            if label_key(entry) not in map(label_key, labels):
+                raise InputError(
+                    f"--missing '{entry}': there is no column '{name}'. {suggest(name, settings.columns)}"
+                )
 
 
 def _id_key(text: str) -> str:
@@ -225,7 +252,7 @@ class _Roster:
         if len(others):
             who = self.names[person[others[0]]]
             raise columns.error(
-                others[0], name, f"'{who}' has another value in an earlier row, and may have one"
+                others[0], name, f"'{who}' has another value in an earlier row, and may have only one"
             )
         return own
 

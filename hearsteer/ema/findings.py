@@ -41,11 +41,13 @@ def findings(mean: Scope, individual: Scope) -> list[str]:
     for factor in fit.data.situations if fit.situations else ():
         if len(factor) > 1:
             shares = mean.probabilities((factor.name,))
-            most = int(shares.mean(axis=0).argmax())
+            *_, second, most = shares.mean(axis=0).argsort().tolist()
+            clear = np.percentile(shares[:, most] - shares[:, second], 2.5) > 0
             low, median, high = np.percentile(shares[:, most], [2.5, 50, 97.5])
             sentences.append(
                 f"The most common {factor.name} is {factor.levels[most]}, in {median:.0%} of a typical "
                 f"person's reports (95% interval {low:.0%} to {high:.0%})."
+                + ("" if clear else f" It is not clearly ahead of {factor.levels[second]}.")
             )
     return sentences
 

@@ -1,33 +1,26 @@
 """Reads columns of labels, and puts their levels in order."""
 
 import itertools
+import logging
 import re
 import statistics
 import unicodedata
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hearsteer.ema.sequences import GRADE_PAIRS, category_places
 from hearsteer.ema.settings import Settings, for_column
 from hearsteer.ema.sources import Source
 from hearsteer.tables import MISSING, column_key, parse_number
 from runner.errors import InputError
 
+logger = logging.getLogger("hearsteer")
 NO_VALUE = MISSING - {"none"}  # "none" is a common grade
 MOST_LISTED = 25
-# Words whose order nobody doubts. Other categories keep the order in which they first appear.
-SEQUENCES = (
-    ("baseline", "before", "pre", "during", "after", "post", "follow-up", "followup", "follow up"),
-    ("vorher", "vor", "prä", "nachher", "nach", "post"),
-    ("unaided", "aided"),
-    ("no", "yes"),
-    ("nein", "ja"),
-    ("false", "true"),
-    ("off", "on"),
-    ("without", "with"),
-)
+MOST_GRADES_WITHOUT_GAPS = 11  # on a longer scale, unused grades are no surprise
 _CAPTION = re.compile(r" ?[-–=:.()]")
 _NUMBERED = re.compile(r"([^\d+-]*(?:(?<=\w)-)?)([+-]?\d+)(\D*)")
 
@@ -69,7 +62,8 @@ class Columns:
                 keys.add(label_key(entry))
             elif column_key(column) == column_key(name):
                 keys.add(label_key(label))
-        return keys
+        codes = for_column(self.source.codes, name) if self.source.coded else None
+        return keys | {label_key(label) for label, code in (codes or {}).items() if label_key(code) in keys}
 
     def __contains__(self, name: str) -> bool:
         return name in self.source.tables[0]
@@ -85,7 +79,9 @@ class Columns:
     def numbers(self, name: str) -> NDArray:
         parts, missing = [], self.missing(name)
         for table in self.source.tables:
-            texts = table.texts(name)
+            texts = Columns(Source([table]), self.settings).texts(name)
+            if texts != table.texts(name):  # recoded
+                table = replace(table, columns=[name], rows=[[text] for text in texts])
             absent = {text for text in set(texts) if label_key(text) in missing}
             given = np.array([text not in absent for text in texts], bool)
             parts.append(np.full(len(texts), np.nan))
@@ -104,9 +100,26 @@ class Columns:
         levels = self._declared(name)
         if levels is None:
             seen = self._seen(name, texts)
-            numbers = self._numbers(name, seen) or _sequence(seen)
-            levels = sorted(seen, key=numbers.__getitem__) if numbers else seen
+            levels = self._ordered_categories(name, seen) or seen
+            if levels is seen and name == self.settings.phase:
+                logger.warning(
+                    f"The phases are taken in the order in which they first appear: {listing(seen)}. That "
+                    f"decides the sign of their effect. Set it with --order '{name}=FIRST,SECOND'."
+                )
         return Factor(name, tuple(levels)), self._codes(name, texts, levels)
+
+    def _ordered_categories(self, name: str, seen: list[str]) -> list[str] | None:
+        if len(seen) == 1:
+            return list(seen)
+        if numbers := self._numbers(name, seen):
+            return sorted(seen, key=numbers.__getitem__)
+        keys = list(map(label_key, seen))
+        if "baseline" in keys:
+            first = seen[keys.index("baseline")]
+            later = self._ordered_categories(name, [label for label in seen if label != first])
+            return [first, *later] if later else None
+        places = category_places(keys) if len(seen) <= MOST_LISTED else None
+        return [label for _, label in sorted(zip(places, seen, strict=True))] if places else None
 
     def grades(self, names: tuple[str, ...]) -> list[tuple[Factor, NDArray]]:
         """Attributes that share one scale."""
@@ -127,17 +140,26 @@ class Columns:
             f"List the grades from lowest to highest, with --order '{name}=A,B,C' or under [order] in the "
             f"settings file, and name any label that is no grade with --missing '{name}=LABEL'."
         )
-        numbers = self._numbers(name, seen, names[1:]) or (_sequence(seen) if len(seen) == 2 else None)
+        numbers = self._numbers(name, seen, names[1:])
+        for pair in (seen, seen[::-1]):
+            if not numbers and tuple(map(label_key, pair)) in GRADE_PAIRS:
+                return pair
         if not numbers:
             raise InputError(
                 f"The order of the grades of '{name}' cannot be known: {listing(seen)}. {remedy}"
             )
         levels = sorted(seen, key=numbers.__getitem__)
-        steps = np.diff([numbers[level] for level in levels])
-        if len(steps) >= 3 and 2 * steps.max() >= steps.sum() and steps.max() >= 3 * statistics.median(steps):
+        values = [numbers[level] for level in levels]
+        if _has_jump(values):
             raise InputError(
                 f"The grades of '{name}' have a jump, as a code for 'no answer' would make: "
                 f"{listing(levels)}. {remedy}"
+            )
+        steps = np.diff(values)
+        if 3 < len(levels) <= MOST_GRADES_WITHOUT_GAPS and steps.max() > statistics.median(steps) == 1:
+            logger.warning(
+                f"The grades of '{name}' skip a number: {listing(levels)}. If one of them is a code for "
+                f"'no answer', name it with --missing '{name}=LABEL'."
             )
         return levels
 
@@ -195,8 +217,9 @@ class Columns:
         return np.array([codes[text] for text in texts], np.intp)
 
 
-def _sequence(labels: list[str]) -> dict[str, float] | None:
-    for words in SEQUENCES:
-        if all(label_key(label) in words for label in labels):
-            return {label: words.index(label_key(label)) for label in labels}
-    return None
+def _has_jump(values: list[float]) -> bool:
+    steps = np.diff(values)
+    if len(steps) < 3:
+        return len(steps) == 2 and steps.max() >= 10 * steps.min()
+    lone_negative = values[0] < 0 < values[1] and steps[0] > steps[1:].max()
+    return lone_negative or (2 * steps.max() >= steps.sum() and steps.max() >= 3 * statistics.median(steps))

@@ -69,6 +69,10 @@ class Scope:
         """Proportional to the joint probability of group, phase and situation. Phases weigh the same."""
         model = self.fit.situations
         cells = model.probabilities(self.values(model)) if model else np.ones(math.prod(self.fit.data.shape))
+        data = self.fit.data
+        if data.phased:  # a phase that is declared but still to come says nothing about the others
+            reports = data.report_counts.sum(axis=0).reshape(data.shape[0], -1)
+            cells = cells * np.repeat(np.where(reports.any(axis=1), 1, TRACE), reports.shape[1])
         return (self.group_shares[:, :, None] * cells).reshape(self.draws, *self.shape)
 
     def probabilities(self, by: Term) -> NDArray:

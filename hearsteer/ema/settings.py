@@ -136,6 +136,8 @@ def load_settings(path: Path | str | None, options: dict[str, Any]) -> Settings:
     values: dict[str, Any] = {}
     if path is not None:
         path = Path(path)
+        if not path.is_file():
+            raise InputError(f"There is no settings file {path}.")
         if path.stat().st_size > MOST_BYTES:
             raise InputError(f"{path} is too large: the limit for settings is {MOST_BYTES:,} bytes.")
         try:

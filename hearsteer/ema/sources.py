@@ -1,6 +1,7 @@
 """Turns files, folders and data frames into tables."""
 
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ class Source:
 
     tables: list[Table] = field(default_factory=list)
     codes: dict[str, dict[str, float]] = field(default_factory=dict)
+    coded: bool = False  # whether users see the codes too, as in SPSS, and so may name a label by its code
 
     def add_codes(self, column: str, codes: dict[str, float], origin: object) -> None:
         held = self.codes.setdefault(column, {})
@@ -43,7 +45,7 @@ def read_source(data: Any, settings: Settings, skip: Sequence[Path] = ()) -> Sou
                 labels = table_from_frame(column.cat.categories.to_frame(index=False)).rows
                 source.add_codes(str(name), {row[0]: code for code, row in enumerate(labels)}, "The frame")
     else:
-        paths = _files([data] if isinstance(data, str | Path) else data, skip)
+        paths = _files(_paths(data), skip)
         answers = [path for path in paths if path.suffix.lower() == ".xml"]
         questionnaire = Path(settings.questionnaire) if settings.questionnaire else None
         source.tables += [_placed(table, path, "") for path, table in read_olmega(answers, questionnaire)]
@@ -58,6 +60,7 @@ def read_source(data: Any, settings: Settings, skip: Sequence[Path] = ()) -> Sou
     return Source(
         [replace(table, columns=list(map(renamed, table.columns))) for table in source.tables],
         {renamed(name): codes for name, codes in source.codes.items()},
+        source.coded,
     )
 
 
@@ -66,10 +69,22 @@ def earlier_results(folder: Path) -> set[Path]:
     return {(folder / name).resolve() for name in mark.read_text().split()} if mark.is_file() else set()
 
 
-def _files(given: Sequence[str | Path], skip: Sequence[Path]) -> list[Path]:
+def _paths(data: Any) -> list[Path]:
+    given = list(data) if isinstance(data, Iterable) and not isinstance(data, str | dict) else [data]
+    if not all(isinstance(path, str | os.PathLike) for path in given):
+        raise InputError(
+            "Give one data frame, a path or a list of paths. pandas.concat joins several frames."
+        )
+    paths = list(map(Path, given))
+    if absent := [path for path in paths if not path.exists()]:
+        raise InputError(f"{absent[0]} does not exist.")
+    return paths
+
+
+def _files(given: Sequence[Path], skip: Sequence[Path]) -> list[Path]:
     files: dict[Path, Path] = {}
     skipped = {path.resolve() for path in skip}
-    for path in map(Path, given):
+    for path in given:
         if not path.is_dir():
             files[path.resolve()] = path
             continue
@@ -115,6 +130,7 @@ def _read_labelled(path: Path, settings: Settings, source: Source) -> Table:
         frame, meta = getattr(pyreadstat, LABELLED[path.suffix.lower()])(str(path))
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
         raise InputError(f"{path} could not be read as an SPSS or Stata file: {error}.") from None
+    source.coded = True
     numeric = set(map(column_key, (*settings.covariates, settings.participant)))
     for name, labels in meta.variable_value_labels.items():
         if name not in frame or column_key(for_column(settings.rename, name) or name) in numeric:
@@ -130,7 +146,7 @@ def _read_labelled(path: Path, settings: Settings, source: Source) -> Table:
 
 def _placed(table: Table, path: Path, sheet: str) -> Table:
     """Adds the columns that say where a row was found."""
-    place = [path.stem, path.absolute().parent.name, sheet]
+    place = [path.stem, Path(os.path.normpath(path.absolute())).parent.name, sheet]
     return replace(
         table,
         columns=[*table.columns, "@file", "@folder", "@sheet"],

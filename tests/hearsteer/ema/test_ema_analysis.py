@@ -291,3 +291,18 @@ def test_the_manuals_examples_work(tmp_path, monkeypatch):
     assert "Effort is lower" in Path("results/report.html").read_text()
     Path("study.toml").write_text(blocks["toml"])
     assert load_settings("study.toml", {}).scales() == [("effort", "annoyance")]
+
+
+def test_an_empty_phase_has_no_weight_and_a_tie_has_no_clear_winner():
+    reports = pd.DataFrame({"id": list("abc") * 8, "phase": "pre", "place": ["home", "shop"] * 12})
+    analysis = ema.fit(
+        reports,
+        participant="id",
+        phase="phase",
+        situations="place",
+        order={"phase": ["pre", "post"]},
+        draws=50,
+        attempts=1,
+    )
+    np.testing.assert_allclose(analysis.draws(None, "place"), analysis.draws(None, "phase:place")[:, 0], 1e-5)
+    assert "not clearly ahead" in analysis.findings[-1]

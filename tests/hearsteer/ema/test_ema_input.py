@@ -134,7 +134,13 @@ def test_orders_that_can_be_known(order):
 
 @pytest.mark.parametrize(
     "labels",
-    [["low", "mid", "high"], ["1", "2", "don't know"], ["a1", "b2"], ["2 days", "1 week", "3 months"]],
+    [
+        ["low", "mid", "high"],
+        ["1", "2", "don't know"],
+        ["a1", "b2"],
+        ["old", "new"],
+        ["2 days", "1 week", "3 months"],
+    ],
 )
 def test_orders_that_cannot_be_known_list_the_labels(labels):
     with pytest.raises(InputError, match="cannot be known") as error:
@@ -267,3 +273,83 @@ def test_olmega(tmp_path):
     last.write_text(record[:150])
     with pytest.raises(InputError, match="cut short"):
         read(tmp_path, **options, **ORDERED)
+
+
+def phases(labels):
+    table = pd.DataFrame({"id": "a", "phase": labels, "effort": range(len(labels))})
+    return read(table, situations=[]).dimensions[0].levels
+
+
+@pytest.mark.parametrize(
+    "order",
+    [
+        ("Before fitting", "After fitting", "Follow-up"),
+        ("Pretest", "Posttest"),
+        ("visit_pre", "visit_post"),
+        ("without aid", "with aid"),
+        ("unversorgt", "versorgt"),
+        ("Baseline", "Week 4", "Week 12"),
+        ("Baseline", "Aided"),
+        ("A", "B"),
+        ("2024-01-31", "2024-05-01"),
+    ],
+)
+def test_the_order_of_rows_does_not_turn_a_phase_effect_round(order, caplog):
+    assert phases(order) == phases(order[::-1]) == order
+    assert "first appear" not in caplog.text
+
+
+def test_phases_of_unknown_order_get_a_warning(caplog):
+    assert phases(["omni", "beam"]) == ("omni", "beam")
+    assert "first appear: 'omni', 'beam'" in caplog.text
+
+
+@pytest.mark.parametrize("labels", [[1, 2, 99], [-99, 0, 1], [-1, 1, 2, 3, 4, 5]])
+def test_missing_codes_on_short_scales_and_just_below(labels):
+    with pytest.raises(InputError, match="jump"):
+        graded(labels)
+
+
+def test_a_skipped_grade_gets_a_warning(caplog):
+    graded([-2, -1, 0, 1, 2])
+    assert not caplog.text
+    graded([1, 2, 3, 4, 5, 6, 7, 9])
+    assert "skip a number" in caplog.text
+
+
+def test_a_labelled_value_may_be_called_missing_by_its_code(tmp_path, frame):
+    labels = {"effort": dict(enumerate([*GRADES, "cannot say"]))}
+    pyreadstat.write_sav(
+        frame.assign(effort=[1, 2, 0, 3, 2]), tmp_path / "a.sav", variable_value_labels=labels
+    )
+    assert read(tmp_path / "a.sav", missing="effort=3").grades["effort"].tolist() == [1, 2, 0, -1, 2]
+    assert_clean(read(frame.assign(effort=pd.Categorical(frame.effort, GRADES, ordered=True)), missing=0))
+
+
+def test_a_misspelt_column_under_missing_is_refused(frame):
+    with pytest.raises(InputError, match="Did you mean 'level'"):
+        read(frame, covariates="level", missing="levl=70", **ORDERED)
+    assert graded(["1", "2", "x = skip"], missing=["x = skip", "9 = unsure"]).grades["effort"][-1] == -1
+
+
+def test_covariates_are_recoded(frame):
+    data = read(frame, covariates="level", recode={"level": {"70": 71.5, "48": ""}}, **ORDERED)
+    np.testing.assert_array_equal(data.covariates["level"], [55.5, 71.5, np.nan, 66, 51])
+
+
+def test_files_of_one_name_in_two_folders(tmp_path, monkeypatch, caplog):
+    for site in ("north", "south"):
+        write(tmp_path, CLEAN, f"{site}/01.csv")
+    read(tmp_path, participant="@file", **ORDERED)
+    assert "'01' in 'north' and in 'south' are taken to be one" in caplog.text
+    (tmp_path / "north/work").mkdir()
+    monkeypatch.chdir(tmp_path / "north/work")
+    assert read("..", groups="@folder", **ORDERED).groupings[0].levels == ("north",)
+
+
+def test_python_callers_get_input_errors(tmp_path, frame):
+    for wrong in ([frame, frame], frame.effort.index, frame.to_dict(), None, tmp_path / "absent.csv"):
+        with pytest.raises(InputError, match=r"one data frame|does not exist"):
+            read(wrong)
+    with pytest.raises(InputError, match="no settings file"):
+        load_settings(tmp_path / "absent.toml", {})
