@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tomllib
 import zipfile
+import zlib
 from pathlib import Path
 from unittest import mock
 
@@ -140,10 +141,19 @@ def test_a_log_with_valid_checksums_and_wrong_content(saved, log_name, random):
     kind = pick(random, sorted({record["type"] for record in records}))
     record = next(record for record in records if record["type"] == kind)
     record["data"] = altered(record["data"], random)
-    path = saved(log_name, b"".join(pack(one["seq"], one["type"], one["data"]) for one in records))
-    verify(path)
-    with read_or_refused(path):
-        assert len(read_log(path).studies) <= 1
+    use_log(saved(log_name, b"".join(pack(one["seq"], one["type"], one["data"]) for one in records)))
+
+
+@pytest.mark.parametrize(
+    "kind, wrong",
+    [("header", {"parts": [{}]}), ("session", {"started": "2026-01-01"}), ("presented", {"part": 99})],
+)
+def test_a_record_that_makes_no_sense_is_refused(saved, kind, wrong):
+    records = [frame.unpack() for frame in frames(FROZEN_LOG.read_bytes())]
+    next(record for record in records if record["type"] == kind)["data"].update(wrong)
+    data = b"".join(pack(one["seq"], one["type"], one["data"]) for one in records)
+    with pytest.raises(InputError, match="is not valid"):
+        read_log(saved("senseless.msgpack", data))
 
 
 @fuzz
@@ -161,14 +171,21 @@ def test_annotations(saved, random):
 
 
 @fuzz
-@given(random=chance)
-def test_a_bad_model_table_counts_as_missing(saved, random):
+@given(random=chance, checksum_is_right=st.booleans())
+def test_a_bad_model_table_counts_as_missing(saved, random, checksum_is_right):
     path, fingerprint = saved("model.table", b""), bytes(32)
     table = ModelTable(np.array([0, 1, 3]), np.ones((3, 4), np.float32), np.ones((3, 8), np.int16))
     table_file.write_table(path, fingerprint, [table])
     whole = path.read_bytes()
     data = damaged(whole, random)
-    assert table_file.read_table(saved(path.name, data), fingerprint) is None or data == whole
+    if checksum_is_right:
+        data = bytearray(whole[:-4])
+        struct.pack_into("<q", data, 56 + 8 * random.integers(7), pick(random, [-1, 0, 2, 99, 2**62]))
+        data += struct.pack("<I", zlib.crc32(data))
+    found = table_file.read_table(saved(path.name, data), fingerprint)
+    assert found is None or data == whole or checksum_is_right
+    if found:  # the kernels index by these, unchecked
+        assert found.starts[0] == 0 and found.starts[-1] == 3 and (np.diff(found.starts) >= 0).all()
 
 
 @contextlib.contextmanager

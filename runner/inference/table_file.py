@@ -58,4 +58,6 @@ def read_table(path: Path, fingerprint: bytes) -> ModelTable | None:
         return None
     ends = np.cumsum([_HEADER.size, *sizes]).tolist()
     starts, loadings, factors = (np.frombuffer(data[ends[i] : ends[i + 1]], _TYPES[i]) for i in range(3))
+    if starts[0] != 0 or starts[-1] != rank or (np.diff(starts) <= 0).any():
+        return None
     return ModelTable(starts, loadings.reshape(rank, levels), factors.reshape(rank, instances))

@@ -1,6 +1,7 @@
 """Reads a log, keeping every intact record and noting where there is none."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -10,7 +11,7 @@ import msgspec
 
 from runner.errors import InputError
 from runner.log.framing import FORMAT_VERSION, frames
-from runner.log.records import INTERRUPTED, RECORD_TYPES, Header, Outcome, Presented, Record, Result
+from runner.log.records import INTERRUPTED, RECORD_TYPES, Header, Outcome, Presented, Record, Result, Session
 from runner.study import Study
 from runner.study_files import study_from_log
 
@@ -94,6 +95,7 @@ def read_log(path: str | Path) -> Log:
             # A later release may add types of record that an earlier one need not understand.
             if kind := RECORD_TYPES.get(fields["type"]):
                 records.append(msgspec.convert(fields["data"], kind))
+                _check(records[-1], records[0])
         except (ValueError, KeyError, TypeError, msgpack.UnpackException) as error:
             raise InputError(f"{path}: the record at byte {frame.start} is not valid: {error}") from None
         if frame.start > end or skipped:
@@ -104,3 +106,15 @@ def read_log(path: str | Path) -> Log:
     if header is None:
         raise InputError(f"{path} is no hearsteer log, or it is cut off or damaged within its header.")
     return Log(path, header, records, seq + 1, damage, range(end, len(data)))
+
+
+def _check(record: Record, first: Record) -> None:
+    """What the types cannot say, and readers rely on."""
+    if isinstance(record, Header | Session) and datetime.fromisoformat(record.started).tzinfo is None:
+        raise ValueError("its time lacks the offset from UTC")
+    if isinstance(record, Header) and {type(part.get("name")) for part in record.parts} != {str}:
+        raise ValueError("it needs parts, each with a name")
+    item = record.presented if isinstance(record, Outcome) else record
+    parts = len(first.parts) if isinstance(first, Header) else None
+    if isinstance(item, Presented | Result) and parts and not 0 <= item.part < parts:
+        raise ValueError(f"the header has no part {item.part + 1}")
