@@ -123,7 +123,7 @@ def measure_simulated(
     """The same loop, gate and log, with a silent output."""
     output, gate = SilentOutput(), Gate(SIMULATED)
     box = SimulatedBox(output, listener.choose_button)
-    study = fit_to_booth(listener.study, gate) if listener.study.in_db_hl else with_speech(listener.study)
+    study = fit_to_booth(with_speech(listener.study), gate)
     visit = Visit.begin([study], name, SIMULATED, folder, seed, "simulated", listener.truth)
     with contextlib.closing(visit):
         presenter = Presenter(output, box, visit.clock_s)

@@ -85,7 +85,7 @@ def run_listener(study: Study, listener: SimulatedListener, trials: int | None =
     procedure = study.start(int(listener.rng.randint(2**31)))
     blocks = 0
     while procedure.answered != trials and (trial := procedure.next()):
-        procedure.record(listener.is_correct(trial))
+        listener.answer(procedure, trial)
         blocks = trial.block
     minutes = study.booth_s(procedure.answered, blocks) / 60
     return ListenerRun(

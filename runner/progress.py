@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 from tqdm import tqdm
 
+tqdm.monitor_interval = 0  # no background thread beside the trial loop, or across a fork
+
 
 def progress(items: Iterable | None = None, *, label: str, total: int | None = None, done: int = 0) -> tqdm:
     """A bar on standard error that appears only if the work takes a while."""

@@ -57,8 +57,8 @@ class Headphone:
         return np.array(found)
 
     def calibrate(self, frequencies_hz: Sequence[float] | None = None) -> Calibration:
-        """With a meter at those frequencies, or else with the microphone."""
-        if frequencies_hz:
+        """With a meter at those frequencies (its own, if none is listed), or with the microphone."""
+        if frequencies_hz is not None:
             response = calibrating.with_meter(self, self, frequencies_hz)
         else:
             level = calibrating.refer_to_calibrator(self, self, 94)

@@ -11,6 +11,8 @@ import msgspec
 
 from calibration import CalibrationError
 from calibration.settings import load_toml, save_toml, sync_folder
+from hearsteer.studies.progress import what_is_left
+from runner.battery import Battery
 from runner.battery_files import load_study_or_battery
 from runner.errors import InputError
 from runner.log.writer import FOLDER_MODE
@@ -44,7 +46,8 @@ class Queue:
         listener = job.listener
         if not (listener.strip() and listener.isprintable() and len(listener) <= MOST_ID_CHARACTERS):
             raise InputError(f"A listener's ID needs 1 to {MOST_ID_CHARACTERS} printable characters.")
-        load_study_or_battery(job.study)
+        if isinstance(battery := load_study_or_battery(job.study), Battery):
+            self._refuse_if_over(battery, listener)
         if Path(job.study).is_file():  # the service has another working directory
             job = msgspec.structs.replace(job, study=str(Path(job.study).resolve()))
         with self._locked():
@@ -53,6 +56,16 @@ class Queue:
             number = max(self.waiting() + self.done(), default=0) + 1
             self._save(number, job)
         return number
+
+    def _refuse_if_over(self, battery: Battery, listener: str) -> None:
+        for progress in what_is_left(self.folder.parent, battery.name):
+            if (progress.listener, progress.kind) == (listener, "measured") and progress.state in (
+                "finished",
+                "excluded",
+            ):
+                raise InputError(
+                    f"'{listener}' has no visit of '{battery.name}' left: {progress.note or progress.state}."
+                )
 
     def waiting(self) -> list[int]:
         """The first is next, or running."""

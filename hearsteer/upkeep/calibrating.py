@@ -22,6 +22,7 @@ LEAST_RISE_DB = 3.0
 LEAST_OVER_NOISE_DB = 25.0
 LEAST_CALIBRATOR_SHARE = 0.95
 METER_TONE_S = 20.0
+MOST_BEND_DB = 2.0  # the third difference of neighbouring readings
 RECORDING_S = 2.0 + 2 * EDGE_S
 # Thirds of an octave, moved onto the audiometric frequencies where those are near.
 METER_FREQUENCIES_HZ = (
@@ -31,7 +32,8 @@ METER_FREQUENCIES_HZ = (
 MICROPHONE_RANGE_HZ = (100, 10_000)
 
 
-def with_meter(rig: Rig, operator: Operator, frequencies_hz: Sequence[float]) -> Response:
+def with_meter(rig: Rig, operator: Operator, frequencies_hz: Sequence[float] = ()) -> Response:
+    """Without `frequencies_hz`, thirds of an octave, and sixths where the response ripples."""
     operator.tell("Set the meter to Z (flat) weighting. Type each reading; Enter alone plays the tone again.")
 
     def read(ear: int, frequency_hz: float, assumed_db_spl: float) -> float:
@@ -42,18 +44,33 @@ def with_meter(rig: Rig, operator: Operator, frequencies_hz: Sequence[float]) ->
             if reading is not None:
                 return reading
 
-    ears = []
-    for ear in range(2):
+    ears: list[dict[float, float]] = [{}, {}]
+
+    def measure_ear(ear: int, wanted_hz: Sequence[float]) -> None:
         operator.prepare(f"Put the {EARS[ear].upper()} earphone on the coupler.")
-        found: list[float] = []
-        for frequency_hz in frequencies_hz:
-            start = max(found, default=LOUDEST_DEVICE_DB_SPL)
+        for frequency_hz in wanted_hz:
+            start = max(ears[ear].values(), default=LOUDEST_DEVICE_DB_SPL)
             assumed, reading = _approach(
                 functools.partial(read, ear, frequency_hz), start, METER_SHORTFALL_DB
             )
-            found.append(assumed + reading - LEVEL_DB_SPL)
-        ears.append(found)
-    return _response(frequencies_hz, ears)
+            ears[ear][frequency_hz] = assumed + reading - LEVEL_DB_SPL
+
+    for ear in (0, 1):
+        measure_ear(ear, frequencies_hz or METER_FREQUENCIES_HZ)
+    if not frequencies_hz and (between_hz := _where_it_bends(ears)):
+        operator.tell(f"The response ripples, so {len(between_hz)} more frequencies are needed for each ear.")
+        for ear in (1, 0):
+            measure_ear(ear, between_hz)
+    return _response(sorted(ears[0]), [[ear[hz] for hz in sorted(ear)] for ear in ears])
+
+
+def _where_it_bends(ears: list[dict[float, float]]) -> list[float]:
+    """The middles of the gaps near a sharp bend in either ear's readings, where a curve cannot be trusted."""
+    hz = np.array(list(ears[0]))
+    bends_db = np.abs(np.diff([list(ear.values()) for ear in ears], 3)).max(axis=0)
+    doubtful = np.convolve(bends_db > MOST_BEND_DB, np.ones(3)) > 0
+    doubtful[[0, -1]] |= doubtful.any()  # a spline is least sure at its ends
+    return np.sqrt(hz[:-1] * hz[1:])[doubtful].round().tolist()
 
 
 def refer_to_calibrator(rig: Rig, operator: Operator, calibrator_db_spl: float) -> float:

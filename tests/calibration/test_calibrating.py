@@ -124,3 +124,10 @@ def test_a_noisy_room_and_a_missing_calibrator_are_refused():
     noisy.prepare = lambda instruction: None
     with pytest.raises(CalibrationError, match="no steady tone"):
         calibrating.refer_to_calibrator(noisy, noisy, 94)
+
+
+def test_the_meter_asks_for_more_readings_only_where_the_response_ripples(monkeypatch):
+    monkeypatch.setattr(calibrating, "METER_TONE_S", 1)
+    assert len(Headphone(seed=3, cycles_per_octave=0.1).calibrate(()).response.frequencies_hz) == 19
+    rippled = Headphone(seed=3, cycles_per_octave=1)
+    assert np.abs(rippled.errors_db(rippled.calibrate(()), np.geomspace(130, 7700, 12))).max() < 0.5

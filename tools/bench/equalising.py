@@ -5,33 +5,29 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from calibration import Calibration, Gate
-from hearsteer.upkeep.calibrating import METER_FREQUENCIES_HZ
 from runner.study_files import load_study
 from tools.findings import Finding, median_s
 from tools.headphone import Headphone
 
 HEADPHONES = 4
 ANYWHERE_HZ = np.geomspace(125, 8000, 53).tolist()  # on none of the grids that are measured
-SIXTH_OCTAVES_HZ = np.geomspace(125, 8000, 37).round().tolist()
 
 
 def measure() -> Iterator[Finding]:
-    def worst(cycles: float, meter_hz: Sequence[float] | None, at_hz: Sequence[float]) -> float:
+    def worst(cycles: float, meter_hz: Sequence[float] | None) -> float:
         headphones = (Headphone(100 + index, cycles_per_octave=cycles) for index in range(HEADPHONES))
-        return max(np.abs(item.errors_db(item.calibrate(meter_hz), at_hz)).max() for item in headphones)
+        return max(np.abs(item.errors_db(item.calibrate(meter_hz), ANYWHERE_HZ)).max() for item in headphones)
 
-    for what, cycles, meter_hz, at_hz in [
-        ("Microphone, any frequency", 2, None, ANYWHERE_HZ),
-        ("Meter, at its 19 frequencies", 1, METER_FREQUENCIES_HZ, METER_FREQUENCIES_HZ),
-        ("Meter, 19 frequencies, between them", 0.3, METER_FREQUENCIES_HZ, ANYWHERE_HZ),
-        ("Meter, 37 frequencies, between them", 1, SIXTH_OCTAVES_HZ, ANYWHERE_HZ),
+    for what, cycles, meter_hz in [
+        ("Microphone, any frequency", 2, None),
+        ("Meter, any frequency", 0.3, ()),
+        ("Meter, any frequency", 0.6, ()),
+        ("Meter, any frequency", 1, ()),
     ]:
-        error = worst(cycles, meter_hz, at_hz)
+        error = worst(cycles, meter_hz)
         yield Finding(
             f"{what}, up to {cycles:g} ripples an octave", f"{error:.2f} dB", "0.5 dB", error <= 0.5
         )
-    error = worst(1, METER_FREQUENCIES_HZ, ANYWHERE_HZ)
-    yield Finding("Meter, 19 frequencies, between them, up to 1 ripple an octave", f"{error:.2f} dB")
 
     study = load_study("binaural-paper")
     sound = study.present(study.example_trial(study.conditions[0], 0), seed=0).sound_pa

@@ -163,8 +163,7 @@ def _measure(
                 device=recorder.name, channel=channel, full_scale_sine_db_spl=level
             )
         else:
-            wanted = frequencies or calibrating.METER_FREQUENCIES_HZ
-            found["response"] = calibrating.with_meter(CardRig(card), operator, wanted)
+            found["response"] = calibrating.with_meter(CardRig(card), operator, frequencies)
         check_hardware(find_hardware(), card.hardware)  # or the readings would belong to two settings
     return found
 

@@ -43,10 +43,15 @@ def command(
     from hearsteer.formats import bids
     from hearsteer.results import export
     from hearsteer.results.rows import TRIAL_COLUMNS
+    from hearsteer.tables import SPREADSHEETS
     from runner.errors import InputError
 
     if out and out.exists() and any(map(out.samefile, files)):
         raise InputError(f"{out} is being read, and would be overwritten. Choose another name.")
+    if out and out.suffix.lower() in SPREADSHEETS:
+        raise InputError(f"{out}: no workbooks are written. Name a .csv; --format csv-de suits German Excel.")
+    if out and out.suffix.lower() == ".mat" and file_format != "mat":
+        raise InputError(f"{out} is named like a MATLAB file. Add --format mat.")
     if file_format in ("bids", "mat") and not out:
         raise InputError(f"--format {file_format} needs --out.")
     found = export.collect(files, listener, reading)

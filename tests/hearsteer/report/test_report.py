@@ -104,3 +104,13 @@ def test_a_study_that_ignores_what_varied_in_a_log_is_refused(cli, simulated_log
     blind = study_file(f"conditions = [{{}}]\nprocedure.opening = []\n{model}")
     assert "differ in 'rho'" in cli.refusal("fit", simulated_log, "--study", blind)
     assert cli.json("fit", simulated_log.parent)["trials"] == 140
+
+
+def test_a_demo_that_is_too_loud_says_so(cli, study_file, tmp_path):
+    loud = study_file("[stimulus.settings]\nnoise_db_spl = 95")
+    assert "over the booth's cap" in cli.refusal("demo", "--study", loud, "--data", tmp_path)
+
+
+@pytest.mark.parametrize(("name", "advice"), [("t.mat", "--format mat"), ("t.xlsx", "no workbooks")])
+def test_a_csv_is_never_written_under_another_formats_name(cli, simulated_log, tmp_path, name, advice):
+    assert advice in cli.refusal("export", simulated_log, "--out", tmp_path / name)

@@ -393,3 +393,11 @@ def test_run_reads_a_clinics_file_with_the_usual_options(cli, study_file, tmp_pa
     assert "--audiogram-listener" in cli.refusal(*run, "--audiogram", clinic)
     refusal = cli.refusal(*run, "--audiogram", clinic, "--audiogram-listener", "K7")
     assert "no response in the right ear at 1000 Hz" in refusal
+
+
+def test_a_listener_with_no_visit_left_cannot_block_the_queue(visit, cli, tmp_path):
+    add = ("queue", "add", tmp_path / "pilot.toml", "--listener", "ann", "--data", tmp_path / "data")
+    visit()
+    cli(*add)
+    visit()
+    assert "no visit of 'pilot' left" in cli.refusal(*add)
