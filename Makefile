@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 CYTHON := $(shell find rtcore hearsteer -name '*.pyx' -o -name '*.px[di]')
 
-.PHONY: demo test test-arm64 lint bench validate
+.PHONY: demo test test-arm64 test-sanitized lint bench validate
 
 demo: .venv/booth .venv/built
 	$(BIN)/hearsteer demo --data demo-data
@@ -16,6 +16,10 @@ test: .venv/dev .venv/built
 # The core's tests under qemu, and proof that its kernels use NEON.
 test-arm64: .venv/dev
 	tools/test-arm64
+
+# The compiled modules' tests under AddressSanitizer.
+test-sanitized: .venv/dev
+	tools/test-sanitized
 
 lint: .venv/dev
 	$(BIN)/ruff check
