@@ -103,6 +103,8 @@ def measure(
         gate.dose_pa2s = history.dose_pa2s
         if unfinished:
             visit = Visit.resume(studies, unfinished)
+            if seed not in (None, visit.seed):
+                logger.warning(f"A resumed run keeps its own seed, {visit.seed}.")
         else:
             visit = Visit.begin(
                 studies, listener, calibration, folder, seed, kind, history=history, battery=place

@@ -442,3 +442,12 @@ def test_listeners_stay_text_from_a_clinics_table_on(cli, tmp_path, command, col
     cli(*command, tmp_path / "clinic.csv", "--out", tmp_path / "out.csv", "--report", tmp_path / "out.html")
     assert_stay_text((tmp_path / "out.csv").read_text(), column)
     assert_is_escaped(tmp_path / "out.html")
+
+
+def test_a_file_of_false_record_markers_is_given_up_on(monkeypatch):
+    from runner.log import framing
+
+    monkeypatch.setattr(framing, "MOST_BYTES_IN_VAIN", 10_000)
+    whole = framing.pack(0, "note", {"text": "x" * 1000})
+    assert len(list(framing.frames(whole[:40] * 5 + whole))) == 1
+    assert list(framing.frames(whole[:40] * 50 + whole)) == []

@@ -16,6 +16,9 @@ import msgpack
 FORMAT_VERSION = 1
 MARKER = b"\x86\xa9hearsteer"
 MOST_RECORD_BYTES = 4_000_000
+MOST_BYTES_IN_VAIN = (
+    1_000_000_000  # or a file full of false markers would take hours; the rest counts as damage
+)
 
 _PREFIX = struct.Struct(">11sB6sI7sI")
 _SIZE_KEY, _CRC_KEY = b"\xa4size\xce", b"\xa5crc32\xce"
@@ -42,8 +45,11 @@ def pack(seq: int, record_type: str, data: dict[str, Any], version: int = FORMAT
 
 def frames(data: bytes) -> Iterator[Frame]:
     """Every intact record. After damage, the next marker gives the footing back."""
-    position = 0
-    while 0 <= (start := data.find(MARKER, position)) <= len(data) - _PREFIX.size:
+    position, checked_in_vain = 0, 0
+    while (
+        checked_in_vain < MOST_BYTES_IN_VAIN
+        and 0 <= (start := data.find(MARKER, position)) <= len(data) - _PREFIX.size
+    ):
         _, version, size_key, size, crc_key, crc = _PREFIX.unpack_from(data, start)
         position = start + 1
         end = start + _PREFIX.size + size
@@ -52,3 +58,5 @@ def frames(data: bytes) -> Iterator[Frame]:
             if zlib.crc32(body, version) == crc:
                 position = end
                 yield Frame(start, end, version, body)
+            else:
+                checked_in_vain += size

@@ -1,5 +1,6 @@
 """What a listener's earlier logs mean for the next run: dose, cap, and where to resume."""
 
+import logging
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -80,8 +81,9 @@ def _logs_of(folder: Path, listener: str) -> Iterator[Log]:
         if path.name.lower().startswith(prefix):
             try:
                 log = read_log(path)
-            except InputError:
-                continue  # cut off before its first trial
+            except InputError as error:
+                logging.getLogger("hearsteer").warning(f"{error} Any sound in it is missing from the dose.")
+                continue
             if log.header.listener.casefold() == listener.casefold():
                 yield log
 
