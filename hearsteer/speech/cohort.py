@@ -18,6 +18,7 @@ from runner.errors import InputError
 logger = logging.getLogger("hearsteer")
 FEWEST_FREQUENCIES = 3
 SRT_DB_SPL = (-30, 140)
+ROUNDING_DB = 1.0  # by which an SRT and its SNR may disagree
 SIDES = {
     "right": "right", "r": "right", "rechts": "right", "left": "left", "l": "left", "links": "left",
     "both": "both", "binaural": "both", "unspecified": "unspecified", "": "unspecified",
@@ -148,6 +149,10 @@ def _table_measurements(table: Table) -> Iterator[tuple[str, str, Measurement]]:
             )
         if math.isnan(srt) and noise == QUIET:
             raise table.error(row, "srt_db_snr", "quiet has no SNR. Give this SRT in a column 'srt_db_spl'")
+        if noise != QUIET and abs(srt - level - snr) > ROUNDING_DB:
+            raise table.error(
+                row, "srt_db_snr", f"{srt:g} dB SPL in noise of {level:g} is not {snr:g} dB SNR. Keep one"
+            )
         srt = level + snr if math.isnan(srt) else srt
         if not SRT_DB_SPL[0] <= srt <= SRT_DB_SPL[1] or (noise != QUIET and srt < level - 45):
             raise table.error(

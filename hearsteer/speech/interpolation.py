@@ -26,6 +26,12 @@ def neighbours(audiogram: AudiogramLike) -> dict[str, float]:
     return {first: 1 - weight, second: weight}
 
 
+def misfit_db(audiogram: AudiogramLike) -> float:
+    """The RMS distance from the blend of standard audiograms that stands in for it."""
+    blend = sum(weight * np.array(STANDARD[name]) for name, weight in neighbours(audiogram).items())
+    return float(np.sqrt(np.mean((thresholds_at(audiogram, np.array(BISGAARD_HZ)) - blend) ** 2)))
+
+
 def interpolated_curve(database: Database, audiogram: AudiogramLike, noise: str) -> PlompCurve:
     """For quiet, the curve of stationary noise: its sharper knee leaves the flat part better defined."""
     weights = neighbours(audiogram)

@@ -1,5 +1,6 @@
 """A listener's attenuation and distortion, from measured or from simulated SRTs."""
 
+import logging
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from hearsteer.speech.material import DEFAULT, QUIET, Material, load_material
 from hearsteer.speech.plomp import PlompCurve, fit_plomp
 from runner.errors import InputError
 
+logger = logging.getLogger("hearsteer")
 # German listeners with the natural matrix test (Wagener et al. 1999; Hochmuth et al. 2015).
 NORMAL_QUIET_DB_SPL = 19.9
 NORMAL_SNRS_DB = {"stationary": -7.1, "fluctuating": -19.3}
@@ -45,19 +47,30 @@ def measured_losses(
     normal_snr_db: float | None = None,
 ) -> list[Losses]:
     """One fit for each listener, ear, material and noise. SRTs in quiet join every noise."""
+    if not all(map(math.isfinite, (normal_quiet_db_spl, normal_snr_db or 0))):
+        raise InputError("Normal hearing's SRTs must be numbers.")
     ears: dict[tuple[str, str, str], list[Measurement]] = {}
+    spellings: dict[str, str] = {}
     for listener, side, item in measurements:
         material = getattr(item.material, "name", item.material) or "not named"
-        ears.setdefault((listener, side, str(material)), []).append(item)
-    found = []
+        listener, material = (
+            spellings.setdefault(name.casefold(), name) for name in (listener, str(material))
+        )
+        ears.setdefault((listener, side, material), []).append(item)
+    noises = sorted({item.noise for items in ears.values() for item in items} - {QUIET})
+    if normal_snr_db is not None and len(noises) > 1:
+        raise InputError(
+            f"Normal hearing's SNR differs between noises, and there are SRTs in {' and '.join(noises)}. "
+            "Choose the one that --normal-snr is for with --noise."
+        )
+    found, too_few = [], []
     for (listener, side, material), items in ears.items():
-        for noise in sorted({item.noise for item in items} - {QUIET}, reverse=True):
+        for noise in sorted({item.noise for item in items} - {QUIET}, reverse=True) or [QUIET]:
             chosen = [item for item in items if item.noise in (noise, QUIET)]
             levels, srts = [item.noise_db_spl for item in chosen], [item.srt_db_spl for item in chosen]
             if len(set(levels)) < 2:
-                raise InputError(
-                    f"'{listener}' has SRTs at only one level of {noise} noise. Add another, or quiet."
-                )
+                too_few.append(f"'{listener}' ({side}, {noise})")
+                continue
             if (snr_db := NORMAL_SNRS_DB.get(noise) if normal_snr_db is None else normal_snr_db) is None:
                 raise InputError(f"Normal hearing's SNR in '{noise}' noise is not known. Give --normal-snr.")
             fixed = (
@@ -67,8 +80,16 @@ def measured_losses(
             )
             normal = PlompCurve(normal_quiet_db_spl, snr_db, USUAL_POWERS.get(noise, 1.0))
             found.append(_losses((listener, side, noise, material), levels, srts, normal, fixed))
-    if not found:
+    if not noises:
         raise InputError("There are no SRTs in noise to fit a curve to.")
+    if too_few:
+        problem = (
+            f"Curves left out for having SRTs at only one level: {len(too_few)}, the first of {too_few[0]}. "
+            "Each needs two noise levels, or one and quiet."
+        )
+        if not found:
+            raise InputError(problem)
+        logger.warning(problem)
     return found
 
 

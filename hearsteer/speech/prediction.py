@@ -13,7 +13,13 @@ import numpy as np
 from hearsteer.speech.batch import Case, simulate_all, with_material
 from hearsteer.speech.cohort import Ear
 from hearsteer.speech.database import NOISES, UNCERTAINTIES_DB, Database, load_database
-from hearsteer.speech.interpolation import interpolated_curve, nearest_first, neighbours, uncertainty_costs_db
+from hearsteer.speech.interpolation import (
+    interpolated_curve,
+    misfit_db,
+    nearest_first,
+    neighbours,
+    uncertainty_costs_db,
+)
 from hearsteer.speech.listener import Measurement, check_levels
 from hearsteer.speech.material import QUIET, Material, MaterialId, load_material
 from hearsteer.speech.uncertainty import UncertaintyFit, fit_uncertainty
@@ -22,6 +28,7 @@ from runner.errors import InputError, suggest
 logger = logging.getLogger("hearsteer")
 METHODS = ("interpolation", "simulation")
 CORRECTIONS = ("none", "typical", "individual", "fitted")
+MOST_MISFIT_DB = 15  # about the step from one standard audiogram to the next
 
 Question = tuple[Ear, str, float | None]  # an ear, a noise and its level
 
@@ -72,6 +79,7 @@ class Predictor:
         self.material_id = self._given.id if self._given else self._database.material
         self.notes: list[str] = []  # each has been given as a warning too
         self._simulated: dict[tuple, float] = {}
+        self._compared: set[str] = set()
 
     @property
     def has_database(self) -> bool:
@@ -122,6 +130,8 @@ class Predictor:
             distortions = [_Distortion()] * len(questions)
         elif correction == "typical":
             distortions = self._typical(questions, method, cohort, calibration_noise)
+            if not held_out and not all(item.noise for item in distortions):
+                self.note("Some ears are not corrected: the typical correction needs other listeners' SRTs.")
         else:
             usable = NOISES if correction == "individual" else None
             sources = [_source(ear, noise, usable, held_out) for ear, noise, _ in questions]
@@ -131,6 +141,14 @@ class Predictor:
             )
             if not held_out and (lacking := {ear.name for ear, source in pairs if not source}):
                 self.note(f"Ears that are not corrected, for want of an SRT in noise: {len(lacking)}.")
+
+        if correction in ("typical", "individual") and not held_out:
+            ears = [*(ear for ear, _, _ in questions), *cohort]
+            if unused := {item.noise for ear in ears for item in ear.measurements} - {QUIET, *NOISES}:
+                self.note(
+                    f"The {correction} correction uses only SRTs in {' and '.join(NOISES)} noise, "
+                    f"and leaves out those in: {', '.join(sorted(unused))}."
+                )
 
         if correction == "fitted":
             srts = self._simulate(questions, [item.uncertainty_db for item in distortions])
@@ -168,10 +186,21 @@ class Predictor:
     def _uncorrected(self, questions: Sequence[Question], method: str) -> list[float]:
         if method == "simulation":
             return self._simulate(questions, [0.0] * len(questions))
+        self._note_misfits(questions)
         return [
             float(interpolated_curve(self.database, ear.thresholds_db_hl, noise).srt_db_spl(level))
             for ear, noise, level in questions
         ]
+
+    def _note_misfits(self, questions: Sequence[Question]) -> None:
+        ears = {ear.name: ear for ear, _, _ in questions if ear.name not in self._compared}
+        self._compared.update(ears)
+        if unlike := [name for name, ear in ears.items() if misfit_db(ear.thresholds_db_hl) > MOST_MISFIT_DB]:
+            self.note(
+                f"Ears unlike any standard audiogram: {len(unlike)} ({'; '.join(unlike[:6])}"
+                f"{'; …' * (len(unlike) > 6)}). Interpolation can miss their SRTs by 20 dB or more, "
+                "so use --method simulation."
+            )
 
     def _simulate(self, questions: Sequence[Question], uncertainties_db: Sequence[float]) -> list[float]:
         keys = [

@@ -76,6 +76,8 @@ class SiiPredictor:
             (QUIET, None) if noise == QUIET or noise_db_spl is None else (noise, noise_db_spl)
         )
         check_levels(noise_db_spl)
+        if not np.isfinite(speech_db_spl):
+            raise InputError("The speech level must be a number.")
         thresholds = thresholds_at(audiogram, self.bands.centre_hz)
         audible = audibility(*self._levels(speech_db_spl, noise, noise_db_spl), thresholds, self.bands)
         return float(np.mean(audible @ self.weights))

@@ -107,3 +107,39 @@ def test_format_1_still_opens_and_other_files_are_refused(write):
     assert database.curve("N0", "stationary").snr_db == -10.7
     with pytest.raises(InputError, match="no speech database"):
         load_database(write("other.json", '{"format": 2}'))
+
+
+TWO_NOISES = (
+    "listener,noise,noise_db_spl,srt_db_spl\nP1,quiet,,40\np1,stationary,85,80\nP1,fluctuating,85,72\n"
+)
+
+
+def test_a_normal_snr_holds_for_the_one_noise_that_is_chosen(cli, write):
+    command = ["speech", "plomp", write("srts.csv", TWO_NOISES), "--normal-snr", -9]
+    assert "with --noise" in cli.refusal(*command)
+    (fit,) = cli.json(*command, "--noise", "Stationary", "--listener", "p1")["fits"]
+    assert (fit["noise"], fit["distortion_db"]) == ("stationary", pytest.approx(4, abs=0.01))
+
+
+def test_incomplete_ears_are_named_and_the_others_fitted(cli, write):
+    result = cli("speech", "plomp", write("srts.csv", TWO_NOISES + "P2,stationary,65,60\nP3,quiet,,30\n"))
+    assert "only one level: 2, the first of 'P2'" in result.stderr
+    assert result.stdout.count("(fixed)") == 2
+    alone = write("alone.csv", "noise,noise_db_spl,srt_db_spl\nstationary,65,60\n")
+    assert "only one level" in cli.refusal("speech", "plomp", alone)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("plomp FILE --uncertainty 10", "for a simulated"),
+        ("plomp FILE --normal-quiet nan", "must be numbers"),
+        ("plomp FILE --listener P9", "no SRT for this --listener"),
+        ("plomp --audiogram N3 --normal-snr -9", "for measured"),
+        ("predict N3 --calibration-noise stationary", "for --correction typical"),
+        ("sii FILE --noise-level 80", "does not apply"),
+    ],
+)
+def test_no_option_is_silently_ignored(cli, write, words, message):
+    path = write("srts.csv", TWO_NOISES)
+    assert message in cli.refusal("speech", *(path if word == "FILE" else word for word in words.split()))

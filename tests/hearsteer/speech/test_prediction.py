@@ -160,3 +160,33 @@ def test_evaluate_simulates_a_lab_s_material(cli, write, small_folder, brief, tm
     assert result["scores"][0]["predictor"] == "FADE simulation"
     assert min(item["r_squared"] for item in result["scores"]) > 0.99
     assert "No database" in (tmp_path / "r.html").read_text()
+
+
+def test_an_srt_must_agree_with_its_snr(write):
+    audiograms, header = write("a.csv", AUDIOGRAMS), "listener,noise,noise_db_spl,srt_db_spl,srt_db_snr\n"
+    ears = read_ears([audiograms], [write("same.csv", header + "P2,stationary,65,61.2,-3.8\n")])
+    assert ears[-1].measurements[0].srt_db_spl == 61.2
+    with pytest.raises(InputError, match=r"line 2.*is not 3\.8 dB SNR"):
+        read_ears([audiograms], [write("other.csv", header + "P2,stationary,65,61.2,3.8\n")])
+
+
+def test_ears_that_interpolation_cannot_stand_for_are_named(cli, write):
+    rows = (
+        "id,250,500,1000,2000,4000\nrising,70,70,60,30,10\ndeaf,120,120,120,120,120\nusual,20,25,30,40,55\n"
+    )
+    (note,) = cli.json("speech", "predict", write("a.csv", rows), "--noise", "Quiet")["notes"]
+    assert [name in note for name in ("rising", "deaf", "usual")] == [True, True, False]
+
+
+def test_srts_that_a_correction_cannot_use_are_noted():
+    ear, predictor = ear_with("N2", "A", 20), Predictor()
+    ear.measurements.append(Measurement("stationery", 85, 80, "piper-en"))
+    predictor.predict([(ear, "stationary", 65)], correction="typical", cohort=[ear])
+    alone, misspelt = predictor.notes
+    assert "other listeners" in alone
+    assert "stationery" in misspelt
+
+
+def test_the_sii_needs_a_speech_level_that_is_a_number(cli, small_folder):
+    options = ["--material", small_folder, "--version", "A", "--speech-level", "nan"]
+    assert "must be a number" in cli.refusal("speech", "sii", *options)

@@ -42,18 +42,28 @@ def plomp_command(
     """Fit attenuation A, distortion D and the exponent P.
 
     Give FILES, which are tables of SRTs or logs, or an --audiogram whose SRTs are to be simulated.
+    With FILES, every noise is fitted unless --noise chooses one.
     """
     from hearsteer import speech
     from hearsteer.speech import summaries
 
     if bool(files) == bool(whose["audiogram"]):
         raise click.UsageError("Give either FILES with measured SRTs, or an --audiogram to simulate.")
+    if files and (idle := shared.given("uncertainty", "material", "seed", "scheduler")):
+        raise click.UsageError(f"{idle[0]} is for a simulated --audiogram, and not for measured SRTs.")
+    if not files and (idle := shared.given("normal_quiet", "normal_snr")):
+        raise click.UsageError(f"{idle[0]} is for measured SRTs. A simulation finds normal hearing's own.")
     if files:
+        every_noise = not shared.given("noise")
         chosen = [
             (listener, side, item)
             for listener, side, item in speech.read_measurements(files)
-            if whose["listener"] in (None, listener) and whose["ear"] in (None, side)
+            if (whose["listener"] or listener).casefold() == listener.casefold()
+            and whose["ear"] in (None, side)
+            and (every_noise or item.noise in (noise, "quiet"))
         ]
+        if not chosen and (choices := shared.given("listener", "ear", "noise")):
+            raise click.UsageError(f"The files hold no SRT for this {' and '.join(choices)}.")
         fits = speech.measured_losses(
             chosen, power=power, normal_quiet_db_spl=normal_quiet, normal_snr_db=normal_snr
         )
@@ -79,7 +89,13 @@ def plomp_command(
 
 @click.command("predict")
 @shared.cohort_options
-@click.option("--noise", multiple=True, help="[default: quiet, stationary and fluctuating]")
+@click.option(
+    "--noise",
+    type=shared.noise_name,
+    metavar="NOISE",
+    multiple=True,
+    help="[default: quiet, stationary and fluctuating]",
+)
 @click.option(
     "--noise-level", type=float, multiple=True, help="In dB SPL.  [default: 65, and those measured]"
 )
@@ -124,6 +140,8 @@ def predict_command(
     ears, predictor = read_ears(sources, srts, **reading), Predictor(**setup)
     in_noise = any(item.noise_db_spl is not None for ear in ears for item in ear.measurements)
     correction = correction or ("individual" if in_noise else "none")
+    if calibration_noise and correction != "typical":
+        raise click.UsageError("--calibration-noise is for --correction typical.")
     method = "simulation" if correction == "fitted" else method
 
     def predict(questions: list) -> list[Prediction]:
@@ -202,6 +220,8 @@ def sii_command(
     from hearsteer.speech.sii_table import table_sii
 
     if bands:
+        if idle := shared.given("noise", "noise_level", "speech_level", "reference_snr", "material"):
+            raise click.UsageError(f"{idle[0]} does not apply to BANDS, which holds the levels itself.")
         ear = shared.one_ear(**whose) if whose["audiogram"] else None
         procedure, index = table_sii(bands, procedure, importance, ear.thresholds_db_hl if ear else None)
         summary = summaries.Summary(

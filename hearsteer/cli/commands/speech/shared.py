@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from hearsteer.cli.audiogram_options import audiogram_options
 from hearsteer.cli.options import INPUT_FILE, OUTPUT_FILE, SEED, json_option
@@ -27,6 +28,17 @@ def together(*decorators: Callable) -> Callable:
     return apply
 
 
+def noise_name(name: str) -> str:
+    """Letter case matters only in the name of a sound file."""
+    return name if Path(name).is_file() else name.casefold()
+
+
+def given(*names: str) -> list[str]:
+    """Those of the command's options that the user typed."""
+    source = click.get_current_context().get_parameter_source
+    return [f"--{name.replace('_', '-')}" for name in names if source(name) != ParameterSource.DEFAULT]
+
+
 material_option = click.option("--material", default="en", show_default=True, help=MATERIAL_HELP)
 seed_option = click.option("--seed", type=SEED, default=0, show_default=True)
 uncertainty_option = click.option(
@@ -34,6 +46,8 @@ uncertainty_option = click.option(
 )
 noise_option = click.option(
     "--noise",
+    type=noise_name,
+    metavar="NOISE",
     default="stationary",
     show_default=True,
     help="stationary, fluctuating, quiet, icra1-like, icra5-like, one of the material's, or a sound file.",
