@@ -81,6 +81,8 @@ def evaluate(
     scores: list[Score] = []
     for noise in dict.fromkeys(noises.tolist()):
         rows = noises == noise
+        if rows.sum() < FEWEST:
+            predictor.note(f"SRTs in '{noise}' are left out: {rows.sum()}, and a comparison needs {FEWEST}.")
         found = [
             score(name, noise, measured[rows], (srts - levels)[rows]) for name, srts in predicted.items()
         ]

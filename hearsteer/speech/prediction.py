@@ -199,7 +199,7 @@ class Predictor:
             self.note(
                 f"Ears unlike any standard audiogram: {len(unlike)} ({'; '.join(unlike[:6])}"
                 f"{'; …' * (len(unlike) > 6)}). Interpolation can miss their SRTs by 20 dB or more, "
-                "so use --method simulation."
+                "so predict them by the method 'simulation'."
             )
 
     def _simulate(self, questions: Sequence[Question], uncertainties_db: Sequence[float]) -> list[float]:

@@ -138,7 +138,9 @@ def test_evaluation_tells_the_right_model_from_the_others(small):
         ear_with(name, name, value)
         for name, value in (("N0", 0), ("N1", 30), ("N2", 10), ("N3", 0), ("S1", 20))
     ]
+    ears[0].measurements.append(Measurement("quiet", None, 20, "piper-en"))
     result = evaluate(ears, Predictor(database, small, other_material=True), simulation=False)
+    assert "'quiet' are left out" in result.notes[-1]
     scores = {item.predictor: item for item in result.scores if item.noise == "stationary"}
     assert scores["FADE interpolation, individual"].rms_error_db == pytest.approx(0, abs=1e-6)
     assert scores["FADE interpolation"].bias_db < -5
