@@ -48,6 +48,14 @@ class Codes:
             raise ValueError(f"{text} lies outside {LOWEST_DB} to {highest_db} dB HL. {remedy(text)}")
         return key
 
+    def unheard_level(self, text: str) -> float:
+        """The level that a cell of no response names, as in '>75', or else NaN. A code names none."""
+        key = self._key(text)
+        if isinstance(key, str):
+            named = _NO_RESPONSE.fullmatch(key) and re.search(r"\d+([.,]\d+)?", key)
+            return float(named[0].replace(",", ".")) if named else math.nan
+        return math.nan if key in self.declared or key <= 0 else key  # a zero only fills the cell
+
     def suspect(self, levels: set[float]) -> float | None:
         """A usual code that alone breaks a file's steps of 5 dB."""
         odd = {level for level in levels if math.isfinite(level) and level % 5} - self.declared.keys()

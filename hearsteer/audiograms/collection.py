@@ -1,7 +1,7 @@
 """Many audiograms as arrays, and the choice of one ear from each."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -16,6 +16,7 @@ EAR_CHOICES = ("better", "worse", "both", "right", "left")
 KINDS = ("air", "bone", "discomfort", "aided", "vibrogram")
 PTA4_HZ = (500, 1000, 2000, 4000)
 NO_RESPONSE_DB = 120.0
+MOST_NAMED = 10
 
 
 def mean_of_tested(levels: NDArray, rounded: bool = True) -> NDArray:
@@ -39,6 +40,7 @@ class Audiograms:
 
     `levels[kind]` is in dB HL, shaped (audiogram, ear as in EARS, frequency), with NaN where nothing was
     tested. Where `no_response[kind]` is set, the level is NO_RESPONSE_DB and no threshold.
+    `lowest_air` is `levels["air"]` with the level that went unheard in its place, where the source names it.
     """
 
     listeners: list[str]
@@ -48,21 +50,60 @@ class Audiograms:
     no_response: dict[str, NDArray]
     details: Table  # the file's other columns, one row for each audiogram
     left_out: Counter[str] = field(default_factory=Counter)  # rows by reason
+    lowest_air: NDArray | None = None  # None if the source names no such level
+    notes: Sequence[tuple[str, str, str]] = ()  # listener, date, and what a reader must know
 
     def __len__(self) -> int:
         return len(self.listeners)
 
     @classmethod
-    def of_one(cls, thresholds: Mapping[str, Mapping[float, float]], listener: str = "") -> "Audiograms":
-        """From air thresholds, {"right": {500: 20, ...}, ...}. Infinity stands for no response."""
+    def of_one(
+        cls,
+        thresholds: Mapping[str, Mapping[float, float]],
+        listener: str = "",
+        unheard: Collection[tuple[str, float]] = (),
+    ) -> "Audiograms":
+        """From air thresholds, {"right": {500: 20, ...}, ...}. Infinity stands for no response.
+
+        `unheard` lists the (ear, frequency) whose level drew no response, and so is a lower bound.
+        """
         frequencies = sorted({hz for ear in thresholds.values() for hz in ear})
         levels = np.full((1, len(EARS), len(frequencies)), np.nan)
         for ear, measured in thresholds.items():
             levels[0, EARS.index(ear)] = [measured.get(hz, np.nan) for hz in frequencies]
         silent = np.isposinf(levels)
+        for ear, hz in unheard:
+            silent[0, EARS.index(ear), frequencies.index(hz)] = True
+        lowest = np.where(silent, np.minimum(levels, NO_RESPONSE_DB), levels) if unheard else None
         levels[silent] = NO_RESPONSE_DB
         details = Table(listener, [], [[]], [1])
-        return cls([listener], [""], np.array(frequencies, float), {"air": levels}, {"air": silent}, details)
+        return cls(
+            [listener],
+            [""],
+            np.array(frequencies, float),
+            {"air": levels},
+            {"air": silent},
+            details,
+            lowest_air=lowest,
+        )
+
+    @property
+    def air_bounds(self) -> NDArray:
+        return self.levels["air"] if self.lowest_air is None else self.lowest_air
+
+    def warnings(self) -> list[str]:
+        """Each note on the audiograms that are still here, with the listeners whom it concerns."""
+        here = set(zip(self.listeners, self.dates, strict=True)) if self.notes else set()
+        whose: dict[str, dict[str, None]] = {}
+        for listener, date, note in self.notes:
+            if (listener, date) in here:
+                whose.setdefault(note, {})[listener] = None
+        return [
+            ", ".join(list(names)[:MOST_NAMED])
+            + f" and {len(names) - MOST_NAMED:,} more" * (len(names) > MOST_NAMED)
+            + f": {note}"
+            for note, names in whose.items()
+        ]
 
     def at(self, frequencies_hz: Sequence[float], kind: str = "air") -> NDArray:
         """Levels shaped (audiogram, ear, frequency). Nothing is interpolated."""
@@ -84,6 +125,7 @@ class Audiograms:
                 details, rows=[details.rows[row] for row in kept], lines=[details.lines[row] for row in kept]
             ),
             left_out=Counter(self.left_out),
+            lowest_air=None if self.lowest_air is None else self.lowest_air[rows],
         )
 
     def ears(self, which: str = "better") -> "Ears":
@@ -120,7 +162,7 @@ class Audiograms:
                 "ear": np.array(EARS)[ear],
                 "conduction": kind,
                 "frequency_hz": self.frequencies_hz[frequency],
-                "level_db_hl": levels[tested],
+                "level_db_hl": (self.air_bounds if kind == "air" else levels)[tested],
                 "no_response": self.no_response[kind][tested],
             }
             parts.append(pandas.DataFrame(columns, index=row))
@@ -157,6 +199,12 @@ class Ears:
     def no_response_at(self, frequencies_hz: Sequence[float], kind: str = "air") -> NDArray:
         return self._pick(self.audiograms.no_response.get(kind), frequencies_hz, False)
 
+    def bounded_at(self, frequencies_hz: Sequence[float]) -> NDArray:
+        """Where there was no response in air, at a known level below NO_RESPONSE_DB."""
+        if self.audiograms.lowest_air is None:
+            return np.zeros((len(self), len(frequencies_hz)), bool)
+        return self._pick(self.audiograms.lowest_air, frequencies_hz, np.nan) < self.at(frequencies_hz)
+
     def measured(self, index: int) -> tuple[NDArray, NDArray]:
         """One ear's tested frequencies in Hz, and its air thresholds there."""
         levels = self.audiograms.levels["air"][self.rows[index], self.sides[index]]
@@ -188,6 +236,11 @@ def joined(parts: Sequence[Audiograms]) -> Audiograms:
         places = {column_key(name): place for place, name in enumerate(part.details.columns)}
         rows += [[row[places[key]] if key in places else "" for key in names] for row in part.details.rows]
     lines = [line for part in parts for line in part.details.lines]
+    lowest = None
+    if any(part.lowest_air is not None for part in parts):
+        lowest = np.concatenate(
+            [at_frequencies(part.air_bounds, part.frequencies_hz, frequencies) for part in parts]
+        )
     return Audiograms(
         [listener for part in parts for listener in part.listeners],
         [date for part in parts for date in part.dates],
@@ -196,4 +249,6 @@ def joined(parts: Sequence[Audiograms]) -> Audiograms:
         {kind: np.concatenate([silent(part, kind) for part in parts]) for kind in kinds},
         Table(" or ".join(part.details.source for part in parts[:3]), list(names.values()), rows, lines),
         sum((part.left_out for part in parts), Counter()),
+        lowest,
+        [note for part in parts for note in part.notes],
     )

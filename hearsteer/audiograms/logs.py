@@ -10,7 +10,8 @@ from hearsteer.results.answers import open_log
 logger = logging.getLogger("hearsteer")
 
 
-def log_points(path: Path) -> Iterator[Point]:
+def log_points(path: Path, notes: list[tuple[str, str, str]]) -> Iterator[Point]:
+    """Adds to `notes` what a report must say about this audiogram."""
     log = open_log(path)
     header = log.header
     if not any(result.audiogram for result in log.results.values()):
@@ -19,16 +20,19 @@ def log_points(path: Path) -> Iterator[Point]:
     for result in log.results.values():
         if not (audiogram := result.audiogram):
             continue
-        if header.kind == "simulated":
-            logger.warning(f"{path}: this audiogram is that of a simulated listener.")
-        if any(point.needs_masking for point in audiogram.points):
-            logger.warning(
-                f"{path}: some thresholds need masking, so the poorer ear may be worse than shown."
-            )
+        applies = {
+            "the audiogram is that of a simulated listener.": header.kind == "simulated",
+            "some thresholds need masking, so the poorer ear may be worse than shown.": any(
+                point.needs_masking for point in audiogram.points
+            ),
+        }
+        for note in filter(applies.get, applies):
+            logger.warning(f"{path}: {note}")
+            notes.append((header.listener.strip(), header.started[:19], note))
         if limits := [point.level_db_hl for point in audiogram.points if point.no_response]:
             logger.warning(
-                f"{path}: no response counts as 120 dB HL, but the booth stopped as low as {min(limits):.0f} "
-                "dB HL, so the loss may be overstated. 'hearsteer report' gives the range of profiles."
+                f"{path}: the booth stopped as low as {min(limits):.0f} dB HL without a response. Averages, "
+                "fits and predictions take that as 120 dB HL, which may overstate the loss."
             )
         for point in audiogram.points:
             status = "no response" if point.no_response else ""

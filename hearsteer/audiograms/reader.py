@@ -4,6 +4,7 @@ import logging
 import os
 import struct
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +38,8 @@ def read_audiograms(
     given = source if isinstance(source, list | tuple) else [source]
     items = [one for item in given for one in _sources(item)]
     once = {item.resolve() if isinstance(item, Path) else id(item): item for item in items}
-    tables = [_table(item, sheet) for item in once.values()]
+    notes: list[tuple[str, str, str]] = []
+    tables = [_table(item, sheet, notes) for item in once.values()]
     if not tables:
         raise InputError("No file of audiograms was given.")
     audiograms = choose_visits(
@@ -51,7 +53,7 @@ def read_audiograms(
         raise InputError(f"{name} holds no audiogram." + f" Left out: {'; '.join(reasons)}." * bool(reasons))
     if reasons:
         logger.warning(f"{name}: {audiograms.left_out.total():,} left out: {'; '.join(reasons)}.")
-    return audiograms
+    return replace(audiograms, notes=notes)
 
 
 def _sources(item: Any) -> list[Any]:
@@ -69,7 +71,7 @@ def _sources(item: Any) -> list[Any]:
     return [path.parent if path.name in json_files.OLDENBURG_FILES and beside_others else path]
 
 
-def _table(item: Any, sheet: str | None) -> Table:
+def _table(item: Any, sheet: str | None, notes: list[tuple[str, str, str]]) -> Table:
     if not isinstance(item, Path):
         return item if isinstance(item, Table) else table_from_frame(item)
     if item.is_dir():
@@ -82,7 +84,7 @@ def _table(item: Any, sheet: str | None) -> Table:
         case ".msgpack":
             from hearsteer.audiograms.logs import log_points  # loads the whole runner
 
-            return points_table(item, log_points(item))
+            return points_table(item, log_points(item, notes))
         case ".xpt":
             return _transport_table(item)
     return read_table(item, sheet=sheet, is_header=headers.is_header)

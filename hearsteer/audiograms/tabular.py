@@ -20,7 +20,8 @@ def from_table(table: Table, codes: Mapping[str, str], listener_column: str | No
     layout = find_layout(table, listener_column)
     rows = Rows(table, layout)
     known = cells.NHANES_CODES if any(map(headers.is_nhanes, layout.names)) else {}
-    levels = _levels(rows, cells.Codes({**known, **codes}))
+    meanings = cells.Codes({**known, **codes})
+    levels = _levels(rows, meanings)
     rows.leave_out(np.logical_and.reduce([np.isnan(one) for one in levels.values()]), "no level was measured")
     audiogram, first_rows = rows.audiogram_of_each()
 
@@ -33,6 +34,7 @@ def from_table(table: Table, codes: Mapping[str, str], listener_column: str | No
         raise InputError(f"{table.source} has more than {MOST_FREQUENCIES} different frequencies.")
     shape = (len(first_rows), len(EARS), len(frequencies))
     found, given = {"air": np.full(shape, np.nan)}, 0
+    unheard = np.full(shape, np.nan)
     for masked in (False, True):  # the later wins
         for place, heading in layout.levels.items():
             use = rows.kept & ~np.isnan(levels[place]) & ((rows.masked | heading.masked) == masked)
@@ -44,6 +46,10 @@ def from_table(table: Table, codes: Mapping[str, str], listener_column: str | No
                     found[KINDS[kind]] = np.full(shape, np.nan)
                 these = use & (kinds == kind)
                 found[KINDS[kind]][audiogram[these], ears[these], column[these]] = levels[place][these]
+            if (marked := np.flatnonzero(use & (kinds == AIR) & np.isinf(levels[place]))).size:
+                texts = [table.rows[row][place] for row in marked.tolist()]
+                named = {text: meanings.unheard_level(text) for text in set(texts)}
+                unheard[audiogram[marked], ears[marked], column[marked]] = [named[text] for text in texts]
             given += int(use.sum())
     replaced = given - sum(int((~np.isnan(values)).sum()) for values in found.values())
     if replaced and "frequency" in layout.roles:
@@ -52,6 +58,8 @@ def from_table(table: Table, codes: Mapping[str, str], listener_column: str | No
     silent = {kind: np.isinf(values) for kind, values in found.items()}
     for kind, values in found.items():
         values[silent[kind]] = NO_RESPONSE_DB
+    bounded = silent["air"] & (unheard < NO_RESPONSE_DB)
+    lowest = np.where(bounded, unheard, found["air"]) if bounded.any() else None
     others = [place for place in layout.others if place not in rows.kind_columns]
     details = replace(
         table,
@@ -60,7 +68,7 @@ def from_table(table: Table, codes: Mapping[str, str], listener_column: str | No
         lines=[table.lines[row] for row in first_rows],
     )
     listeners, dates = [rows.listeners[row] for row in first_rows], [rows.dates[row] for row in first_rows]
-    return Audiograms(listeners, dates, frequencies, found, silent, details, rows.left_out)
+    return Audiograms(listeners, dates, frequencies, found, silent, details, rows.left_out, lowest)
 
 
 def _refuse_many_repeats(rows: Rows, audiogram: NDArray) -> None:

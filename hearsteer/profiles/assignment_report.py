@@ -39,9 +39,12 @@ def assignment_page(audiograms: Audiograms, assigned: Assigned) -> Page:
     counts = {"audiogram": len(audiograms), "listener": len(set(audiograms.listeners))}
     subtitle = " of ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
     page = Page("Auditory profiles", subtitle)
+    for warning in audiograms.warnings():
+        page.warning(warning)
     add_frameworks(page, (assignment for _, assignment in assigned.values()))
     page.figure(
-        plots.mean_audiograms(list(assigned.values())), "The mean air-conduction audiogram of each profile."
+        plots.mean_audiograms(list(assigned.values())),
+        "The mean air-conduction audiogram of each profile. No response counts as 120 dB HL here.",
     )
     add_cautions(page, cautions(assigned), audiograms.left_out)
     page.heading("Listeners")

@@ -95,7 +95,8 @@ def compare_frameworks(
     names, x = feature_matrix(ears, [features] if isinstance(features, str) else features)
     complete = np.isfinite(x).all(1)
     _need_people(complete, "have all of the features")
-    assigned = assign_all(audiograms, frameworks, choices)
+    # Scores need one number for each threshold, so the classes too take no response as 120 dB HL.
+    assigned = assign_all(replace(audiograms, lowest_air=None), frameworks, choices)
     assignments, kept = _shared_people(
         [one for _, one in assigned.values()], complete, choices.seed, left_out
     )
@@ -123,7 +124,17 @@ def compare_frameworks(
     }
     columns = {name: as_columns(rows) for name, rows in tables.items()}
     return Comparison(
-        ears, names, x, scale, size, seed, assignments, drawn[:, 0], columns, left_out, cautions(assigned)
+        ears,
+        names,
+        x,
+        scale,
+        size,
+        seed,
+        assignments,
+        drawn[:, 0],
+        columns,
+        left_out,
+        audiograms.warnings() + cautions(assigned),
     )
 
 

@@ -3,13 +3,15 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from hearsteer.audiograms.collection import PTA4_HZ, Audiograms, Ears, mean_of_tested
-from hearsteer.profiles.assignment import INSUFFICIENT_CODE, Assignment
+from hearsteer.profiles.assignment import INSUFFICIENT_CODE, UNIDENTIFIED_CODE, Assignment
+from hearsteer.profiles.bounds import BothEnds, taken_as_ceiling
 from hearsteer.profiles.rules import our_rules, read_rules
 from hearsteer.profiles.standard import bisgaard, extend_who
 from runner.errors import InputError, suggest
@@ -52,15 +54,17 @@ def assign_all(audiograms: Audiograms, frameworks: str | Sequence[str], choices:
     if (choices.model or choices.save) and ("hearing4all" not in names or (choices.model and choices.save)):
         raise InputError("A model is either saved or applied, and only for the framework 'hearing4all'.")
 
-    usual, assigned = audiograms.ears(choices.ear or "better"), {}
+    def classify(name: str, ears: Ears) -> Assignment:
+        found = rules[name].assign(ears) if name in rules else bisgaard(ears)
+        return (
+            extend_who(found, ears, choices.who_complete, choices.who_unilateral) if name == "who" else found
+        )
+
+    usual, assigned = BothEnds(audiograms, choices.ear or "better"), {}
     for name in names:
-        ears = usual
-        if name in rules:
-            assignment = rules[name].assign(ears)
-            if name == "who":
-                assignment = extend_who(assignment, ears, choices.who_complete, choices.who_unilateral)
-        elif name == "bisgaard":
-            assignment = bisgaard(ears)
+        ears = usual.ears
+        if name in by_rule:
+            assignment = usual.assign(partial(classify, name))
         elif name == "hearing4all":
             from hearsteer.profiles.hearing4all import hearing4all
 
@@ -118,9 +122,10 @@ def cautions(assigned: Assigned) -> list[str]:
         counts = {
             "could not be classed for lack of data": (~classed).sum(),
             "lacked a frequency that the rule names, which was passed over": lacking,
-            "had no response somewhere, taken as 120 dB HL": ears.no_response_at(assignment.frequencies_hz)
-            .any(1)
-            .sum(),
+            "had no response somewhere, taken as 120 dB HL": taken_as_ceiling(assignment, ears).sum(),
+            "got no single profile, since a threshold lies somewhere above the highest level tested": (
+                assignment.codes < UNIDENTIFIED_CODE
+            ).sum(),
         }
         said = "; ".join(f"{count:,} {what}" for what, count in counts.items() if count)
         if said:

@@ -35,6 +35,7 @@ def _classes(assignment: Assignment) -> Iterator[tuple[int, str, Any]]:
     colours = COLOURS if count < len(COLOURS) else mpl.colormaps["turbo"](np.linspace(0.03, 0.97, count))
     listed = [
         (UNIDENTIFIED_CODE, UNIDENTIFIED, GREY),
+        *((code, name, MUTED) for code, name in assignment.special.items() if code < UNIDENTIFIED_CODE),
         *zip(range(count), assignment.classes, colours, strict=False),
     ]
     return (item for item in listed if (assignment.codes == item[0]).any())
@@ -73,7 +74,11 @@ def mean_audiograms(assigned: Sequence[tuple[Ears, Assignment]]) -> Figure:
                 members = levels[assignment.codes == code]
                 usual = 2 * np.isfinite(members).sum(0) >= len(members)
                 axes.plot(
-                    frequencies[usual], mean_of_tested(members.T)[usual], ".-", color=colour, label=name
+                    frequencies[usual],
+                    mean_of_tested(members.T)[usual],
+                    ".-",
+                    color=colour,
+                    label=name.removesuffix(" (no response)"),
                 )
             axes.set_xscale("log", base=2)
             ticks = [hz for hz in 125 * 2 ** np.arange(8) if frequencies[0] <= hz <= frequencies[-1]]

@@ -1,6 +1,6 @@
 """The verified frameworks that need more than a table of cut-offs. They need NumPy alone."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from hearsteer.audiograms.collection import PTA4_HZ, Audiograms, Ears, mean_of_tested
 from hearsteer.audiograms.standard import BISGAARD, BISGAARD_HZ
 from hearsteer.profiles.assignment import INSUFFICIENT_CODE, Assignment
+from hearsteer.profiles.bounds import BothEnds, taken_as_ceiling
 from hearsteer.profiles.rules import FEWEST_THRESHOLDS, our_rules
 
 MATCHED_HZ = [hz for hz in BISGAARD_HZ if hz != 375]
@@ -31,37 +32,42 @@ def bisgaard(ears: Ears) -> Assignment:
 
 
 def extend_who(grades: Assignment, ears: Ears, complete: bool, unilateral: bool) -> Assignment:
-    """The two further grades of WHO (2021)."""
+    """Marks the classes as grades, and adds the two further ones of WHO (2021)."""
     classes, codes, remarks = list(grades.classes), grades.codes.copy(), []
     if complete:
         codes[(mean_of_tested(ears.at(PTA4_HZ)) >= COMPLETE_FROM_DB) & (codes >= 0)] = len(classes)
         classes.append("complete")
+    ordered = len(classes)
     if unilateral:
         levels = ears.audiograms.at(PTA4_HZ)[ears.rows, :2]
         both = np.where(np.isfinite(levels).sum(-1) >= FEWEST_THRESHOLDS, mean_of_tested(levels), np.nan)
         codes[(both.min(1) < UNILATERAL_BELOW_DB) & (both.max(1) >= UNILATERAL_FROM_DB)] = len(classes)
         classes.append("unilateral")
         remarks.append("The limit of 35 dB HL for 'unilateral' is recalled, and not verified.")
-    return replace(grades, classes=classes, codes=codes, remarks=remarks)
+    return replace(grades, classes=classes, codes=codes, remarks=remarks, grades=ordered)
 
 
-def verified_profiles(thresholds: Mapping[str, Mapping[float, float]]) -> list[tuple[str, str]]:
+def verified_profiles(
+    thresholds: Mapping[str, Mapping[float, float]], unheard: Collection[tuple[str, float]] = ()
+) -> list[tuple[str, str]]:
     """Rows of (framework, profile) for one listener's report.
 
     `thresholds` is like {"right": {500: 20, ...}, "left": {...}}, in dB HL, with infinity for no response.
+    `unheard` lists the (ear, frequency) whose level drew no response, and so is a lower bound.
     """
-    audiogram = Audiograms.of_one(thresholds)
+    audiogram = Audiograms.of_one(thresholds, unheard=unheard)
     if not audiogram.frequencies_hz.size:
         return []
-    better, both = audiogram.ears("better"), audiogram.ears("both")
-    whose = "better" if len(both) > 1 else better.names[0]
-    rows = [(f"WHO grade, {whose} ear", _flagged(our_rules()["who"].assign(better), better)[0])]
-    shapes = zip(both.names, _flagged(bisgaard(both), both), strict=True)
+    better, both = BothEnds(audiogram, "better"), BothEnds(audiogram, "both")
+    whose = "better" if len(both.ears) > 1 else better.ears.names[0]
+    grade = better.assign(lambda ears: extend_who(our_rules()["who"].assign(ears), ears, False, False))
+    rows = [(f"WHO grade, {whose} ear", _flagged(grade, better.ears)[0])]
+    shapes = zip(both.ears.names, _flagged(both.assign(bisgaard), both.ears), strict=True)
     return rows + [(f"Bisgaard standard audiogram, {ear} ear", shape) for ear, shape in shapes]
 
 
 def _flagged(assignment: Assignment, ears: Ears) -> list[str]:
-    silent = ears.no_response_at(assignment.frequencies_hz).any(1) & (assignment.codes >= 0)
+    silent = taken_as_ceiling(assignment, ears) & (assignment.codes >= 0)
     return [
         profile + " (with no response taken as 120 dB HL)" * flag
         for profile, flag in zip(assignment.profiles, silent.tolist(), strict=True)

@@ -111,7 +111,7 @@ def assign(
             {
                 "profiles": records(columns),
                 "left_out": dict(audiograms.left_out),
-                "cautions": cautions(assigned),
+                "cautions": audiograms.warnings() + cautions(assigned),
             }
         )
     for line in cautions(assigned):

@@ -3,14 +3,17 @@ import math
 import subprocess
 import sys
 
+import msgspec
 import pandas as pd
 import pytest
 
-from hearsteer import InputError, profiles
-from hearsteer.audiograms import BISGAARD, BISGAARD_HZ
+from hearsteer import InputError, profiles, read_log
+from hearsteer.audiograms import BISGAARD, BISGAARD_HZ, read_audiograms
 from hearsteer.cli.column_output import columns_csv
 from hearsteer.files import csv_text
 from hearsteer.profiles.standard import verified_profiles
+from runner.audiogram import Audiogram, Point
+from runner.log.writer import LogWriter
 
 OCTAVES = (250, 500, 1000, 2000, 4000, 8000)
 
@@ -76,6 +79,50 @@ def test_a_tie_goes_to_the_first_standard():
 def test_flags():
     row = assigned([10, 10, None, 10, "NR", 10], "who")
     assert (row.profile, row.no_response, row.untested_hz) == ("moderate", True, "1000")
+
+
+@pytest.mark.parametrize(
+    ("levels", "grade"),
+    [
+        ([50, 50, ">75", ">75"], "moderately severe or worse (no response)"),
+        ([30, 30, 30, "75NR"], "moderate to moderately severe (no response)"),
+        ([90, 90, 90, "NR at 75 dB"], "profound"),
+        ([50, 50, "NR", "NR"], "profound"),
+    ],
+)
+def test_an_unheard_level_is_a_lower_bound(levels, grade):
+    assert assigned(levels, "who", OCTAVES[1:5]).profile == grade
+
+
+def test_bounds_in_a_cohort_and_in_the_booths_rows():
+    names = [f"{ear}{hz}" for ear in "RL" for hz in (500, 1000, 2000)]
+    frames = [pd.DataFrame([row], columns=names) for row in ([10] * 6, [70] * 3 + [">55"] * 3)]
+    grade = "moderately severe to severe (no response)"  # either ear may be the better
+    assert profiles.assign(frames, "who").profile.tolist() == ["normal", grade]
+    again = read_audiograms(frames[1]).to_frame()
+    shapes = profiles.assign(again, "bisgaard", ear="both")
+    assert shapes.profile.tolist() == ["N5", "undetermined (no response)"]
+    assert shapes.distance_db.isna().tolist() == [False, True]
+    levels = {"right": dict.fromkeys(OCTAVES[1:4], 70), "left": dict.fromkeys(OCTAVES[1:4], 55)}
+    rows = verified_profiles(levels, [("left", hz) for hz in OCTAVES[1:4]])
+    assert [profile for _, profile in rows] == [grade, *shapes.profile]
+
+
+def test_the_report_on_a_log_says_what_is_in_doubt(cli, simulated_log, tmp_path):
+    log = read_log(simulated_log)
+    points = tuple(
+        Point(ear="left", frequency_hz=hz, level_db_hl=75, no_response=hz > 500, needs_masking=True)
+        for hz in OCTAVES
+    )
+    audiogram = Audiogram(method="test", points=points)
+    writer = LogWriter.create(tmp_path, log.header)
+    writer.append(msgspec.structs.replace(next(iter(log.results.values())), audiogram=audiogram))
+    writer.close()
+    cli("profiles", "assign", writer.path, "--report", tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text()
+    for words in ("simulated listener", "need masking", "severe or worse (no response)"):
+        assert words in page
+    assert "taken as 120" not in page
 
 
 def test_the_further_who_grades():
