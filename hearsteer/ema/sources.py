@@ -9,6 +9,7 @@ from typing import Any
 from hearsteer.ema.olmega import read_olmega
 from hearsteer.ema.settings import Settings, for_column
 from hearsteer.tables import MOST_BYTES, SPREADSHEETS, Table, column_key, read_table, table_from_frame
+from hearsteer.workbook import read_sheets
 from runner.errors import InputError, require
 from runner.progress import progress
 
@@ -110,13 +111,14 @@ def _read(path: Path, settings: Settings, source: Source) -> Iterator[tuple[str,
     if path.suffix.lower() in LABELLED:
         yield "", _read_labelled(path, settings, source)
     elif path.suffix.lower() in SPREADSHEETS and "@sheet" in map(column_key, settings.columns):
-        from python_calamine import CalamineWorkbook
-
-        read_table(path)  # refuses a damaged or oversized workbook
-        book = CalamineWorkbook.from_path(path)
-        for name in [settings.sheet] if settings.sheet else book.sheet_names:
-            if name not in book.sheet_names or book.get_sheet_by_name(name, load_merged_cells=False).height:
-                yield name, replace(read_table(path, expect, name), source=f"{path}, sheet '{name}'")
+        try:
+            filled = [name for name, rows in read_sheets(path, settings.sheet).items() if rows]
+        except ValueError as error:
+            raise InputError(f"{path} could not be read as a spreadsheet: {error}") from None
+        if not filled:
+            read_table(path, expect, settings.sheet)  # says that the sheet is empty or absent
+        for name in [settings.sheet] if settings.sheet else filled:
+            yield name, replace(read_table(path, expect, name), source=f"{path}, sheet '{name}'")
     else:
         yield "", read_table(path, expect, settings.sheet)
 

@@ -92,10 +92,12 @@ def test_spss_missing_codes_are_missing(tmp_path, frame):
     assert data.left_out == {"missing ratings of effort": 1}
 
 
-def test_workbook_with_a_sheet_for_each_participant(tmp_path, frame, caplog):
+def test_workbook_with_a_sheet_for_each_participant(tmp_path, frame, caplog, monkeypatch):
+    monkeypatch.delattr("python_calamine.CalamineWorkbook")  # only the capped child may open it
     with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
         for name, part in frame.groupby("id"):
             part.drop(columns="id").to_excel(book, sheet_name=name, index=False)
+        book.book.create_sheet("empty")
     assert_clean(read(tmp_path / "book.xlsx", participant="@sheet", **ORDERED))
     read(tmp_path / "book.xlsx", participant="@file", **ORDERED)
     assert "only the sheet 'a'" in caplog.text
