@@ -1,8 +1,10 @@
 # Every target does its own set-up: system packages, virtual environment, build.
 PYTHON ?= python3
 BIN := .venv/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH)
 CYTHON := $(shell find rtcore hearsteer -name '*.pyx' -o -name '*.px[di]')
 
+.NOTPARALLEL:
 .PHONY: demo test test-arm64 test-sanitized lint bench validate
 
 demo: .venv/booth .venv/built
@@ -36,21 +38,24 @@ bench: .venv/bench .venv/built
 validate: .venv/dev .venv/built
 	$(BIN)/python -m tools.validate $(DATA)
 
-.venv/booth: pyproject.toml tools/packages/booth.txt
-	tools/install-packages tools/packages/booth.txt
+.venv/system: tools/packages/booth.txt
+	tools/install-packages $<
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install -q Cython "setuptools>=77" -e ".[booth]"
-	touch $@ .venv/built
-
-.venv/dev: .venv/booth tools/packages/dev.txt
-	tools/install-packages tools/packages/dev.txt
-	$(BIN)/pip install -q --no-build-isolation -e ".[dev]"
 	touch $@
 
-.venv/bench: .venv/dev
-	$(BIN)/pip install -q --no-build-isolation -e ".[bench]"
+.venv/tools: tools/packages/dev.txt .venv/system
+	tools/install-packages $<
 	touch $@
 
-.venv/built: $(CYTHON) setup.py | .venv/booth
+# Installing compiles too, so each target installs once, with all the extras that it needs.
+.venv/booth: EXTRAS = booth
+.venv/dev: EXTRAS = dev
+.venv/bench: EXTRAS = dev,bench
+.venv/dev .venv/bench: .venv/tools
+.venv/booth .venv/dev .venv/bench: pyproject.toml .venv/system
+	$(BIN)/pip install -q Cython "setuptools>=77" -e ".[$(EXTRAS)]"
+	touch $@ .venv/booth .venv/built
+
+.venv/built: $(CYTHON) setup.py
 	$(BIN)/python setup.py -q build_ext --inplace
 	touch $@
