@@ -41,22 +41,11 @@ def add_audiogram(page: Page, audiogram: Audiogram) -> None:
 
 
 def profile_rows(audiogram: Audiogram) -> list[tuple[str, str]]:
-    """No response can mean anything from the booth's limit upwards, so both ends are tried."""
-
-    def profiles(beyond_db: float) -> list[tuple[str, str]]:
-        levels: dict[str, dict[float, float]] = {}
-        for point in audiogram.points:
-            level = point.level_db_hl + (beyond_db if point.no_response else 0)
-            levels.setdefault(point.ear, {})[point.frequency_hz] = level
-        return verified_profiles(levels)
-
-    return [
-        (
-            name,
-            worst if best == worst else f"{best} to {worst}, since there was no response at some frequencies",
-        )
-        for (_, best), (name, worst) in zip(profiles(0), profiles(math.inf), strict=True)
-    ]
+    levels: dict[str, dict[float, float]] = {}
+    for point in audiogram.points:
+        levels.setdefault(point.ear, {})[point.frequency_hz] = point.level_db_hl
+    unheard = [(point.ear, point.frequency_hz) for point in audiogram.points if point.no_response]
+    return verified_profiles(levels, unheard)
 
 
 def audiogram_figure(audiogram: Audiogram) -> Figure:

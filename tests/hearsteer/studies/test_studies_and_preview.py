@@ -66,7 +66,7 @@ def test_a_preview_that_cannot_be_made(cli, arguments, message):
 
 
 def test_the_demo_says_why_it_ended_early(cli, study_file, tmp_path):
-    study = study_file("stimulus.settings.level_db_spl = 100", "intensity-discrimination")
+    study = study_file("levels.to = -35")
     assert "Ended:  not reached" in cli("demo", "--study", study, "--data", tmp_path).stdout
 
 
