@@ -3,14 +3,25 @@ from libc.stdint cimport int16_t
 
 from rtcore.simd cimport vectorised
 
+cdef extern from *:
+    void __builtin_prefetch(const void* address) nogil
+
 cdef enum:
     TILE = 1024  # a tile's working rows stay in the first-level cache
+    CACHED_INSTANCES = 100_000
     GROUP = 5  # rows multiplied at once: with two factors, ten sums fill the registers
 
 # A weight never reaches zero, so later answers can revive it, and never turns subnormal, which is slow.
 cdef double WEIGHT_FLOOR = 1e-280
 cdef double NEGLIGIBLE = 1e-20
 cdef float CLIP = 1e-6
+
+
+cdef inline void prefetch(const void* start, Py_ssize_t size) noexcept nogil:
+    """A large table has more rows than the processor follows by itself, so the next piece is asked for."""
+    cdef Py_ssize_t line
+    for line in range(size // 64):
+        __builtin_prefetch(<const char*>start + 64 * line)
 
 
 cdef vectorised reconstruct(
@@ -25,6 +36,8 @@ cdef vectorised reconstruct(
     for r in range(rank):
         loading = loadings[r * loading_stride]
         factor = factors + r * factor_stride
+        if factor_stride > CACHED_INSTANCES:
+            prefetch(factor + (factor_stride if r + 1 < rank else n - r * factor_stride), 2 * n)
         for i in range(n):
             missed[i] += loading * factor[i]
     for i in range(n):
@@ -73,7 +86,7 @@ cdef vectorised copy_row(const float* mass, Py_ssize_t n, float* row, double* to
     for i in range(n):
         row[i] = mass[i]
         running += mass[i]
-    total[0] += running
+    total[0] = running
 
 
 cdef vectorised weighted_row(
@@ -91,7 +104,7 @@ cdef vectorised project(
     const int16_t* first, const int16_t* second, const float* rows, Py_ssize_t n,
     double* first_sums, double* second_sums,
 ) noexcept nogil:
-    """Add the dot products of two factors with GROUP rows."""
+    """The dot products of two factors with GROUP rows."""
     cdef Py_ssize_t i
     cdef float a, b
     cdef float a0 = 0, a1 = 0, a2 = 0, a3 = 0, a4 = 0, b0 = 0, b1 = 0, b2 = 0, b3 = 0, b4 = 0
@@ -108,16 +121,16 @@ cdef vectorised project(
         b3 += b * rows[3 * TILE + i]
         a4 += a * rows[4 * TILE + i]
         b4 += b * rows[4 * TILE + i]
-    first_sums[0] += a0
-    first_sums[1] += a1
-    first_sums[2] += a2
-    first_sums[3] += a3
-    first_sums[4] += a4
-    second_sums[0] += b0
-    second_sums[1] += b1
-    second_sums[2] += b2
-    second_sums[3] += b3
-    second_sums[4] += b4
+    first_sums[0] = a0
+    first_sums[1] = a1
+    first_sums[2] = a2
+    first_sums[3] = a3
+    first_sums[4] = a4
+    second_sums[0] = b0
+    second_sums[1] = b1
+    second_sums[2] = b2
+    second_sums[3] = b3
+    second_sums[4] = b4
 
 
 cdef vectorised expand(

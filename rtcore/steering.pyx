@@ -35,7 +35,10 @@ cdef class Steering:
     cdef const float[:, ::1] loadings, coordinates
     cdef const int16_t[:, ::1] factors
     cdef const double[::1] lapses
-    cdef double[:, ::1] weights, sums, gain, correct
+    cdef double[:, ::1] weights, sums, dots, gain, correct
+    cdef const unsigned char[:, ::1] varies
+    cdef Py_ssize_t[::1] source
+    cdef double[::1] scale
     cdef double[::1] mean, variance, first, tile_mass, row_totals, by_level, wide_mass, wide_attentive
     cdef float[::1] attentive, missed, mass
     cdef float[:, ::1] rows
@@ -62,9 +65,14 @@ cdef class Steering:
         self.by_level = np.zeros(self.levels)
         self.wide_mass, self.wide_attentive = np.zeros((2, TILE))
         self.missed, self.mass = np.zeros((2, TILE), np.float32)
-        self.row_totals = np.zeros(padded_rows)
-        # The spare last row takes the partner of an odd factor.
-        self.sums = np.zeros((self.factors.shape[0] + 1, padded_rows))
+        self.row_totals, self.scale = np.ones((2, 1 + self.parameters))
+        self.source = np.zeros(1 + self.parameters, np.intp)
+        self.sums = np.zeros((self.factors.shape[0], 1 + self.parameters))
+        self.dots = np.zeros((2, padded_rows))
+        tiles = np.arange(0, self.instances, TILE)
+        highest = np.maximum.reduceat(self.coordinates, tiles, axis=1)
+        lowest = np.minimum.reduceat(self.coordinates, tiles, axis=1)
+        self.varies = np.ascontiguousarray(highest > lowest, np.uint8)
         # Loads that straddle cache lines take twice as long.
         spare = np.zeros(padded_rows * TILE + 16, np.float32)
         self.rows = spare[-spare.ctypes.data % 64 // 4:][:padded_rows * TILE].reshape(padded_rows, TILE)
@@ -189,32 +197,49 @@ cdef class Steering:
 
     cdef void _sum_factors(self, Py_ssize_t first_row, Py_ssize_t end_row) noexcept nogil:
         """sums[r, 0] = Σ attentive·factor r, and sums[r, 1 + j] also has centred coordinate j."""
-        cdef Py_ssize_t tile, begin, n, j, pair, r, group, width = self.sums.shape[1]
-        cdef Py_ssize_t spare = self.sums.shape[0] - 1
-        cdef bint paired
-        memset(&self.sums[first_row, 0], 0, (end_row - first_row) * width * sizeof(double))
-        self.sums[spare, :] = 0
+        cdef Py_ssize_t tile, begin, n, column, pair, r, k, group, used, count, columns = 1 + self.parameters
+        memset(&self.sums[first_row, 0], 0, (end_row - first_row) * columns * sizeof(double))
         self.row_totals[:] = 0
         for tile in range(self.tile_mass.shape[0]):
             if self.tile_mass[tile] < DORMANT * self.total:
                 continue
             begin = tile * TILE
             n = min(<Py_ssize_t>TILE, self.instances - begin)
-            copy_row(&self.attentive[begin], n, &self.rows[0, 0], &self.row_totals[0])
-            for j in range(self.parameters):
-                weighted_row(
-                    &self.attentive[begin], &self.coordinates[j, begin], self.mean[j], n,
-                    &self.rows[1 + j, 0], &self.row_totals[1 + j],
-                )
+            used = self._fill_rows(tile, n)
             for pair in range((end_row - first_row + 1) // 2):
                 r = first_row + 2 * pair
-                paired = r + 1 < end_row
-                for group in range(width // GROUP):
+                count = min(end_row - r, 2)
+                for group in range((used + GROUP - 1) // GROUP):
                     project(
-                        &self.factors[r, begin], &self.factors[r + paired, begin],
+                        &self.factors[r, begin], &self.factors[r + count - 1, begin],
                         &self.rows[group * GROUP, 0], n,
-                        &self.sums[r, group * GROUP], &self.sums[r + 1 if paired else spare, group * GROUP],
+                        &self.dots[0, group * GROUP], &self.dots[1, group * GROUP],
                     )
+                for k in range(count):
+                    for column in range(columns):
+                        self.sums[r + k, column] += self.scale[column] * self.dots[k, self.source[column]]
+
+    cdef Py_ssize_t _fill_rows(self, Py_ssize_t tile, Py_ssize_t n) noexcept nogil:
+        """Each column of the sums becomes `scale` times the row `source`. Returns the number of rows.
+
+        A coordinate that is constant across the tile, as a grid's outer ones are, needs no row of its own.
+        """
+        cdef Py_ssize_t j, used = 1, begin = tile * TILE
+        cdef double total
+        copy_row(&self.attentive[begin], n, &self.rows[0, 0], &total)
+        self.row_totals[0] += total
+        for j in range(self.parameters):
+            if self.varies[j, tile]:
+                weighted_row(
+                    &self.attentive[begin], &self.coordinates[j, begin], self.mean[j], n,
+                    &self.rows[used, 0], &self.row_totals[1 + j],
+                )
+                self.source[1 + j], self.scale[1 + j] = used, 1
+                used += 1
+            else:
+                self.source[1 + j], self.scale[1 + j] = 0, self.coordinates[j, begin] - <float>self.mean[j]
+                self.row_totals[1 + j] += self.scale[1 + j] * total
+        return used
 
     cdef void _expect(self, Py_ssize_t condition, Py_ssize_t column) noexcept nogil:
         """by_level = Σ row·(Q − (1 − g)), for the row behind this column of the sums."""

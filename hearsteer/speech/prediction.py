@@ -104,7 +104,7 @@ class Predictor:
     def predict(
         self,
         questions: Sequence[Question],
-        method: str = "interpolation",
+        method: str | None = None,
         correction: str = "none",
         *,
         cohort: Sequence[Ear] = (),
@@ -114,6 +114,9 @@ class Predictor:
         """`typical` learns from the `cohort`, without the listener in question. `individual` and `fitted`
         use the ear's SRTs in another noise, or else, unless `held_out`, in the same.
         """
+        method = method or (
+            "simulation" if correction == "fitted" else default_method(ear for ear, _, _ in questions)
+        )
         for value, known in ((method, METHODS), (correction, CORRECTIONS)):
             if value not in known:
                 raise InputError(f"'{value}' is not known. {suggest(value, known)}")
@@ -195,12 +198,8 @@ class Predictor:
     def _note_misfits(self, questions: Sequence[Question]) -> None:
         ears = {ear.name: ear for ear, _, _ in questions if ear.name not in self._compared}
         self._compared.update(ears)
-        if unlike := [name for name, ear in ears.items() if misfit_db(ear.thresholds_db_hl) > MOST_MISFIT_DB]:
-            self.note(
-                f"Ears unlike any standard audiogram: {len(unlike)} ({'; '.join(unlike[:6])}"
-                f"{'; …' * (len(unlike) > 6)}). Interpolation can miss their SRTs by 20 dB or more, "
-                "so predict them by the method 'simulation'."
-            )
+        if problem := _unlike_any_standard(ears.values()):
+            self.note(problem)
 
     def _simulate(self, questions: Sequence[Question], uncertainties_db: Sequence[float]) -> list[float]:
         keys = [
@@ -356,4 +355,21 @@ def _prediction(question: Question, srt: float, uncorrected: float, distortion: 
         uncertainty_db=distortion.uncertainty_db,
         corrected_from=distortion.noise,
         clamped=distortion.clamped,
+    )
+
+
+def default_method(ears: Iterable[Ear]) -> str:
+    """Interpolation, which is never used unasked for an ear that it cannot stand for."""
+    if problem := _unlike_any_standard({ear.name: ear for ear in ears}.values()):
+        raise InputError(f"{problem} To interpolate all the same, name that method.")
+    return "interpolation"
+
+
+def _unlike_any_standard(ears: Iterable[Ear]) -> str | None:
+    if not (unlike := [ear.name for ear in ears if misfit_db(ear.thresholds_db_hl) > MOST_MISFIT_DB]):
+        return None
+    return (
+        f"Ears unlike any standard audiogram: {len(unlike)} ({'; '.join(unlike[:6])}"
+        f"{'; …' * (len(unlike) > 6)}). Interpolation can miss their SRTs by 20 dB or more, "
+        "so predict them by the method 'simulation'."
     )

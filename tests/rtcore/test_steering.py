@@ -75,6 +75,8 @@ def assert_same_marginals(steering, oracle):
 def random_problem(seed, instances, parameters, guess_rate):
     rng = np.random.default_rng(seed)
     coordinates = rng.uniform(0, 8, (parameters, instances))
+    coordinates[::3] = coordinates[::3, np.arange(instances) // 1100]  # constant in some tiles, as on a grid
+    coordinates[0, -3:] = 0, 4, 8
     thresholds = rng.normal(size=(3, parameters)) @ (coordinates - 4) / 2
     rising = 1 / (1 + np.exp(thresholds[:, None] - np.linspace(-12, 12, 25)[:, None]))
     dense = guess_rate + (1 - guess_rate) * rising

@@ -176,7 +176,9 @@ def test_ears_that_interpolation_cannot_stand_for_are_named(cli, write):
     rows = (
         "id,250,500,1000,2000,4000\nrising,70,70,60,30,10\ndeaf,120,120,120,120,120\nusual,20,25,30,40,55\n"
     )
-    (note,) = cli.json("speech", "predict", write("a.csv", rows), "--noise", "Quiet")["notes"]
+    predict = ("speech", "predict", write("a.csv", rows), "--noise", "Quiet")
+    assert "by the method 'simulation'" in cli.refusal(*predict)
+    (note,) = cli.json(*predict, "--method", "interpolation")["notes"]
     assert [name in note for name in ("rising", "deaf", "usual")] == [True, True, False]
 
 

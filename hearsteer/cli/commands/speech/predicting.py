@@ -100,7 +100,9 @@ def plomp_command(
     "--noise-level", type=float, multiple=True, help="In dB SPL.  [default: 65, and those measured]"
 )
 @click.option(
-    "--method", type=click.Choice(["interpolation", "simulation"]), default="interpolation", show_default=True
+    "--method",
+    type=click.Choice(["interpolation", "simulation"]),
+    help="[default: interpolation, if it suits every ear]",
 )
 @click.option(
     "--correction",
@@ -118,7 +120,7 @@ def predict_command(
     reading: dict,
     noise: tuple[str, ...],
     noise_level: tuple[float, ...],
-    method: str,
+    method: str | None,
     correction: str | None,
     calibration_noise: str | None,
     form: str,
@@ -135,14 +137,14 @@ def predict_command(
 
     from hearsteer.files import csv_text
     from hearsteer.speech import Predictor, read_ears, summaries
-    from hearsteer.speech.prediction import Prediction, usual_questions
+    from hearsteer.speech.prediction import Prediction, default_method, usual_questions
 
     ears, predictor = read_ears(sources, srts, **reading), Predictor(**setup)
     in_noise = any(item.noise_db_spl is not None for ear in ears for item in ear.measurements)
     correction = correction or ("individual" if in_noise else "none")
     if calibration_noise and correction != "typical":
         raise click.UsageError("--calibration-noise is for --correction typical.")
-    method = "simulation" if correction == "fitted" else method
+    method = "simulation" if correction == "fitted" else method or default_method(ears)
 
     def predict(questions: list) -> list[Prediction]:
         return predictor.predict(
