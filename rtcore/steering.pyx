@@ -209,6 +209,9 @@ cdef class Steering:
             for pair in range((end_row - first_row + 1) // 2):
                 r = first_row + 2 * pair
                 count = min(end_row - r, 2)
+                if self.instances > CACHED_INSTANCES:
+                    for k in range(r + 2, min(r + 4, end_row)):
+                        prefetch(&self.factors[k, begin], 2 * n)
                 for group in range((used + GROUP - 1) // GROUP):
                     project(
                         &self.factors[r, begin], &self.factors[r + count - 1, begin],
