@@ -49,6 +49,8 @@ def measure() -> Iterator[Finding]:
     )
     yield Finding("Peak memory", f"{run.peak_memory_mb:.0f} MB", "100 MB", run.peak_memory_mb <= 100)
 
+    yield _memory_of_default_study()
+
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         early_mb, late_mb = pool.apply(_long_run)
     yield Finding(
@@ -58,6 +60,12 @@ def measure() -> Iterator[Finding]:
         "no growth",
         late_mb - early_mb < 0.5,
     )
+
+
+def _memory_of_default_study() -> Finding:
+    with tempfile.TemporaryDirectory() as folder:
+        peak_mb = run_with_robot("binaural", 4, Path(folder)).peak_memory_mb
+    return Finding("Peak memory of `run binaural`", f"{peak_mb:.0f} MB", "200 MB", peak_mb <= 200)
 
 
 def _long_run() -> list[float]:
