@@ -2,25 +2,20 @@ from pathlib import Path
 
 import click
 
-from hearsteer.cli.options import json_option
+from hearsteer.cli.options import FILE_OR_FOLDER, json_option
 from hearsteer.cli.output import print_json
 
 
 @click.command("verify")
-@click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.argument("paths", nargs=-1, required=True, type=FILE_OR_FOLDER)
 @json_option
 def command(paths: tuple[Path, ...], as_json: bool) -> None:
     """Check logs, or folders of them, for damage. If there is any, the status is 1."""
-    from runner.errors import InputError
+    from hearsteer.files import with_logs_of_folders
     from runner.log.verification import verify
     from runner.progress import progress
 
-    files = [
-        file for path in paths for file in (sorted(path.rglob("*.msgpack")) if path.is_dir() else [path])
-    ]
-    if not files:
-        raise InputError(f"There are no logs (*.msgpack) in {', '.join(map(str, paths))}.")
-    verdicts = [verify(file) for file in progress(files, label="Logs")]
+    verdicts = [verify(file) for file in progress(with_logs_of_folders(paths), label="Logs")]
     intact = not any(verdict.problems for verdict in verdicts)
     if as_json:
         print_json({"intact": intact, "logs": verdicts})
