@@ -63,7 +63,7 @@ def _find(devices: list[Device], name: str, kind: str) -> Device:
         raise InputError(f"There is no {kind}. Is the sound card plugged in, and not in use?")
     matches = [device for device in devices if device.name == name]
     # ALSA's "sysdefault" is another device than "default", at another level.
-    if not matches and name != "default":
+    if not matches and name.strip() not in ("default", ""):
         matches = [device for device in devices if name.lower() in device.name.lower()]
         matches = matches or [device for device in devices if _lasting(device.name) == _lasting(name)]
     if not matches:

@@ -67,3 +67,8 @@ def test_a_stream_that_is_granted_another_rate_is_refused(monkeypatch):
     with pytest.raises(InputError, match="runs at 44100 Hz"):
         portaudio.Stream(0, 48_000, 256, 0.05, 0, 0)
     assert calls[-1] == "Pa_CloseStream" and "Pa_StartStream" not in calls
+
+
+def test_an_empty_name_picks_no_device():
+    with pytest.raises(InputError, match="No stereo output is called ''"):
+        find_output([Device(0, "HDMI", 2, 0)], "")
