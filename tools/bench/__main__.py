@@ -14,6 +14,7 @@ LONG = (
     "speech_accuracy",
     "speech_steering",
     "unusual_listeners",
+    "waits",
 )
 
 if __name__ == "__main__":
