@@ -1,7 +1,6 @@
 """hearsteer's public interface. Names load on first use, so that importing it costs nothing."""
 
-import importlib
-from typing import Any
+from hearsteer.lazy import lazy_names
 
 _HOMES = {
     "InputError": "runner.errors",
@@ -17,14 +16,4 @@ _HOMES = {
     "regenerate": "hearsteer.results.regeneration",
     "simulate": "hearsteer.simulation",
 }
-__all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'hearsteer' has no attribute '{name}'")
-    return getattr(importlib.import_module(_HOMES[name]), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__, __all__ = lazy_names(__name__, _HOMES)
