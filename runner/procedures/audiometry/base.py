@@ -1,15 +1,15 @@
 """What both audiogram procedures share: one search for each ear and frequency, and the result."""
 
 import math
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
 
-from runner.audiogram import EARS, Audiogram, Ear, Point, other_ear
+from runner.audiogram import EARS, Audiogram, Point, other_ear
 from runner.errors import InputError
 from runner.inference.estimates import Estimate
-from runner.procedures.audiometry.belief import Belief
+from runner.procedures.audiometry.search import Search, most_rise_db
 from runner.procedures.base import BaseProcedure
 from runner.schema import Section
 from runner.tasks import Detection
@@ -18,9 +18,10 @@ from runner.trial import Condition, Trial
 if TYPE_CHECKING:
     from runner.study import Study
 
-MOST_PRESENTATIONS = 30  # at one frequency; answers that have not settled by then give no threshold
-LOUD_DB_HL = 80
 HIGHEST_FIRST_DB_HL = 70  # whatever the study or the other frequencies suggest
+CHECK_MARGIN_DB = 10  # the least by which a check tone exceeds its threshold
+ABSENT_AFTER_CHECKS = 2  # unheard in a row
+MOST_UNHEARD_CHECKS = 100  # more than fit into the silence after which the run pauses
 
 
 class AudiogramSettings(Section, frozen=True, kw_only=True):
@@ -53,52 +54,16 @@ class AudiogramSettings(Section, frozen=True, kw_only=True):
             )
 
 
-class Search(ABC):
-    """For one threshold. It has `ended` with a threshold, at a limit, or with inconsistent answers."""
-
-    def __init__(self, condition: Condition, lowest: float, highest: float, belief: Belief) -> None:
-        self.ear: Ear = "left" if condition["ear"] == "left" else "right"
-        self.frequency_hz = float(condition["frequency_hz"])
-        self.lowest, self.highest, self.belief = lowest, highest, belief
-        self.answers: list[tuple[float, bool]] = []
-
-    @abstractmethod
-    def wanted_level(self) -> float: ...
-
-    @property
-    @abstractmethod
-    def threshold(self) -> float | None:
-        """Infinite past a limit, and None while it is not known."""
-
-    @property
-    def ended(self) -> bool:
-        return self.threshold is not None or len(self.answers) >= MOST_PRESENTATIONS
-
-    def record(self, level: float, heard: bool) -> None:
-        self.answers.append((level, heard))
-        self.belief.update(level, heard)
-
-    def twice(self, level: float, heard: bool) -> bool:
-        """That answer came at least twice at the level, and more often than the other."""
-        return self.answers.count((level, heard)) >= max(2, self.answers.count((level, not heard)) + 1)
-
-    def clip(self, level: float) -> float:
-        return min(max(level, self.lowest), self.highest)
-
-
-def most_rise_db(level_db_hl: float) -> float:
-    """A damaged ear can go from silence to discomfort in a few steps."""
-    return 20 if level_db_hl + 20 <= LOUD_DB_HL else 10
-
-
 class AudiogramProcedure(BaseProcedure):
+    """A listener who has left looks deaf. So "no response" stands only once a check tone is heard."""
+
     method: str
 
     def __init__(self, study: "Study", settings: AudiogramSettings) -> None:
         super().__init__(study)
         self.attenuation_db = settings.interaural_attenuation_db
         self.searches: list[Search] = []
-        self._finished = 0
+        self._finished = self._unheard_checks = self._unheard_in_a_row = 0
 
     @abstractmethod
     def _begin(self, condition: Condition, lowest: float, highest: float) -> Search: ...
@@ -114,6 +79,8 @@ class AudiogramProcedure(BaseProcedure):
     @property
     def stop_reason(self) -> str | None:
         """It carries the doubts, so that they show wherever the estimates are listed."""
+        if self._unheard_checks >= MOST_UNHEARD_CHECKS:
+            return "cut short, since the listener stopped answering"
         if self._finished < len(self.study.conditions):
             return None
         audiogram = self.audiogram()
@@ -123,15 +90,36 @@ class AudiogramProcedure(BaseProcedure):
         return "done, but needs masking" if masking else "all frequencies done"
 
     def _choose(self) -> Trial:
-        search = self._search(self._finished)
-        return self._trial(
-            self._finished + 1, self.study.conditions[self._finished], search.clip(search.wanted_level())
-        )
+        block, search = self._finished + 1, self._search(self._finished)
+        if check := self._check_tone(search):
+            return self._trial(block, *check, counted=False)
+        return self._trial(block, search.condition, search.clip(search.wanted_level()))
+
+    def _check_tone(self, search: Search) -> tuple[Condition, float] | None:
+        """After no response: clearly over the best threshold so far, in the same ear if there is one."""
+        if search.threshold != math.inf:
+            return None
+        for known, at in sorted(self._found(), key=lambda found: (found[0].ear != search.ear, found[1])):
+            start = min(known.clip(at), max(known.answers)[0])
+            level = known.clip(math.floor(start) + most_rise_db(start))
+            if level >= math.floor(known.clip(at)) + CHECK_MARGIN_DB:
+                return known.condition, level
+        return None
 
     def _apply(self, trial: Trial, correct: bool) -> None:
-        search = self._search(trial.block - 1)
-        search.record(trial.level, correct)
-        self._finished = trial.block - 1 + search.ended
+        self._finished = trial.block - 1
+        search = self._search(self._finished)
+        if trial.counted:
+            search.record(trial.level, correct)
+            self._unheard_in_a_row = 0
+            self._finished += search.ended and not self._check_tone(search)
+        elif not correct:
+            self._unheard_checks += 1
+            self._unheard_in_a_row += 1
+        elif self._unheard_in_a_row < ABSENT_AFTER_CHECKS:
+            self._finished += 1
+        else:  # the listener is back, and the frequency begins again
+            del self.searches[self._finished :]
 
     def _found(self) -> list[tuple[Search, float]]:
         thresholds = ((search, search.threshold) for search in self.searches[: self._finished])

@@ -4,8 +4,9 @@ import itertools
 import math
 from typing import TYPE_CHECKING
 
-from runner.procedures.audiometry.base import AudiogramProcedure, AudiogramSettings, Search, most_rise_db
+from runner.procedures.audiometry.base import AudiogramProcedure, AudiogramSettings
 from runner.procedures.audiometry.belief import Belief
+from runner.procedures.audiometry.search import Search, most_rise_db
 from runner.trial import Condition
 
 if TYPE_CHECKING:
@@ -20,7 +21,9 @@ class HughsonWestlake(AudiogramSettings, frozen=True, kw_only=True, tag="hughson
 
 
 class Ascents(Search):
-    start_level: float
+    def __init__(self, condition: Condition, lowest: float, highest: float, start_level: float) -> None:
+        super().__init__(condition, lowest, highest, Belief())
+        self.start_level = start_level
 
     def wanted_level(self) -> float:
         if not self.answers:
@@ -56,6 +59,4 @@ class HughsonWestlakeProcedure(AudiogramProcedure):
         self.start_level = settings.start_level
 
     def _begin(self, condition: Condition, lowest: float, highest: float) -> Search:
-        search = Ascents(condition, lowest, highest, Belief())
-        search.start_level = self.start_level
-        return search
+        return Ascents(condition, lowest, highest, self.start_level)

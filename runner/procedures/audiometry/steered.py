@@ -7,15 +7,10 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from runner.procedures.audiometry.base import (
-    HIGHEST_FIRST_DB_HL,
-    AudiogramProcedure,
-    AudiogramSettings,
-    Search,
-    most_rise_db,
-)
+from runner.procedures.audiometry.base import HIGHEST_FIRST_DB_HL, AudiogramProcedure, AudiogramSettings
 from runner.procedures.audiometry.belief import Belief, chance_of_hearing
 from runner.procedures.audiometry.prior import Population
+from runner.procedures.audiometry.search import Search, most_rise_db
 from runner.trial import Condition
 
 if TYPE_CHECKING:
@@ -32,8 +27,16 @@ class SteeredAudiogram(
 
 
 class SteeredSearch(Search):
-    procedure: "SteeredAudiogramProcedure"
-    opens_ear: bool
+    def __init__(
+        self, condition: Condition, lowest: float, highest: float, procedure: "SteeredAudiogramProcedure"
+    ) -> None:
+        earlier = procedure.searches
+        measured = {index: (search.belief.mean, search.belief.sd) for index, search in enumerate(earlier)}
+        super().__init__(
+            condition, lowest, highest, Belief(procedure.population.prior(len(earlier), measured))
+        )
+        self.procedure = procedure
+        self.opens_ear = all(other.ear != self.ear for other in earlier)
 
     def wanted_level(self) -> float:
         if self.opens_ear and not self.answers:
@@ -66,12 +69,5 @@ class SteeredAudiogramProcedure(AudiogramProcedure):
         self.chances: NDArray = np.array([chance_of_hearing(level) for level in self.levels.tolist()])
         self.population = Population(study.conditions)
 
-    def _measured(self) -> dict[int, tuple[float, float]]:
-        return {index: (search.belief.mean, search.belief.sd) for index, search in enumerate(self.searches)}
-
     def _begin(self, condition: Condition, lowest: float, highest: float) -> Search:
-        prior = self.population.prior(len(self.searches), self._measured())
-        search = SteeredSearch(condition, lowest, highest, Belief(prior))
-        search.procedure = self
-        search.opens_ear = all(other.ear != search.ear for other in self.searches)
-        return search
+        return SteeredSearch(condition, lowest, highest, self)

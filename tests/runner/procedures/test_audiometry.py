@@ -43,6 +43,42 @@ def test_no_response_is_a_bound_and_the_top_is_played_only_twice(study):
 
 
 @both
+@pytest.mark.parametrize(("block", "absent_tones"), [(3, 20), (9, 80), (10, 20), (18, 40)])
+def test_a_listener_who_leaves_for_a_while_is_not_taken_for_deaf(study, block, absent_tones):
+    away = []
+
+    def hears(trial):
+        if trial.block >= block and len(away) < absent_tones:
+            away.append(trial.level)
+            return False
+        return trial.level >= 20
+
+    procedure, _ = run(study, hears)
+    assert [point.level_db_hl for point in procedure.audiogram().points] == pytest.approx([20] * 18, abs=4)
+    assert away.count(110) == 2 and procedure.stop_reason == "all frequencies done"
+
+
+@both
+def test_a_listener_who_never_returns_keeps_only_what_was_measured(study):
+    procedure, _ = run(study, lambda trial: trial.block <= 4 and trial.level >= 20)
+    assert [point.level_db_hl for point in procedure.audiogram().points] == pytest.approx([20] * 4, abs=4)
+    assert "stopped answering" in procedure.stop_reason
+
+
+@both
+def test_one_missed_check_tone_does_not_repeat_the_loudest_tones(study):
+    checks = []
+
+    def hears(trial):
+        checks.extend([trial] * (not trial.counted))
+        return trial.block != 6 and trial.level >= 20 if trial.counted else len(checks) > 1
+
+    procedure, trials = run(study, hears)
+    assert procedure.audiogram().point("right", 8000).no_response
+    assert len(checks) == [trial.level for trial in trials].count(110) == 2
+
+
+@both
 def test_hearing_at_the_lowest_level_is_a_bound(study):
     procedure, _ = run(study, lambda _: True)
     assert {(point.level_db_hl, point.at_floor) for point in procedure.audiogram().points} == {(-10, True)}
@@ -67,8 +103,14 @@ def test_only_an_ear_that_may_hear_across_needs_masking(study):
 def test_any_answers_end_it_and_the_level_never_leaps(study, seed, share):
     rng = np.random.RandomState(seed)
     procedure, trials = run(study, lambda _: rng.uniform() < share)
-    for _, search in itertools.groupby(trials, lambda trial: trial.block):
-        levels = np.array([trial.level for trial in search])
+    for (block, counted), run_of in itertools.groupby(trials, lambda trial: (trial.block, trial.counted)):
+        first, *_ = stretch = list(run_of)
+        levels = np.array([trial.level for trial in stretch])
+        if not counted:  # check tones, at a frequency that has been measured
+            own = (trial for trial in trials if trial.condition == first.condition and trial.block < block)
+            before = max(trial.level for trial in own if trial.counted)
+            assert levels.max() <= min(before + (10 if before > 60 else 20), 110)
+            continue
         loudest = np.maximum.accumulate(levels)[:-1]
         assert levels[0] <= 70 and len(levels) <= 30 and -10 <= levels.min() <= levels.max() <= 110
         assert np.all(levels[1:] <= loudest + np.where(loudest > 60, 10, 20))
