@@ -1,12 +1,13 @@
 """The posterior between and beyond the grid points, by adaptive importance sampling of the model itself."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from runner.inference.listener_model import ListenerModel
-from runner.inference.tally import Tally
+from runner.inference.tally import ConditionCounts, Tally
 
 ROUND_DRAWS = 512
 FINAL_DRAWS = 2048
@@ -18,8 +19,6 @@ KERNEL_SHARE = 0.72  # of the spread, within each kernel and between them alike
 DEGREES_OF_FREEDOM = 5  # tails heavier than the posterior's keep the weights bounded
 LEAST_POWER = 1e-7
 BLOCK_VALUES = 32_768
-
-
 PROBES = 15
 HALF_CHI_SQUARE_95 = 1.92  # a log likelihood within this of the best is not ruled out
 
@@ -35,10 +34,12 @@ class Draws:
     free_sides: NDArray  # (parameters, 2): whether the answers do not mind its lowest and its highest value
 
 
-def log_likelihood(model: ListenerModel, tally: Tally, steps: NDArray, lapse: NDArray) -> NDArray:
+def log_likelihood(
+    model: ListenerModel, answers: Iterable[ConditionCounts], steps: NDArray, lapse: NDArray
+) -> NDArray:
     total = np.zeros(len(lapse))
     rows = max(BLOCK_VALUES // len(lapse), 1)
-    for counts in tally:
+    for counts in answers:
         for start in range(0, len(counts.levels), rows):
             block = slice(start, start + rows)
             p = model.probability(steps, counts.condition, counts.levels[block, None], lapse).clip(
@@ -54,7 +55,7 @@ def sample_posterior(model: ListenerModel, tally: Tally) -> Draws:
     The likelihood is brought in by rising powers, each as high as the last round's draws can bear,
     so that the proposal closes in on all of the posterior and not on its nearest peak.
     """
-    rng = np.random.RandomState(0)
+    rng, answers = np.random.RandomState(0), [counts.pooled() for counts in tally]
     low, high = np.vstack([model.reach, (0, 1)]).T[:, :, None]
 
     def weigh(points: NDArray, log_proposal: NDArray) -> _Round:
@@ -62,7 +63,7 @@ def sample_posterior(model: ListenerModel, tally: Tally) -> Draws:
         points, log_proposal = points[:, inside], log_proposal[inside]
         pairs = list(zip(model.parameters.values(), points[:-1], strict=True))
         priors = np.sum([(item.log_prior(at), item.log_open_prior(at)) for item, at in pairs], axis=0)
-        fit = log_likelihood(model, tally, points[:-1], model.settings.lapse_quantile(points[-1]))
+        fit = log_likelihood(model, answers, points[:-1], model.settings.lapse_quantile(points[-1]))
         return _Round(points, priors - log_proposal, fit)
 
     latest, power = weigh(*_draw_from_open_prior(model, rng)), 0.0
@@ -81,7 +82,7 @@ def sample_posterior(model: ListenerModel, tally: Tally) -> Draws:
         if pooled.sum(axis=1).min() >= WANTED_EFFECTIVE_DRAWS or not rounds_left:
             break
         latest = weigh(*_draw_near(points, weights.mean(axis=0), FINAL_DRAWS, rng))
-    free = _free_sides(model, tally, points[:, typical(weights[1], PROBES)])
+    free = _free_sides(model, answers, points[:, typical(weights[1], PROBES)])
     return Draws(points[:-1], model.settings.lapse_quantile(points[-1]), weights[0], weights[1], free)
 
 
@@ -103,7 +104,7 @@ class _Round:
         return float(candidate)
 
 
-def _free_sides(model: ListenerModel, tally: Tally, points: NDArray) -> NDArray:
+def _free_sides(model: ListenerModel, answers: Iterable[ConditionCounts], points: NDArray) -> NDArray:
     """Where typical draws fit as well with one parameter at the end of its reach.
 
     The draws alone can miss that, when strong data about the others have drawn them together.
@@ -113,9 +114,8 @@ def _free_sides(model: ListenerModel, tally: Tally, points: NDArray) -> NDArray:
     for axis, ends in enumerate(model.reach):
         moved[axis, 1 + 2 * axis : 3 + 2 * axis] = ends[:, None]
     moved = moved.reshape(len(points), -1)
-    fit = log_likelihood(model, tally, moved[:-1], model.settings.lapse_quantile(moved[-1])).reshape(
-        -1, count
-    )
+    lapse = model.settings.lapse_quantile(moved[-1])
+    fit = log_likelihood(model, answers, moved[:-1], lapse).reshape(-1, count)
     return (np.median(fit[1:] - fit[0], axis=1) > -HALF_CHI_SQUARE_95).reshape(size, 2)
 
 

@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 
 from runner.trial import Condition
 
+# Tables from other programs can have a level of its own for each trial, and a fit's time grows with them.
+MOST_LEVELS = 160
+
 
 @dataclass(frozen=True)
 class ConditionCounts:
@@ -15,6 +18,23 @@ class ConditionCounts:
     levels: NDArray
     correct: NDArray
     wrong: NDArray
+
+    def pooled(self) -> "ConditionCounts":
+        """At most MOST_LEVELS. Each answer is shared between the two nearest, which keeps the mean level."""
+        if len(self.levels) <= MOST_LEVELS:
+            return self
+        # Half of them lie where the trials are, and half leave no wide gap.
+        shares = np.linspace(0, 1, MOST_LEVELS // 2)
+        even = np.interp(shares, [0, 1], self.levels[[0, -1]])
+        kept = np.union1d(np.quantile(self.levels, shares), even)
+        place = np.interp(self.levels, kept, np.arange(len(kept)))
+        below = np.minimum(place.astype(int), len(kept) - 2)
+        upper = place - below
+
+        def share(counts: NDArray) -> NDArray:
+            return np.bincount(np.append(below, below + 1), np.append(counts * (1 - upper), counts * upper))
+
+        return ConditionCounts(self.condition, kept, share(self.correct), share(self.wrong))
 
 
 class Tally:

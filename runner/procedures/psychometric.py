@@ -63,7 +63,7 @@ def threshold_offset(study: "Study") -> float:
 
 
 def fit_curve(study: "Study", counts: ConditionCounts) -> PsychometricFit:
-    curves, lapses = Curves(study, FINE_GRID), np.array(LAPSES)[:, None]
+    curves, lapses, counts = Curves(study, FINE_GRID), np.array(LAPSES)[:, None], counts.pooled()
     fit = np.zeros((len(LAPSES), len(curves.threshold)))
     for place, right, wrong in zip(
         study.levels.to_axis(counts.levels), counts.correct, counts.wrong, strict=True

@@ -38,6 +38,26 @@ def in_steps(study, estimates):
     return np.array(rows).T
 
 
+@pytest.mark.parametrize("spread", ["even", "bunched"])
+def test_pooling_thousands_of_levels_keeps_the_likelihood(paper, spread):
+    rng, tally, condition = np.random.RandomState(1), Tally(), paper.conditions[0]
+    truth = np.array([4.0, 4, 3, 3])
+    middle = thresholds(paper.model, truth[:, None], condition, paper.levels.values())[0]
+    levels = (
+        rng.uniform(-45, 20, 3000) if spread == "even" else middle + rng.standard_t(2, 3000).clip(-20, 20)
+    )
+    for level, p in zip(levels, paper.model.probability(truth, condition, levels, 0.02), strict=True):
+        tally.add(condition, level, rng.uniform() < p)
+    (counts,) = tally
+    pooled = counts.pooled()
+    assert len(pooled.levels) <= 160
+    assert pooled.wrong @ pooled.levels == pytest.approx(counts.wrong @ counts.levels)
+
+    steps, lapse = truth[:, None] + rng.normal(0, 0.3, (4, 50)), np.full(50, 0.02)
+    exact, quick = (log_likelihood(paper.model, [item], steps, lapse) for item in (counts, pooled))
+    assert np.ptp(exact) > 2 and np.ptp(quick - exact) < 0.01 * np.ptp(exact)
+
+
 def test_sampling_agrees_with_a_fine_grid(study_file):
     study = load_study(study_file(WEIBULL % ""))
     tally = expected_answers(study, [4.4, 1.7], per_level=3)
