@@ -2,6 +2,7 @@
 
 import difflib
 import importlib
+import sys
 from collections.abc import Iterable
 from types import ModuleType
 
@@ -29,5 +30,5 @@ def require(module: str, extra: str) -> ModuleType:
     except ModuleNotFoundError as error:
         raise InputError(
             f"This needs {error.name}, from the '{extra}' extra. "
-            f'In the hearsteer checkout, run: pip install ".[{extra}]"'
+            f'Run: {sys.executable} -m pip install "hearsteer[{extra}]"'
         ) from None
