@@ -12,8 +12,15 @@ from numpy.typing import NDArray
 
 from runner.randomness import random_for
 from runner.schema import Section
+from runner.trial import Condition
 
 QUIET = "quiet"
+
+
+def as_heard(condition: Condition) -> Condition:
+    """For showing to people: quiet has no noise level, though its [[conditions]] table must name one."""
+    quiet = condition.get("noise") == QUIET
+    return {name: value for name, value in condition.items() if not (quiet and name == "noise_db_spl")}
 
 
 class PreparedSpeech(Section, frozen=True, kw_only=True):
