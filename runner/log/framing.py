@@ -8,25 +8,32 @@ The size and the checksum cover the n bytes from the key "seq" on. The checksum 
 import struct
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import msgpack
+import msgspec
 
 FORMAT_VERSION = 1
 MARKER = b"\x86\xa9hearsteer"
 MOST_RECORD_BYTES = 4_000_000
-MOST_BYTES_IN_VAIN = (
-    1_000_000_000  # or a file full of false markers would take hours; the rest counts as damage
-)
+# Or a file full of false markers would take hours. The rest of it counts as damage.
+MOST_BYTES_IN_VAIN = 1_000_000_000
 
 _PREFIX = struct.Struct(">11sB6sI7sI")
 _SIZE_KEY, _CRC_KEY = b"\xa4size\xce", b"\xa5crc32\xce"
 _MAP_OF_THREE = b"\x83"
 
 
-@dataclass(frozen=True)
-class Frame:
+class Envelope(msgspec.Struct):
+    seq: int
+    type: str
+    data: msgspec.Raw
+
+
+_ENVELOPE = msgspec.msgpack.Decoder(Envelope)
+
+
+class Frame(msgspec.Struct, frozen=True):
     start: int
     end: int
     version: int
@@ -34,6 +41,10 @@ class Frame:
 
     def unpack(self) -> Any:
         return msgpack.unpackb(_MAP_OF_THREE + self.body)
+
+    def envelope(self) -> Envelope:
+        """With the data left packed, so that it can be decoded straight into its type."""
+        return _ENVELOPE.decode(_MAP_OF_THREE + self.body)
 
 
 def pack(seq: int, record_type: str, data: dict[str, Any], version: int = FORMAT_VERSION) -> bytes:

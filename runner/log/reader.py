@@ -6,7 +6,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
-import msgpack
 import msgspec
 
 from runner.errors import InputError
@@ -17,6 +16,7 @@ from runner.study_files import study_from_log
 
 R = TypeVar("R", bound=Record)
 MOST_LOG_BYTES = 200_000_000
+_DECODERS = {name: msgspec.msgpack.Decoder(kind) for name, kind in RECORD_TYPES.items()}
 
 
 @dataclass(frozen=True)
@@ -86,17 +86,17 @@ def read_log(path: str | Path) -> Log:
         if frame.version > FORMAT_VERSION:
             raise InputError(f"{path} has log format {frame.version}. Update hearsteer to read it.")
         try:
-            fields = frame.unpack()
-            if fields["seq"] <= seq:
+            envelope = frame.envelope()
+            if envelope.seq <= seq:
                 raise InputError(
                     f"{path}: the record at byte {frame.start} is out of order. Were two logs joined?"
                 )
-            skipped, seq = fields["seq"] > seq + 1, fields["seq"]
+            skipped, seq = envelope.seq > seq + 1, envelope.seq
             # A later release may add types of record that an earlier one need not understand.
-            if kind := RECORD_TYPES.get(fields["type"]):
-                records.append(msgspec.convert(fields["data"], kind))
+            if decoder := _DECODERS.get(envelope.type):
+                records.append(decoder.decode(envelope.data))
                 _check(records[-1], records[0])
-        except (ValueError, KeyError, TypeError, msgpack.UnpackException) as error:
+        except (ValueError, TypeError, RecursionError, msgspec.DecodeError) as error:
             raise InputError(f"{path}: the record at byte {frame.start} is not valid: {error}") from None
         if frame.start > end or skipped:
             damage.append(range(end, frame.start))
@@ -110,11 +110,11 @@ def read_log(path: str | Path) -> Log:
 
 def _check(record: Record, first: Record) -> None:
     """What the types cannot say, and readers rely on."""
-    if isinstance(record, Header | Session) and datetime.fromisoformat(record.started).tzinfo is None:
+    if isinstance(record, (Header, Session)) and datetime.fromisoformat(record.started).tzinfo is None:
         raise ValueError("its time lacks the offset from UTC")
     if isinstance(record, Header) and {type(part.get("name")) for part in record.parts} != {str}:
         raise ValueError("it needs parts, each with a name")
     item = record.presented if isinstance(record, Outcome) else record
     parts = len(first.parts) if isinstance(first, Header) else None
-    if isinstance(item, Presented | Result) and parts and not 0 <= item.part < parts:
+    if isinstance(item, (Presented, Result)) and parts and not 0 <= item.part < parts:
         raise ValueError(f"the header has no part {item.part + 1}")
