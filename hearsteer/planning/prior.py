@@ -1,5 +1,6 @@
 """A prior for a study from a lab's earlier listeners."""
 
+import functools
 import logging
 import math
 from collections.abc import Sequence
@@ -8,11 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from hearsteer.files import with_logs_of_folders
-from hearsteer.results.answers import gather, is_log, open_log
+from hearsteer.mishaps.annotated import read_log
+from hearsteer.parallel import parallel_map
+from hearsteer.results.answers import gather, is_log, parts_for
 from runner.errors import InputError
-from runner.inference.estimates import estimate
+from runner.inference.estimates import Estimate, estimate
 from runner.inference.parameters import Prior
-from runner.log.reader import Log
+from runner.inference.tally import Tally
 from runner.progress import progress
 from runner.study import Study
 
@@ -26,28 +29,18 @@ def prior_from(files: Sequence[Path], study: Study) -> tuple[dict[str, Prior], i
 
     The spread is that of the estimates, so it includes their error and is a little wider than the truth's.
     """
-    by_listener: dict[str, list[Path | Log]] = {}
-    for path in with_logs_of_folders(files):
-        if not is_log(path):
-            by_listener[str(path)] = [path]
-            continue
-        log = open_log(path)
-        if not all(item.practice for item in log.studies):
-            by_listener.setdefault(log.header.listener, []).append(log)
+    by_listener = _files_by_listener(files, study)
     count = len(by_listener)
     if count < LEAST_LISTENERS:
         raise InputError(f"A prior needs at least {LEAST_LISTENERS} listeners, and these files hold {count}.")
-    fits = [
-        estimate(study.model, gather(sources, study).tally())
-        for sources in progress(by_listener.values(), label="Fitting listeners")
-    ]
+    tallies = [gather(paths, study).tally() for paths in progress(by_listener.values(), label="Counting")]
+    fits = list(parallel_map(functools.partial(_fit, study), tallies, label="Fitting listeners"))
     priors = {}
     for name, parameter in study.model.parameters.items():
         values = [fit[name].value for fit in fits if math.isfinite(fit[name].high - fit[name].low)]
         if len(values) < LEAST_LISTENERS:
             raise InputError(
-                f"A prior needs {LEAST_LISTENERS} estimates of {name}; only {len(values)} are more than "
-                "bounds."
+                f"A prior needs {LEAST_LISTENERS} estimates of {name} that are no bounds, not {len(values)}."
             )
         if len(values) < count:
             logger.warning(
@@ -58,3 +51,27 @@ def prior_from(files: Sequence[Path], study: Study) -> tuple[dict[str, Prior], i
         sd_steps = max(float(np.std(steps, ddof=1)) * math.sqrt(1 + 1 / len(values)), LEAST_SD_STEPS)
         priors[name] = Prior(mean=float(f"{parameter.value(steps.mean()):.4g}"), sd_steps=round(sd_steps, 2))
     return priors, count
+
+
+def _files_by_listener(files: Sequence[Path], study: Study) -> dict[str, list[Path]]:
+    """A lab's folder also holds other tests, and may hold demos."""
+    real: dict[str, list[Path]] = {}
+    trial_runs: dict[str, list[Path]] = {}
+    for path in progress(with_logs_of_folders(files), label="Reading"):
+        if not is_log(path):
+            real[str(path)] = [path]
+            continue
+        log = read_log(path)
+        parts = parts_for(study, log)
+        answered = (item.presented for item in log.outcomes if item.void is None)
+        if any(item.part in parts and item.trial.counted for item in answered):
+            (real if log.header.kind == "measured" else trial_runs).setdefault(
+                log.header.listener, []
+            ).append(path)
+    if real and trial_runs:
+        logger.warning(f"Simulated or uncalibrated logs are left out: those of {', '.join(trial_runs)}.")
+    return real or trial_runs
+
+
+def _fit(study: Study, tally: Tally) -> dict[str, Estimate]:
+    return estimate(study.model, tally)

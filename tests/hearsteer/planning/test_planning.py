@@ -59,7 +59,7 @@ def test_filter_bandwidth_needs_more_than_one_noise_band(cli, study_file):
     assert recovered.error_steps < 0.8 and recovered.coverage >= 0.85
 
 
-def test_a_prior_from_earlier_listeners(cli, paper, tmp_path):
+def test_a_prior_from_earlier_listeners(cli, paper, simulated_log, tmp_path):
     for index in range(6):
         listener, procedure = SimulatedListener.draw(paper, 0, index), paper.start()
         listener.steps[0] = 7
@@ -75,6 +75,10 @@ def test_a_prior_from_earlier_listeners(cli, paper, tmp_path):
     before_any_trial = hearsteer.load_study(tmp_path / "ours.toml").start().estimates()["sigma_mon"]
     assert before_any_trial.value == pytest.approx(0.756, rel=0.15)
     assert "at least 5 listeners" in cli.refusal("prior", *files[:4], "--study", "binaural-paper")
+
+    other_test = cli.json("demo", "--study", "audiogram", "--data", tmp_path)["log"]
+    mixed = cli("prior", *files, simulated_log, other_test, "--study", "binaural-paper")
+    assert mixed.stdout == (tmp_path / "ours.toml").read_text() and "left out: those of demo" in mixed.stderr
 
 
 def test_the_manuals_own_model_steers_and_its_log_runs_no_code(cli, tmp_path):
