@@ -18,7 +18,7 @@ from runner.procedures.steered import Steered
 from runner.study import Study
 from runner.study_files import as_study
 
-BATCH = 25
+MOST_IN_BATCH = 25
 
 DrawListener = Callable[[Study, int, int], SimulatedListener]
 
@@ -69,9 +69,10 @@ def simulate(
         )
     if isinstance(study.procedure, Steered):
         build_table(study, scheduler, keep=False)  # a large one is built once, and the workers map it
-    batches = [range(start, min(start + BATCH, listeners)) for start in range(0, listeners, BATCH)]
+    size = min(math.ceil(listeners / 20), MOST_IN_BATCH)  # small enough for progress to show soon
+    batches = [range(start, min(start + size, listeners)) for start in range(0, listeners, size)]
     work = functools.partial(_run_batch, study, seed, trials, draw)
-    done = parallel_map(work, batches, label=f"Simulating, {BATCH} listeners a step", scheduler=scheduler)
+    done = parallel_map(work, batches, label=f"Simulating, {size} listeners a step", scheduler=scheduler)
     return score(study, [run for batch in done for run in batch])
 
 

@@ -25,9 +25,9 @@ UNENDING = {"run", "serve", "console"}
 def measure(wanted: Sequence[str] = ()) -> Iterator[Finding]:
     names: list[str] = []
     for subject in subjects(__name__, wanted):
-        usual, large = _timed(subject, 1), _timed(subject, 10)
-        names += usual
-        yield from (Finding(name, "; ".join(filter(None, (usual[name], large[name])))) for name in usual)
+        for (name, usual), (_, large) in zip(_timed(subject, 1), _timed(subject, 10), strict=True):
+            names.append(name)
+            yield Finding(name, f"{usual}; {large}" if large else usual)
     if not wanted:
         untimed = [
             each for each in _interface() if not any(f"{name} ".startswith(f"{each} ") for name in names)
@@ -35,12 +35,12 @@ def measure(wanted: Sequence[str] = ()) -> Iterator[Finding]:
         yield Finding("Commands and functions left out", ", ".join(untimed) or "none", "none", not untimed)
 
 
-def _timed(subject: ModuleType, scale: int) -> dict[str, str]:
+def _timed(subject: ModuleType, scale: int) -> list[tuple[str, str]]:
     with tempfile.TemporaryDirectory() as name, contextlib.chdir(name):
-        return {
-            case.name: f"{case.timed(Path(name))} {case.size}".strip() if scale == 1 or case.size else ""
+        return [
+            (case.name, f"{case.timed(Path(name))} {case.size}".strip() if scale == 1 or case.size else "")
             for case in subject.cases(Path(name), scale)
-        }
+        ]
 
 
 def _interface() -> Iterator[str]:
