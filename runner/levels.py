@@ -29,9 +29,8 @@ class Levels(Section, frozen=True, kw_only=True):
 
     @property
     def _steps(self) -> float:
-        return (float(self.to_axis(self.highest)) - float(self.to_axis(self.lowest))) / float(
-            self.to_axis(self.step)
-        )
+        low, high, step = self.to_axis([self.lowest, self.highest, self.step]).tolist()
+        return (high - low) / step
 
     def to_axis(self, level: ArrayLike) -> NDArray:
         """Where levels, and steps, are added and averaged."""

@@ -81,11 +81,10 @@ class TrialLoop:
                 return "trial limit"
             if not has_room(self.visit.writer.path):
                 return "disk full"
-            rest_s = (
-                first_rest_s
-                if block is None
-                else part.study.rest_before_s(trial.block) * (block != trial.block)
-            )
+            if block is None:
+                rest_s = first_rest_s
+            else:
+                rest_s = part.study.rest_before_s(trial.block) if trial.block != block else 0
             block = trial.block
             try:
                 self._rest(rest_s)

@@ -101,13 +101,14 @@ def _extend(data: dict[str, Any], path: Path, ancestors_left: int) -> dict[str, 
 def _without_moved(parent: dict[str, Any], child: dict[str, Any]) -> dict[str, Any]:
     """A child may turn a setting of its parent into a condition's field, or the other way round."""
 
+    def only_tables(items: list) -> list[dict]:
+        return [item for item in items if isinstance(item, dict)]
+
     def tables(data: dict[str, Any]) -> tuple[list[dict], list[dict]]:
         stimulus, conditions = data.get("stimulus"), data.get("conditions")
         settings = [stimulus.get("settings")] if isinstance(stimulus, dict) else []
         fields = conditions if isinstance(conditions, list) else []
-        return [item for item in settings if isinstance(item, dict)], [
-            item for item in fields if isinstance(item, dict)
-        ]
+        return only_tables(settings), only_tables(fields)
 
     for inherited, own in zip(tables(parent), tables(child)[::-1], strict=True):
         for table, name in itertools.product(inherited, set().union(*own)):

@@ -20,23 +20,20 @@ def sentences(plan: Plan) -> list[str]:
         for item in plan.parameters
         if item.confounded_with
     ]
+    margin = plan.simulated_steps / (2 * plan.listeners) ** 0.5
     return [
         *(found or ["No parameter is confounded."]),
         f"In its {plan.trials:.0f} trials ({plan.minutes:.0f} minutes), the error of {plan.listeners} "
-        "simulated "
-        f"listeners is {plan.simulated_steps:.2f} steps, give or take "
-        f"{plan.simulated_steps / (2 * plan.listeners) ** 0.5:.2f}. "
-        "The information limit, with every trial counted and "
-        f"each stimulus the best for that listener, is {plan.limit_steps:.2f} steps.",
+        f"simulated listeners is {plan.simulated_steps:.2f} steps, give or take {margin:.2f}. "
+        "The information limit, with every trial counted and each stimulus the best for that listener, "
+        f"is {plan.limit_steps:.2f} steps.",
     ]
 
 
 def sections(plan: Plan) -> Iterator[Section]:
     """Each is a title, column names and rows."""
-    names, conditions = (
-        [item.name for item in plan.parameters],
-        list(enumerate(map(describe, plan.conditions))),
-    )
+    names = [item.name for item in plan.parameters]
+    conditions = list(enumerate(map(describe, plan.conditions)))
     yield (
         "Parameters (steps are factors on a log scale; the suggested ones give equal errors)",
         ["Parameter", "Grid", "Limit (steps)", "Error × for not knowing the others", "Step", "Suggested"],

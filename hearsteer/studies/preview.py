@@ -55,12 +55,8 @@ def write_preview(
 
     sound, image = io.BytesIO(), io.BytesIO()
     soundfile.write(sound, presentation.sound_pa * (PEAK / peak_pa), RATE_HZ, "PCM_24", format="WAV")
-    title = ", ".join(
-        filter(
-            None, [study.name, describe(condition) if condition else "", f"{level:.3g} {study.levels.unit}"]
-        )
-    )
-    _draw(presentation, title).savefig(image, format="png", dpi=130)
+    title = [study.name, *([describe(condition)] if condition else []), f"{level:.3g} {study.levels.unit}"]
+    _draw(presentation, ", ".join(title)).savefig(image, format="png", dpi=130)
     write_whole(out, sound.getvalue())
     write_whole(out.with_suffix(".png"), image.getvalue())
     return Preview(

@@ -51,9 +51,10 @@ def plan_visit(
     number = _check_number(battery, own, listener, number)
     group = own.latest.group if own else _new_group(battery, everyone, listener, seed)
     schedule = list(battery.schedule(group))
-    for done in own.done if own else ():
-        if done != number and done <= len(schedule) and own:
-            schedule[done - 1] = own.latest.schedule[done - 1]
+    if own:  # the visits that they have done stay as they were, even if the battery has been edited
+        for done in own.done:
+            if done != number and done <= len(schedule):
+                schedule[done - 1] = own.latest.schedule[done - 1]
     rule = battery.settings.inclusion if number == 1 else None
     if audiogram:
         if number != 1:

@@ -30,11 +30,8 @@ class ArrayModel(Plugin):
         if folder is None:
             raise InputError(f"'{settings.function}' is a lab's own file. Give --study FILE.")
         file, _, variable = settings.function.rpartition(":")
-        self.reference, self.path, self.parameters = (
-            settings.function,
-            Path(folder, file),
-            settings.parameters,
-        )
+        self.reference, self.path = settings.function, Path(folder, file)
+        self.parameters = settings.parameters
         if missing := {"level", *settings.parameters} - set(settings.axes):
             raise InputError(f"model.axes must name every axis of the array in order, also '{min(missing)}'.")
         self.values, *vectors = _read(self.path, [variable, *settings.axes])

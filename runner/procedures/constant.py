@@ -48,9 +48,8 @@ class ConstantProcedure(BaseProcedure):
         condition, level = divmod(stimulus, len(levels))
         if not self.settings.interleaved:
             block //= self.settings.repeats
-            condition = random_for(self.seed, "condition order", self.part).permutation(len(conditions))[
-                block
-            ]
+            order = random_for(self.seed, "condition order", self.part).permutation(len(conditions))
+            condition = order[block]
         return self._trial(block + 1, conditions[condition], levels[level])
 
     def _apply(self, trial: Trial, correct: bool) -> None:

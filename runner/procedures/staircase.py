@@ -174,9 +174,8 @@ class StaircaseProcedure(BaseProcedure):
 
     def _begin_set(self) -> None:
         done = len(self.tracks)
-        order = random_for(self.seed, "track order", self.part, done // len(self.starts)).permutation(
-            len(self.starts)
-        )
+        rng = random_for(self.seed, "track order", self.part, done // len(self.starts))
+        order = rng.permutation(len(self.starts))
         self.tracks += [Track(self.settings, self.study.levels, *self.starts[index]) for index in order]
         self._running = list(range(done, len(self.tracks)))
 
@@ -194,10 +193,8 @@ class StaircaseProcedure(BaseProcedure):
         index, block = self._running[0], self._running[0] + 1
         if self.settings.interleaved:
             rng = random_for(self.seed, "track", self.part, self.answered)
-            index, block = (
-                self._running[rng.randint(len(self._running))],
-                len(self.tracks) // len(self.starts),
-            )
+            index = self._running[rng.randint(len(self._running))]
+            block = len(self.tracks) // len(self.starts)
         return self._trial(block, self.tracks[index].condition, self.tracks[index].level, track=index + 1)
 
     def _apply(self, trial: Trial, correct: bool) -> None:

@@ -102,10 +102,8 @@ class SteeredProcedure(BaseProcedure):
         settings = self.settings
         if settings.most_minutes:
             for blocks in range(1, settings.blocks or sys.maxsize):
-                if (
-                    self.study.booth_s((blocks + 1) * settings.block_trials, blocks + 1)
-                    > 60 * settings.most_minutes
-                ):
+                with_one_more_s = self.study.booth_s((blocks + 1) * settings.block_trials, blocks + 1)
+                if with_one_more_s > 60 * settings.most_minutes:
                     return blocks, "time limit"
         return settings.blocks or 1, "all blocks done"
 
