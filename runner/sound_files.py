@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibration import RATE_HZ
+from runner.audio_file import read_audio
 from runner.errors import InputError
 
 SUFFIXES = (".wav", ".flac", ".aif", ".aiff")
@@ -26,10 +27,10 @@ class SoundFile:
 def read_sounds(values: Iterable[object], folder: str | None) -> dict[str, SoundFile]:
     names = sorted({value for value in values if isinstance(value, str) and value.lower().endswith(SUFFIXES)})
     sounds: dict[str, SoundFile] = {}
-    seconds_left = float(MOST_SECONDS)
     for name in names:
-        sounds[name] = _read(_path(name, folder), seconds_left)
-        seconds_left -= len(sounds[name].samples) / RATE_HZ
+        sounds[name] = _read(_path(name, folder))
+        if sum(len(sound.samples) for sound in sounds.values()) > MOST_SECONDS * RATE_HZ:
+            raise InputError(f"with {name}, the study's sounds last over {MOST_SECONDS} s. Split the study.")
     return sounds
 
 
@@ -41,22 +42,11 @@ def _path(name: str, folder: str | None) -> Path:
     return Path(folder, name)
 
 
-def _read(path: Path, most_s: float) -> SoundFile:
-    import soundfile
-
+def _read(path: Path) -> SoundFile:
     if not path.is_file():
         raise InputError(f"there is no sound file {path}. Name it relative to the study's folder.")
-    try:
-        info = soundfile.info(path)
-        if info.duration > most_s:
-            raise InputError(f"with {path}, the study's sounds last over {MOST_SECONDS} s. Split the study.")
-        samples, rate_hz = soundfile.read(path, always_2d=True)
-    except soundfile.SoundFileError as error:
-        raise InputError(f"{path} cannot be read as sound: {error}") from None
-    if info.channels > 2:
-        raise InputError(f"{path} has {info.channels} channels. Save it as mono or stereo.")
-    if not (samples.any() and np.isfinite(samples).all()):
-        raise InputError(f"{path} is silent, or holds samples that are not finite.")
+    recorded, rate_hz = read_audio(path, MOST_SECONDS)
+    samples = recorded.astype(float)
     if rate_hz != RATE_HZ:
         samples = _resample(samples, rate_hz)
     scaled = (samples / np.sqrt(np.mean(samples**2))).astype(np.float32)

@@ -2,20 +2,19 @@
 
 import itertools
 import re
-import tomllib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from calibration import toml_files
 from runner.errors import InputError, suggest
 from runner.schema import convert
 from runner.study import Study
 
 BUILT_IN = Path(__file__).parent / "studies"
 BATTERIES = Path(__file__).parent / "batteries"
-MOST_BYTES = 1_000_000
 MOST_ANCESTORS = 8
 
 
@@ -71,14 +70,8 @@ def find_study(study: str | Path, folder: Path, also_known: Iterable[str] = ()) 
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    if path.stat().st_size > MOST_BYTES:
-        raise InputError(f"{path} is too large for a study: the limit is {MOST_BYTES:,} bytes.")
-    try:
-        data = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it with the encoding UTF-8.") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from None
+    """A study or a battery, named after its file unless it says otherwise."""
+    data = toml_files.read_toml(path, "study", InputError)
     return {"name": re.sub(r"[^\w.]+", "-", path.stem).strip("-.")[:64]} | data
 
 

@@ -13,7 +13,7 @@ from typing import BinaryIO
 
 import msgspec
 
-from calibration.settings import sync_folder
+from calibration.toml_files import sync_folder
 from runner.errors import DeviceLost, InputError
 from runner.log.framing import pack
 from runner.log.reader import Log, read_log

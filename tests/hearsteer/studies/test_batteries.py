@@ -400,4 +400,4 @@ def test_a_listener_with_no_visit_left_cannot_block_the_queue(visit, cli, tmp_pa
     visit()
     cli(*add)
     visit()
-    assert "no visit of 'pilot' left" in cli.refusal(*add)
+    assert "has done every visit of 'pilot'" in cli.refusal(*add)
