@@ -67,7 +67,9 @@ class ForcedChoice(Section, frozen=True, kw_only=True, tag="forced-choice", tag_
         starts = [index * (frames + round(self.gap_s * RATE_HZ)) for index in range(self.intervals)]
         sound = np.zeros((starts[-1] + frames, 2), np.float32)
         for number, start in enumerate(starts, 1):
-            sound[start : start + frames] = make_interval(frames, number == target)
+            # Ear by ear, since NumPy is slow to copy rows of two.
+            for ear, samples in enumerate(make_interval(frames, number == target).T):
+                sound[start : start + frames, ear] = samples
         end_s = len(sound) / RATE_HZ
         deadline_s = None if self.timeout_s is None else end_s + self.timeout_s
         return Presentation(
