@@ -1,9 +1,10 @@
-"""The one parallel map: over this machine's cores, or over a Dask cluster."""
+"""All parallel work: over this machine's cores, or over a Dask cluster."""
 
+import contextlib
 import functools
 import os
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -13,6 +14,7 @@ from runner.progress import progress
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
+Map = Callable[[Callable, Iterable], Iterator]
 CONNECT_S = 10
 
 
@@ -39,6 +41,14 @@ def parallel_map(
     else:
         results = _on_cores(task, items, workers) if workers > 1 else map(task, items)
     return iter(progress(results, label=label, total=len(items)))
+
+
+@contextlib.contextmanager
+def thread_map(threads: int | None = None) -> Iterator[Map]:
+    """For compiled kernels that share large arrays and release the GIL. Each gets one BLAS thread."""
+    threads = threads or cores()
+    with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
+        yield pool.map if threads > 1 else map
 
 
 def _single_threaded(function: Callable[[Item], Outcome], item: Item) -> Outcome:
