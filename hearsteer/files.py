@@ -1,11 +1,13 @@
 """Writing results: whole or not at all, and never over a log."""
 
 import csv
-import io
+import itertools
 import math
 import os
+import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from types import SimpleNamespace
 
 from runner.errors import InputError
 
@@ -23,32 +25,54 @@ def with_logs_of_folders(paths: Iterable[str | Path]) -> list[Path]:
 
 
 def write_whole(path: Path, content: bytes) -> None:
-    if path.suffix == ".msgpack":
+    """A file that is replaced keeps its permissions, and a link stays a link."""
+    target = path.resolve()
+    if target.suffix.lower() == ".msgpack":
         raise InputError(f"{path} is named like a log, and no log is ever overwritten. Choose another name.")
-    if path.exists() and not path.is_file():  # such as /dev/stdout
+    if path.exists() and not path.is_file():  # such as a pipe
         path.write_bytes(content)
         return
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(f".{target.name}.{os.getpid()}")
     try:
         partial.write_bytes(content)
-        partial.replace(path)
+        if target.exists():
+            shutil.copymode(target, partial)
+        partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
 
 
-def csv_text(columns: Sequence[str], rows: Iterable[Sequence[object]], german: bool = False) -> str:
-    """Missing values are empty, and text is never a formula. German Excel wants `;` and a decimal comma."""
+class _Fields(dict):
+    """Each value as a field. Most columns repeat a few values, so each is formatted once."""
 
-    def field(value: object) -> object:
-        if isinstance(value, str):
-            return f"'{value}" if value.startswith(FORMULA_STARTS) else value
-        if isinstance(value, float):
-            return "" if math.isnan(value) else f"{value:.12g}".replace(".", "," if german else ".")
-        return int(value) if isinstance(value, bool) else value
+    def __init__(self, separator: str, decimal_mark: str, missing: str) -> None:
+        super().__init__({None: missing, "": missing})
+        self.decimal_mark = decimal_mark
+        self.line = csv.writer(SimpleNamespace(write=str), delimiter=separator).writerow
 
-    text = io.StringIO()
-    writer = csv.writer(text, delimiter=";" if german else ",", lineterminator="\n")
-    writer.writerow(map(field, columns))
-    writer.writerows(map(field, row) for row in rows)
-    return text.getvalue()
+    def __missing__(self, value: object) -> str:
+        if isinstance(value, float) and math.isnan(value):
+            return self[None]
+        if isinstance(value, float | bool):
+            field = f"{value + 0:.12g}".replace(".", self.decimal_mark)  # adding 0 makes −0 into 0
+        else:
+            is_formula = isinstance(value, str) and value.startswith(FORMULA_STARTS)
+            field = self.line([f"'{value}" if is_formula else value]).removesuffix("\r\n")
+        self[value] = field
+        return field
+
+
+def csv_text(
+    columns: Sequence[str],
+    rows: Iterable[Iterable[object]],
+    german: bool = False,
+    *,
+    separator: str = ",",
+    missing: str = "",
+) -> str:
+    """Text is never a formula. German Excel wants `;` and a decimal comma."""
+    separator = ";" if german else separator
+    field = _Fields(separator, "," if german else ".", missing).__getitem__
+    lines = [separator.join(map(field, row)) for row in itertools.chain([columns], rows)]
+    return "\n".join([*lines, ""])

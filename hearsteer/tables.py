@@ -1,13 +1,15 @@
 """The one reader for users' tables: CSV as people really save it, and spreadsheets."""
 
+import contextlib
 import csv
+import gc
 import io
 import itertools
 import logging
 import math
 import re
 import statistics
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -27,6 +29,8 @@ SPREADSHEETS = {".xlsx", ".xlsm", ".xls", ".ods"}
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none"}
 YES, NO = {"1", "true", "yes", "y", "wahr", "ja"}, {"0", "false", "no", "n", "falsch", "nein"}
 SUMMARIES = {"mean", "average", "median", "std", "total", "sum", "mittelwert", "summe", "gesamt"}
+SUMMARIES |= {"minimum", "maximum", "stdev", "standard deviation", "standardabweichung", "durchschnitt"}
+SUMMARIES_OR_NAMES = {"sd", "se", "sem", "mw", "min", "max", "avg", "iqr", "range", "stabw"}
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _END = "<end of table>"
@@ -37,6 +41,18 @@ def within_limit(path: Path, most_bytes: int = MOST_BYTES) -> Path:
     if path.stat().st_size > most_bytes:
         raise InputError(f"{path} is too large: the limit is {most_bytes:,} bytes.")
     return path
+
+
+@contextlib.contextmanager
+def gc_paused() -> Iterator[None]:
+    """The collector would walk all rows again and again while they are made, for a third of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def column_key(name: str) -> str:
@@ -121,6 +137,17 @@ def is_summary(name: str) -> bool:
     return name.casefold().rstrip(":") in SUMMARIES
 
 
+def summary_rows(names: Sequence[str]) -> NDArray:
+    """Those that `is_summary`, and also 'SD' or 'Max' where they stand beside another such row."""
+    words = [name.casefold().rstrip(":.") for name in names]
+    likely = SUMMARIES | SUMMARIES_OR_NAMES | (set() if "l" in words else {"m", "n"})  # IDs may be letters
+    found: list[bool] = []
+    for is_likely, group in itertools.groupby(words, likely.__contains__):
+        run = list(group)
+        found += [is_likely and (len(set(run)) > 1 or run[0] in SUMMARIES)] * len(run)
+    return np.array(found, bool)
+
+
 def parse_number(text: str) -> float | None:
     text = text.replace("−", "-").replace("–", "-")
     if not _NUMBER.fullmatch(text):
@@ -128,6 +155,7 @@ def parse_number(text: str) -> float | None:
     return value if math.isfinite(value := float(text.replace(",", "."))) else None
 
 
+@gc_paused()
 def table_from_frame(frame: Any, source: str = "The data frame") -> Table:
     """A pandas data frame as a Table. A named index counts as a column."""
     if any(name is not None and name not in frame.columns for name in frame.index.names):
@@ -141,6 +169,7 @@ def table_from_frame(frame: Any, source: str = "The data frame") -> Table:
     return Table(source, names, rows, list(range(1, len(rows) + 1)), place="row")
 
 
+@gc_paused()
 def read_table(
     path: Path,
     expect: Sequence[str] = (),

@@ -39,7 +39,7 @@ def read_sheets(path: Path, only: str | None = None) -> Sheets:
 
 def _sheets_or_problem(path: str, only: str) -> Sheets | str:
     try:
-        from python_calamine import CalamineWorkbook
+        from python_calamine import CalamineWorkbook, MergedCellsNotSupported
 
         if zipfile.is_zipfile(path):
             with zipfile.ZipFile(path) as archive:
@@ -48,16 +48,26 @@ def _sheets_or_problem(path: str, only: str) -> Sheets | str:
         book = CalamineWorkbook.from_path(path)
         sheets: Sheets = {name: [] for name in book.sheet_names}
         for name in (name for name in sheets if only in ("", name)):
-            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+            sheet = book.get_sheet_by_name(name, load_merged_cells=True)
             last_row, last_column = sheet.end or (0, 0)
             if (last_row + 1) * (last_column + 1) > MOST_CELLS:
                 return TOO_LARGE
             sheets[name] = list(map(list, sheet.to_python(skip_empty_area=False))) if sheet.end else []
+            with contextlib.suppress(MergedCellsNotSupported):  # in .ods
+                _fill_merged(sheets[name], sheet.merged_cell_ranges)
     except MemoryError:
         return TOO_LARGE
     except Exception as error:  # the libraries' own kinds are many, and each means the same here
         return f"{error}."
     return sheets or "it has no sheet."
+
+
+def _fill_merged(rows: list[list[object]], ranges: list[tuple[tuple[int, int], tuple[int, int]]]) -> None:
+    """A cell merged downwards, such as an ID beside two ears, holds for each of its rows."""
+    for (top, left), (bottom, right) in ranges:
+        if left == right:  # a wider one is a title
+            for row in rows[top + 1 : bottom + 1]:
+                row[left : left + 1] = rows[top][left : left + 1]
 
 
 def _cap_this_process() -> None:

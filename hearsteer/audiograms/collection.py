@@ -1,8 +1,9 @@
 """Many audiograms as arrays, and the choice of one ear from each."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,17 @@ def mean_of_tested(levels: NDArray, rounded: bool = True) -> NDArray:
     with np.errstate(invalid="ignore"):
         mean = np.nansum(levels, -1) / np.isfinite(levels).sum(-1)
     return np.round(mean, 6) if rounded else mean
+
+
+def pta4(levels: NDArray) -> NDArray:
+    """From levels at PTA4_HZ along the last axis. It takes three of the four."""
+    return np.where(np.isfinite(levels).sum(-1) >= 3, mean_of_tested(levels), np.nan)
+
+
+def some_names(listeners: Iterable[str]) -> str:
+    names = list(dict.fromkeys(listeners))
+    more = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
+    return ", ".join(names[:MOST_NAMED]) + more
 
 
 def at_frequencies(values: NDArray, have_hz: NDArray, wanted_hz: Sequence[float]) -> NDArray:
@@ -94,16 +106,11 @@ class Audiograms:
     def warnings(self) -> list[str]:
         """Each note on the audiograms that are still here, with the listeners whom it concerns."""
         here = set(zip(self.listeners, self.dates, strict=True)) if self.notes else set()
-        whose: dict[str, dict[str, None]] = {}
+        whose: dict[str, list[str]] = {}
         for listener, date, note in self.notes:
             if (listener, date) in here:
-                whose.setdefault(note, {})[listener] = None
-        return [
-            ", ".join(list(names)[:MOST_NAMED])
-            + f" and {len(names) - MOST_NAMED:,} more" * (len(names) > MOST_NAMED)
-            + f": {note}"
-            for note, names in whose.items()
-        ]
+                whose.setdefault(note, []).append(listener)
+        return [f"{some_names(listeners)}: {note}" for note, listeners in whose.items()]
 
     def at(self, frequencies_hz: Sequence[float], kind: str = "air") -> NDArray:
         """Levels shaped (audiogram, ear, frequency). Nothing is interpolated."""
@@ -180,15 +187,15 @@ class Ears:
     def __len__(self) -> int:
         return len(self.rows)
 
-    @property
+    @cached_property
     def listeners(self) -> list[str]:
         return [self.audiograms.listeners[row] for row in self.rows.tolist()]
 
-    @property
+    @cached_property
     def dates(self) -> list[str]:
         return [self.audiograms.dates[row] for row in self.rows.tolist()]
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return [EARS[side] for side in self.sides.tolist()]
 
@@ -198,12 +205,6 @@ class Ears:
 
     def no_response_at(self, frequencies_hz: Sequence[float], kind: str = "air") -> NDArray:
         return self._pick(self.audiograms.no_response.get(kind), frequencies_hz, False)
-
-    def bounded_at(self, frequencies_hz: Sequence[float]) -> NDArray:
-        """Where there was no response in air, at a known level below NO_RESPONSE_DB."""
-        if self.audiograms.lowest_air is None:
-            return np.zeros((len(self), len(frequencies_hz)), bool)
-        return self._pick(self.audiograms.lowest_air, frequencies_hz, np.nan) < self.at(frequencies_hz)
 
     def measured(self, index: int) -> tuple[NDArray, NDArray]:
         """One ear's tested frequencies in Hz, and its air thresholds there."""
@@ -216,7 +217,10 @@ class Ears:
     def _pick(self, values: NDArray | None, frequencies_hz: Sequence[float], absent: float) -> NDArray:
         if values is None:
             return np.full((len(self), len(frequencies_hz)), absent)
-        return at_frequencies(values[self.rows, self.sides], self.audiograms.frequencies_hz, frequencies_hz)
+        own = values.reshape(len(values) * len(EARS), values.shape[-1]).take(
+            self.rows * len(EARS) + self.sides, 0
+        )
+        return at_frequencies(own, self.audiograms.frequencies_hz, frequencies_hz)
 
 
 def joined(parts: Sequence[Audiograms]) -> Audiograms:

@@ -23,20 +23,8 @@ KIND_WORDS = _meanings(
 MASKED_WORDS = {"masked", "vertäubt"}
 LEVEL_WORDS = {"level", "threshold", "thresholds", "thr", "thresh", "hl", "db", "pegel", "schwelle", "value"}
 LEVEL_WORDS |= {"hörschwelle", "intensity", "wert"}
-_FILLERS = {
-    "ear",
-    "ohr",
-    "conduction",
-    "conductor",
-    "unmasked",
-    "hearing",
-    "tone",
-    "pta",
-    "freq",
-    "at",
-    "x",
-    "f",
-}
+_FILLERS = {"ear", "ohr", "conduction", "conductor", "unmasked", "hearing", "tone", "pta", "freq", "at"}
+_FILLERS |= {"x", "f"}
 _WORDS = sorted({*EAR_WORDS, *KIND_WORDS, *MASKED_WORDS, *LEVEL_WORDS, *_FILLERS}, key=len, reverse=True)
 _WORD = re.compile("|".join(_WORDS))
 _FREQUENCY = re.compile(r"(\d*[.,]?\d+)[\s_(]*(khz|hz|k(?!l))?")
@@ -44,7 +32,7 @@ _NHANES = re.compile(r"auxu(500|1k(?=1)|[23468]k)1?([rl])")
 
 # In order of preference, where a table has several.
 ROLES = {
-    "listener": "listener listenerid id patientid subjectid participantid personid clientid seqn patid pid "
+    "listener": "listener listenerid patientid subjectid participantid personid clientid id seqn patid pid "
     "patient subject participant person client proband probandid patientnr patnr patientennummer patientenid "
     "patientno patientnumber mrn recordid studyid caseid case vp code name",
     "date": "date testdate examdate visitdate dateoftest audiogramdate datum messdatum untersuchungsdatum "
@@ -59,17 +47,8 @@ ROLES = {
     "transducer": "transducer wandler",
 }
 KIND_COLUMNS = {"conduction", "conductiontype", "type", "kind", "test", "testtype", "measure", "measurement"}
-KIND_COLUMNS |= {
-    "mode",
-    "condition",
-    "pathway",
-    "route",
-    "transducertype",
-    "leitung",
-    "messung",
-    "art",
-    "typ",
-}
+KIND_COLUMNS |= {"mode", "condition", "pathway", "route", "transducertype", "leitung", "messung"}
+KIND_COLUMNS |= {"art", "typ"}
 # fmt: off
 AUDIOMETRIC_HZ = {
     125, 160, 200, 250, 315, 375, 400, 500, 630, 750, 800, 1000, 1250, 1500, 1600, 2000, 2500, 3000, 3150,

@@ -82,13 +82,13 @@ def oldenburg_points(folder: Path) -> Iterator[Point]:
             continue
         listener, date = str(visit.clientid), visit.date or ""
         kind = line.transducertype if line.type == "htl" else f"{line.transducertype} {line.type}"
-        age = f"{int(date[:4]) - born[listener]:g}" if listener in born and date[:4].isdigit() else None
+        age = f"{int(date[:4]) - born[listener]:g}" if listener in born and date[:4].isdecimal() else None
         measured = on_line.pop(line.audiogramlineid, [])
         for level in measured + (_unheard(measured) if kind == "ac" else []):
             where = (listener, date, line.side, kind, level.frequency)
             yield Point(*where, level.level, level.status, line.masking, line.reference, age)
     for orphans in on_line.values():  # passed on, to be counted as left out
-        yield from (Point("", "", "", "air", level.frequency, level.level) for level in orphans)
+        yield from (Point("", "", "", "air", one.frequency, one.level, "of no audiogram") for one in orphans)
 
 
 def _unheard(measured: list[_Level]) -> list[_Level]:

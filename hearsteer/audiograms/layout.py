@@ -13,7 +13,7 @@ logger = logging.getLogger("hearsteer")
 _LOOKS_LIKE_A_FREQUENCY = re.compile(
     r"(?<!\d)(250|500|[12468]000|[12468]\s?k(hz)?)(?![\da-gi-z])", re.IGNORECASE
 )
-_LOOKS_LIKE_AN_ID = re.compile(r"(^|[\W_])(id|nr|no|number|code|name)($|[\W_])|nummer$|^$", re.IGNORECASE)
+_LOOKS_LIKE_AN_ID = re.compile(r"(^|[\W_])(id|nr|no|number|code|name)($|[\W_])|nummer$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,10 @@ class Layout:
     def others(self) -> list[int]:
         used = {*self.roles.values(), *self.levels}
         return [place for place, name in enumerate(self.names) if name and place not in used]
+
+    @property
+    def ear_by_row(self) -> bool:
+        return "ear" in self.roles and any(heading.ear is None for heading in self.levels.values())
 
 
 def find_layout(table: Table, listener_column: str | None = None) -> Layout:
@@ -48,29 +52,51 @@ def find_layout(table: Table, listener_column: str | None = None) -> Layout:
         )
     _refuse_twins(table, names, levels)
 
-    if listener_column:
-        keys = list(map(column_key, names))
-        if column_key(listener_column) not in keys:
-            raise InputError(
-                f"{table.source} has no column '{listener_column}'. {suggest(listener_column, names)}"
-            )
-        roles["listener"] = keys.index(column_key(listener_column))
-    elif "listener" not in roles:
-        free = [place for place in range(len(names)) if place not in (*roles.values(), *levels)]
-        likely = [
-            place for place in free if _LOOKS_LIKE_AN_ID.search(names[place]) and (names[place] or not place)
-        ]
-        if likely:
-            roles["listener"] = max(likely, key=lambda place: bool(names[place]))
     if "ear" not in roles and not any(heading.ear for heading in levels.values()):
         sided = [place for place in Layout(names, roles, levels).others if _holds_ears(table, place)]
         roles |= {"ear": sided[0]} if sided else {}
+    if (listener := _listener_place(table, Layout(names, roles, levels), listener_column)) is not None:
+        roles["listener"] = listener
     layout = Layout(names, roles, levels)
     unread = [names[place] for place in layout.others if _LOOKS_LIKE_A_FREQUENCY.search(names[place])]
     if unread and not any(map(headers.is_nhanes, names)):
         more = f" and {len(unread) - 4} more" if len(unread) > 4 else ""
         logger.warning(f"{table.source}: not read as thresholds: the columns {', '.join(unread[:4])}{more}.")
     return layout
+
+
+def _listener_place(table: Table, layout: Layout, given: str | None) -> int | None:
+    """Never a column that only numbers the rows, which would make two people of one person's ears."""
+    names, long = layout.names, "frequency" in layout.roles
+    if given:
+        keys = list(map(column_key, names))
+        if column_key(given) not in keys:
+            raise InputError(f"{table.source} has no column '{given}'. {suggest(given, names)}")
+        return keys.index(column_key(given))
+
+    def repeats(place: int) -> bool:
+        filled = [row[place] for row in table.rows if row[place]]
+        return len(set(filled)) < len(filled) or len(filled) < 2
+
+    several_rows_each = long or layout.ear_by_row
+    if (place := layout.roles.get("listener")) is not None:
+        rivals = [other for other in layout.others if headers.find_role([names[other]], "listener") == 0]
+        if (
+            several_rows_each
+            and not repeats(place)
+            and (rival := next(filter(repeats, rivals), None)) is not None
+        ):
+            raise InputError(
+                f"{table.source}: '{names[place]}' differs in every row, while '{names[rival]}' repeats. "
+                "Say which of them is the listener, with --listener-column."
+            )
+        return place
+    likely = [
+        one for one in layout.others if _LOOKS_LIKE_AN_ID.search(names[one]) and (not long or repeats(one))
+    ]
+    if not names[0] and (not several_rows_each or repeats(0)):
+        likely.append(0)
+    return next(iter(likely), None)
 
 
 def _holds_ears(table: Table, place: int) -> bool:

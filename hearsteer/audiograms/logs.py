@@ -1,13 +1,10 @@
 """Audiograms that were measured in our own booth."""
 
-import logging
 from collections.abc import Iterator
 from pathlib import Path
 
 from hearsteer.audiograms.points import Point
 from hearsteer.results.answers import open_log
-
-logger = logging.getLogger("hearsteer")
 
 
 def log_points(path: Path, notes: list[tuple[str, str, str]]) -> Iterator[Point]:
@@ -25,15 +22,10 @@ def log_points(path: Path, notes: list[tuple[str, str, str]]) -> Iterator[Point]
             "some thresholds need masking, so the poorer ear may be worse than shown.": any(
                 point.needs_masking for point in audiogram.points
             ),
+            "the booth reached its limit without a response. Averages, fits and predictions take that as "
+            "120 dB HL, which may overstate the loss.": any(point.no_response for point in audiogram.points),
         }
-        for note in filter(applies.get, applies):
-            logger.warning(f"{path}: {note}")
-            notes.append((header.listener.strip(), header.started[:19], note))
-        if limits := [point.level_db_hl for point in audiogram.points if point.no_response]:
-            logger.warning(
-                f"{path}: the booth stopped as low as {min(limits):.0f} dB HL without a response. Averages, "
-                "fits and predictions take that as 120 dB HL, which may overstate the loss."
-            )
+        notes += [(header.listener.strip(), header.started[:19], note) for note in applies if applies[note]]
         for point in audiogram.points:
             status = "no response" if point.no_response else ""
             status = status if audiogram.reliable else "too many false alarms"

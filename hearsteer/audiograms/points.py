@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from hearsteer.tables import Table
+from hearsteer.tables import Table, gc_paused
 
 
 class Point(NamedTuple):
@@ -20,6 +20,7 @@ class Point(NamedTuple):
     age: object = None
 
 
+@gc_paused()
 def points_table(path: Path, points: Iterable[Point]) -> Table:
     rows = [["" if value is None else str(value).strip() for value in point] for point in points]
     columns = list(Point._fields)

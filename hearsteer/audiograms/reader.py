@@ -2,7 +2,7 @@
 
 import logging
 import os
-import struct
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +16,7 @@ from hearsteer.audiograms.visits import choose_visits
 from hearsteer.audiograms.xml_files import xml_points
 from hearsteer.tables import Table, read_table, table_from_frame, within_limit
 from runner.errors import InputError, require
+from runner.progress import progress
 
 logger = logging.getLogger("hearsteer")
 MOST_REASONS_SHOWN = 8
@@ -39,7 +40,7 @@ def read_audiograms(
     items = [one for item in given for one in _sources(item)]
     once = {item.resolve() if isinstance(item, Path) else id(item): item for item in items}
     notes: list[tuple[str, str, str]] = []
-    tables = [_table(item, sheet, notes) for item in once.values()]
+    tables = [_table(item, sheet, notes) for item in progress(once.values(), label="Audiograms")]
     if not tables:
         raise InputError("No file of audiograms was given.")
     audiograms = choose_visits(
@@ -53,7 +54,10 @@ def read_audiograms(
         raise InputError(f"{name} holds no audiogram." + f" Left out: {'; '.join(reasons)}." * bool(reasons))
     if reasons:
         logger.warning(f"{name}: {audiograms.left_out.total():,} left out: {'; '.join(reasons)}.")
-    return replace(audiograms, notes=notes)
+    audiograms = replace(audiograms, notes=notes)
+    for warning in audiograms.warnings():
+        logger.warning(warning)
+    return audiograms
 
 
 def _sources(item: Any) -> list[Any]:
@@ -91,9 +95,11 @@ def _table(item: Any, sheet: str | None, notes: list[tuple[str, str, str]]) -> T
 
 
 def _transport_table(path: Path) -> Table:
+    pandas = require("pandas", "analysis")
     try:
-        frame = require("pandas", "analysis").read_sas(path, format="xport")
-    except (ValueError, KeyError, TypeError, StopIteration, struct.error) as error:
+        with warnings.catch_warnings(action="error", category=UserWarning):  # pandas only warns of a cut file
+            frame = pandas.read_sas(path, format="xport", encoding="utf-8")
+    except Exception as error:  # damage raises a dozen kinds, and each means the same here
         raise InputError(f"{path} could not be read as a SAS transport file: {error}") from None
     if any(map(headers.is_nhanes, frame.columns)):
         frame = frame[[name for name in frame if headers.is_nhanes(name) or not name.startswith("AU")]]

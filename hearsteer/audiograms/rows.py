@@ -14,7 +14,7 @@ from hearsteer.audiograms import headers
 from hearsteer.audiograms.collection import EARS, KINDS
 from hearsteer.audiograms.headers import letters
 from hearsteer.audiograms.layout import Layout, is_kind_column, kind_of
-from hearsteer.tables import MISSING, NO, YES, Table, is_summary
+from hearsteer.tables import MISSING, NO, YES, Table, summary_rows
 
 logger = logging.getLogger("hearsteer")
 AIR, BONE, AIDED, UNSPECIFIED = *map(KINDS.index, ("air", "bone", "aided")), EARS.index("unspecified")
@@ -30,12 +30,9 @@ class Rows:
         self.kept, self.left_out = np.ones(count, bool), Counter[str]()
         self.dates = self._texts("date")
         self.listeners = self._texts("listener")
-        if "listener" in layout.roles:
-            self.leave_out(np.array([not name for name in self.listeners], bool), "no listener is named")
-            summary = list(map(is_summary, self.listeners))
-            self.leave_out(np.array(summary, bool), "a summary, such as the mean")
+        self.leave_out(summary_rows(self.listeners), "a summary, such as the mean")
         self.ears = np.full(count, UNSPECIFIED)
-        if any(heading.ear is None for heading in layout.levels.values()) and "ear" in layout.roles:
+        if layout.ear_by_row:
             self.ears = self._read("ear", _ear, "the ear is '{}', and neither right nor left")
         self.kind_columns = [place for place in layout.others if self._says_kind(place)]
         self.kinds = self._kinds()
@@ -48,6 +45,16 @@ class Rows:
             self.frequencies_hz = self._read(
                 "frequency", headers.frequency_in_cell, "'{}' is no frequency", float
             )
+        if "listener" in layout.roles:
+            self._leave_out_nameless()
+        if layout.ear_by_row:
+            self._join_ears_of_a_day()
+        if self.silent.any() and len({(one.ear, one.kind or "air") for one in layout.levels.values()}) > 1:
+            column = layout.names[layout.roles.get("no_response", layout.roles.get("status", 0))]
+            problem = (
+                "it is unclear which of this row's levels drew no response. Write NR in that level's cell"
+            )
+            raise table.error(int(self.silent.argmax()), column, problem)
 
     def leave_out(self, rows: NDArray, reason: str) -> None:
         if count := int((rows & self.kept).sum()):
@@ -83,6 +90,30 @@ class Rows:
                 f"{again:,}."
             )
         return audiograms, first_rows
+
+    def _leave_out_nameless(self) -> None:
+        """A name written once over several rows would leave its listener with one ear, or one level."""
+        nameless = np.array([not name for name in self.listeners], bool)
+        part_of_one = (self.ears != UNSPECIFIED) | (self.frequencies_hz > 0) | (self.kinds != AIR)
+        for row in np.flatnonzero(nameless & self.kept & part_of_one).tolist():
+            if any(self.table.rows[row][place] for place in self.layout.levels):
+                column = self.layout.names[self.layout.roles["listener"]]
+                raise self.table.error(row, column, "it is empty. Name the listener in every row")
+        self.leave_out(nameless, "no listener is named")
+
+    def _join_ears_of_a_day(self) -> None:
+        """Where each ear has its own time of day, the day alone tells the visits apart."""
+        day_of = {date: re.sub(r"[ T]\d\d?:\d\d.*", "", date) for date in set(self.dates)}
+        if all(date == day for date, day in day_of.items()):
+            return
+
+        def both_ears_share(dates: list[str]) -> bool:
+            ears = set(zip(self.listeners, dates, self.ears.tolist(), strict=True))
+            return len({ear[:2] for ear in ears}) < len(ears)
+
+        days = [day_of[date] for date in self.dates]
+        if both_ears_share(days) and not both_ears_share(self.dates):
+            self.dates = days
 
     def _name_listeners(self, measurements: list[tuple], long: bool) -> None:
         repeats = len(measurements) - len(set(measurements))

@@ -1,5 +1,6 @@
 """Audiograms from a table, wide or long. Every other format is first made into such a table."""
 
+import itertools
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -10,12 +11,13 @@ from hearsteer.audiograms import cells, headers
 from hearsteer.audiograms.collection import EARS, KINDS, NO_RESPONSE_DB, Audiograms
 from hearsteer.audiograms.layout import find_layout
 from hearsteer.audiograms.rows import AIR, Rows
-from hearsteer.tables import Table
+from hearsteer.tables import Table, gc_paused
 from runner.errors import InputError
 
-MOST_FREQUENCIES = 200
+MOST_FREQUENCIES, MOST_LEVELS = 200, 60_000_000
 
 
+@gc_paused()
 def from_table(table: Table, codes: Mapping[str, str], listener_column: str | None = None) -> Audiograms:
     layout = find_layout(table, listener_column)
     rows = Rows(table, layout)
@@ -28,33 +30,8 @@ def from_table(table: Table, codes: Mapping[str, str], listener_column: str | No
     if "frequency" in layout.roles:
         _refuse_many_repeats(rows, audiogram)
 
-    named_hz = {heading.frequency_hz for heading in layout.levels.values() if heading.frequency_hz}
-    frequencies = np.unique(list(named_hz) or rows.frequencies_hz[rows.kept]).astype(float)
-    if len(frequencies) > MOST_FREQUENCIES:
-        raise InputError(f"{table.source} has more than {MOST_FREQUENCIES} different frequencies.")
-    shape = (len(first_rows), len(EARS), len(frequencies))
-    found, given = {"air": np.full(shape, np.nan)}, 0
-    unheard = np.full(shape, np.nan)
-    for masked in (False, True):  # the later wins
-        for place, heading in layout.levels.items():
-            use = rows.kept & ~np.isnan(levels[place]) & ((rows.masked | heading.masked) == masked)
-            ears = np.full(len(use), EARS.index(heading.ear)) if heading.ear else rows.ears
-            column = np.searchsorted(frequencies, rows.frequencies_hz + (heading.frequency_hz or 0))
-            kinds = _kinds(rows, heading)
-            for kind in np.unique(kinds[use]):
-                if KINDS[kind] not in found:
-                    found[KINDS[kind]] = np.full(shape, np.nan)
-                these = use & (kinds == kind)
-                found[KINDS[kind]][audiogram[these], ears[these], column[these]] = levels[place][these]
-            if (marked := np.flatnonzero(use & (kinds == AIR) & np.isinf(levels[place]))).size:
-                texts = [table.rows[row][place] for row in marked.tolist()]
-                named = {text: meanings.unheard_level(text) for text in set(texts)}
-                unheard[audiogram[marked], ears[marked], column[marked]] = [named[text] for text in texts]
-            given += int(use.sum())
-    replaced = given - sum(int((~np.isnan(values)).sum()) for values in found.values())
-    if replaced and "frequency" in layout.roles:
-        rows.left_out["replaced by a masked or later level at the same frequency"] += replaced
-
+    frequencies = _frequencies(rows, len(first_rows))
+    found, unheard = _placed(rows, levels, meanings, audiogram, frequencies)
     silent = {kind: np.isinf(values) for kind, values in found.items()}
     for kind, values in found.items():
         values[silent[kind]] = NO_RESPONSE_DB
@@ -69,6 +46,44 @@ def from_table(table: Table, codes: Mapping[str, str], listener_column: str | No
     )
     listeners, dates = [rows.listeners[row] for row in first_rows], [rows.dates[row] for row in first_rows]
     return Audiograms(listeners, dates, frequencies, found, silent, details, rows.left_out, lowest)
+
+
+def _frequencies(rows: Rows, audiograms: int) -> NDArray:
+    named_hz = {heading.frequency_hz for heading in rows.layout.levels.values() if heading.frequency_hz}
+    frequencies = np.unique(list(named_hz) or rows.frequencies_hz[rows.kept]).astype(float)
+    if len(frequencies) > MOST_FREQUENCIES or audiograms * len(EARS) * len(frequencies) > MOST_LEVELS:
+        raise InputError(
+            f"{rows.table.source} has {audiograms:,} audiograms on {len(frequencies):,} frequencies. The "
+            f"limit is {MOST_FREQUENCIES} frequencies, and {MOST_LEVELS // len(EARS):,} for the product."
+        )
+    return frequencies
+
+
+def _placed(
+    rows: Rows, levels: dict[int, NDArray], codes: cells.Codes, audiogram: NDArray, frequencies: NDArray
+) -> tuple[dict[str, NDArray], NDArray]:
+    """Each kind's levels, shaped (audiogram, ear, frequency), and the air levels that went unheard."""
+    shape = (audiogram[rows.kept].max(initial=-1) + 1, len(EARS), len(frequencies))
+    found, unheard, given = {"air": np.full(shape, np.nan)}, np.full(shape, np.nan), 0
+    for masked, (place, heading) in itertools.product((False, True), rows.layout.levels.items()):
+        use = rows.kept & ~np.isnan(levels[place]) & ((rows.masked | heading.masked) == masked)
+        ears = np.full(len(use), EARS.index(heading.ear)) if heading.ear else rows.ears
+        column = np.searchsorted(frequencies, rows.frequencies_hz + (heading.frequency_hz or 0))
+        kinds = _kinds(rows, heading)
+        for kind in np.unique(kinds[use]):
+            if KINDS[kind] not in found:
+                found[KINDS[kind]] = np.full(shape, np.nan)
+            these = use & (kinds == kind)  # the later wins, and the masked come last
+            found[KINDS[kind]][audiogram[these], ears[these], column[these]] = levels[place][these]
+        marked = np.flatnonzero(use & (kinds == AIR) & np.isinf(levels[place]))
+        texts = [rows.table.rows[row][place] for row in marked.tolist()]
+        named = {text: codes.unheard_level(text) for text in set(texts)}
+        unheard[audiogram[marked], ears[marked], column[marked]] = [named[text] for text in texts]
+        given += int(use.sum())
+    replaced = given - sum(int((~np.isnan(values)).sum()) for values in found.values())
+    if replaced and "frequency" in rows.layout.roles:
+        rows.left_out["replaced by a masked or later level at the same frequency"] += replaced
+    return found, unheard
 
 
 def _refuse_many_repeats(rows: Rows, audiogram: NDArray) -> None:

@@ -10,6 +10,7 @@ from hearsteer.tables import parse_number
 from runner.errors import InputError, suggest
 
 VISITS = ("all", "first", "last")
+_MONTH = re.compile(r"\d\d?\.(19|20)\d\d")
 
 
 def choose_visits(audiograms: Audiograms, visit: str) -> Audiograms:
@@ -23,7 +24,9 @@ def choose_visits(audiograms: Audiograms, visit: str) -> Audiograms:
         rows_of.setdefault(listener, []).append(row)
     for listener, rows in rows_of.items():
         if len(dates := {audiograms.dates[row] for row in rows}) > 1:
-            order = {date: _order(date, listener) for date in dates}
+            # Visits are numbered or dated. A month such as 03.2024 only looks like a number.
+            numbered = all(parse_number(date) is not None and not _MONTH.fullmatch(date) for date in dates)
+            order = {date: parse_number(date) or 0 if numbered else _moment(date, listener) for date in dates}
             rows[:] = [row for _, row in sorted((order[audiograms.dates[row]], row) for row in rows)]
     chosen = audiograms.take(
         np.array([rows[0 if visit == "first" else -1] for rows in rows_of.values()], int)
@@ -33,14 +36,12 @@ def choose_visits(audiograms: Audiograms, visit: str) -> Audiograms:
     return chosen
 
 
-def _order(date: str, listener: str) -> float:
-    if (number := parse_number(date)) is not None:
-        return number
+def _moment(date: str, listener: str) -> float:
+    iso = date.replace("/", "-")
+    if german := re.fullmatch(r"(\d\d?)\.(\d\d?)\.(\d{4})( .*)?", date):
+        iso = f"{german[3]}-{german[2]:0>2}-{german[1]:0>2}{german[4] or ''}"
     try:
-        if re.fullmatch(r"\d\d?\.\d\d?\.\d{4}", date):
-            moment = datetime.datetime.strptime(date, "%d.%m.%Y")
-        else:
-            moment = datetime.datetime.fromisoformat(date.replace("/", "-"))
+        moment = datetime.datetime.fromisoformat(iso)
     except ValueError:
         raise InputError(
             f"The visits of '{listener}' cannot be put in order, since the date '{date}' is unclear. "

@@ -1,5 +1,6 @@
 """Noah (HIMSA) and Interacoustics Equinox exports."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,12 +12,17 @@ from runner.errors import InputError
 
 NOAH_CURVES = ("ToneThresholdAudiogram", "UncomfortableLevel")
 NOAH_IDS = ("NOAHPatientNumber", "NOAHPatientId", "NOAHPatientGUID")
-MOST_DEPTH = 50
+MOST_DEPTH, MOST_TAGS = 50, 5_000_000
 EQUINOX_ABSENT = "-2147483648"
 
 
 def xml_points(path: Path) -> Iterator[Point]:
-    root = _parse(path.read_bytes(), path)
+    content = path.read_bytes()
+    if content.count(b"<") + content.count(b"&lt;") > MOST_TAGS:  # each takes a hundred bytes of memory
+        raise InputError(
+            f"{path} is too large: the limit is {MOST_TAGS:,} tags. Export fewer patients at once."
+        )
+    root = _parse(content, path)
     if root.tag == "SaData":
         return _equinox(root, path.stem)
     if not any(_find(root, tag) is not None for tag in ("HIMSAAudiometricStandard", "PublicData")):
@@ -62,11 +68,13 @@ def _noah(root: Element, path: Path) -> Iterator[Point]:
         listener = _text(patient, *NOAH_IDS) or (f"{path.stem} {number}" if len(patients) > 1 else path.stem)
         for action in list(patient.iter("Action")) or [patient]:
             date = _text(action, "ActionDate")[:10]
-            for data in list(action.iter("PublicData")):
-                if "HIMSAAudiometricStandard" in (data.text or ""):  # held as text
-                    data.append(_parse((data.text or "").strip(), path))
-            for tag in NOAH_CURVES:
-                for curve in action.iter(tag):
+            held_as_text = [
+                _parse(text, path)
+                for data in action.iter("PublicData")
+                if "HIMSAAudiometricStandard" in (text := (data.text or "").strip())
+            ]
+            for holder, tag in itertools.product([action, *held_as_text], NOAH_CURVES):
+                for curve in holder.iter(tag):
                     yield from _noah_curve(curve, listener, date)
 
 

@@ -6,6 +6,9 @@ from typing import Any
 
 import click
 
+sheet_option = click.option(
+    "--sheet", metavar="NAME", help="Of a spreadsheet.  [default: the first that fits]"
+)
 OPTIONS = [
     click.option(
         "--code",
@@ -22,7 +25,7 @@ OPTIONS = [
         help="Which of a listener's audiograms to use.",
     ),
     click.option("--listener-column", metavar="NAME", help="If it has no usual name, such as 'id'."),
-    click.option("--sheet", metavar="NAME", help="Of a spreadsheet.  [default: the first that fits]"),
+    sheet_option,
 ]
 
 

@@ -1,6 +1,5 @@
 """Options and output for commands whose result is a table of named columns."""
 
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -10,7 +9,6 @@ from hearsteer.cli.options import OUTPUT_FILE, json_option
 from hearsteer.cli.output import print_table
 
 Columns = Mapping[str, Sequence]
-_PLAIN = re.compile(r"\w[\w.-]*")
 
 
 def table_options(command: Callable) -> Callable:
@@ -31,11 +29,15 @@ def table_options(command: Callable) -> Callable:
 
 
 def protect(inputs: Iterable[Path | None], outputs: Iterable[Path | None]) -> None:
-    """Refuse, before any work, to write over an input or twice to one file."""
+    """Refuse, before any work, to write over an input or twice to one file, or under a spreadsheet's name."""
+    from hearsteer.tables import SPREADSHEETS
+
     taken = {path.resolve() for path in inputs if path}
     for path in filter(None, outputs):
         if path.resolve() in taken:
             raise click.UsageError(f"{path} is named twice, and would be overwritten. Choose another name.")
+        if path.suffix.lower() in SPREADSHEETS:
+            raise click.UsageError(f"{path} would be no spreadsheet. Tables are written as .csv.")
         taken.add(path.resolve())
 
 
@@ -43,31 +45,16 @@ def records(columns: Columns) -> list[dict]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def columns_csv(columns: Columns, german: bool) -> str:
-    """As `csv_text` writes it, but each distinct value is formatted only once."""
-    from hearsteer.files import csv_text
-
-    def cell(value: object) -> str:
-        if isinstance(value, str) and _PLAIN.fullmatch(value):
-            return value
-        return csv_text((), [(value, None)], german)[1:-2]  # less an empty header and an empty last cell
-
-    def cells(values: Sequence) -> Iterable[str]:
-        return map({value: cell(value) for value in set(values)}.__getitem__, values)
-
-    rows = map((";" if german else ",").join, zip(*map(cells, columns.values()), strict=True))
-    return csv_text(list(columns), (), german) + "\n".join([*rows, ""])
-
-
 def write_columns(columns: Columns, file_format: str | None, out: Path | None) -> None:
     """To `out`, or else to standard output."""
-    from hearsteer.files import write_whole
+    from hearsteer.files import csv_text, write_whole
 
+    rows = zip(*columns.values(), strict=True)
     if not out and file_format in (None, "table"):
-        print_table(list(columns), zip(*columns.values(), strict=True))
+        print_table(list(columns), rows)
         return
     german = file_format == "csv-de"
-    content = columns_csv(columns, german).encode("utf-8-sig" if german else "utf-8")
+    content = csv_text(list(columns), rows, german).encode("utf-8-sig" if german else "utf-8")
     if out:
         write_whole(out, content)
     else:

@@ -19,6 +19,7 @@ from runner.errors import InputError, require, suggest
 
 logger = logging.getLogger("hearsteer")
 USUAL_PREDICTORS = ("age", "bc_pta4", "vib_pta4", "wrs_max", "ff_pta4")
+USUAL_SHARE = 0.8
 METHODS = {"search": "seven-step search", "fixed": "fixed three predictors", "logistic": "binomial logistic"}
 FEWEST_PATIENTS, MOST_PATIENTS = 10, 10_000
 FEWEST_PERMUTATIONS, MOST_PERMUTATIONS = 19, 100_000
@@ -52,6 +53,8 @@ class OutcomeFit:
 
     def frame(self, name: str = "patients") -> Any:
         """One of `tables` as a data frame."""
+        if name not in self.tables:
+            raise InputError(f"There is no table '{name}'. {suggest(name, self.tables)}")
         return require("pandas", "analysis").DataFrame(self.tables[name])
 
     def save_report(self, path: str | Path) -> None:
@@ -113,8 +116,8 @@ def fit(
 
 
 def _predictor_names(cohort: Patients, given: Sequence[str], outcome: str, method: str) -> list[str]:
-    usual = [name for name in USUAL_PREDICTORS if name in cohort and np.isfinite(cohort.values(name)).any()]
-    names = list(dict.fromkeys(map(our_name, given))) or (usual if method == "search" else PUBLISHED.names)
+    names = list(dict.fromkeys(map(our_name, given)))
+    names = names or (_usual_predictors(cohort) if method == "search" else PUBLISHED.names)
     if outcome.casefold() in map(str.casefold, names):
         raise InputError(f"'{outcome}' is the outcome, so it cannot be a predictor.")
     if method == "search" and len(names) < 2:
@@ -123,6 +126,18 @@ def _predictor_names(cohort: Patients, given: Sequence[str], outcome: str, metho
             f"{', '.join(USUAL_PREDICTORS)}, or name others with --predictor."
         )
     return names
+
+
+def _usual_predictors(cohort: Patients) -> list[str]:
+    """A column that is seldom filled would cost the fit most of its patients."""
+    filled = {name: np.isfinite(cohort.values(name)).sum() for name in USUAL_PREDICTORS if name in cohort}
+    usual = [name for name, count in filled.items() if count and count >= USUAL_SHARE * max(filled.values())]
+    for name in (name for name, count in filled.items() if count and name not in usual):
+        logger.warning(
+            f"{cohort.table.source}: only {filled[name]} of {len(cohort.names)} patients have {name}, so it "
+            "is no candidate. --predictor names the candidates."
+        )
+    return usual
 
 
 def _complete_rows(

@@ -1,5 +1,6 @@
 """A clinic's table of implant patients: its measures under our names, and those derived from them."""
 
+import itertools
 import logging
 import os
 import re
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 from hearsteer.audiograms import cells, headers
 from hearsteer.audiograms.collection import PTA4_HZ
 from hearsteer.audiograms.headers import letters
-from hearsteer.tables import Table, is_summary, read_table, table_from_frame
+from hearsteer.tables import Table, read_table, summary_rows, table_from_frame
 from runner.errors import InputError, suggest
 
 logger = logging.getLogger("hearsteer")
@@ -32,6 +33,10 @@ OTHER_NAMES = {
 _OUR_NAME = {
     other: name for name, others in OTHER_NAMES.items() for other in (letters(name), *others.split())
 }
+# Anything else in brackets, such as "(months)" or "(other ear)", may change what a column means.
+_UNIT = re.compile(
+    r"[(\[]\s*(in )?(%|percent|prozent|% correct|years?|yrs?|y|jahren?|j|a|db[ _]?(hl)?)\.?\s*[)\]]"
+)
 ROUNDING_DB = 1
 LEVELS = (cells.LOWEST_DB, cells.HIGHEST_DB)
 POSSIBLE: dict[str, tuple[float, float]] = {"age": (0, 120), "wrs_max": (0, 100), "wrs65": (0, 100)}
@@ -39,7 +44,7 @@ POSSIBLE |= {f"{curve}_{average}": LEVELS for curve in CURVES.values() for avera
 
 
 def our_name(column: str) -> str:
-    return _OUR_NAME.get(letters(re.sub(r"[(\[].*[)\]]", "", column)), column)
+    return _OUR_NAME.get(letters(_UNIT.sub("", column.casefold())), column)
 
 
 class Patients:
@@ -68,9 +73,11 @@ class Patients:
         name = our_name(name)
         known = self.measures | self.derived
         if name not in self:
-            raise InputError(
-                f"{self.table.source} has no '{name}'. {suggest(name, [*self.table.columns, *known])}"
+            rename = (
+                f"Give this name to the column that holds it, among: {', '.join(self.table.columns)[:300]}."
             )
+            advice = rename if name in OTHER_NAMES else suggest(name, [*self.table.columns, *known])
+            raise InputError(f"{self.table.source} has no '{name}'. {advice}")
         return known[name] if name in known else self._numbers(name)
 
     def scores(self, name: str) -> NDArray:
@@ -98,8 +105,7 @@ class Patients:
         lowest, highest = possible or POSSIBLE.get(name, (-np.inf, np.inf))
         for row in np.flatnonzero((values < lowest) | (values > highest)).tolist():
             raise self.table.error(row, column, f"{values[row]:g} lies outside {lowest} to {highest}")
-        if (lowest, highest) == (0, 100) and 0 < np.nanmax(values, initial=0) <= 1:
-            row = int(np.nanargmax(values))
+        for row in np.flatnonzero((values > 0) & (values <= 1) & (highest == 100)).tolist():
             raise self.table.error(row, column, f"{values[row]:g} looks like a share. Give scores in percent")
         return values
 
@@ -111,7 +117,10 @@ class Patients:
             for column, heading in zip(table.columns, headers.read_headings(table.columns), strict=True)
             if heading and heading.kind in CURVES and heading.frequency_hz in PTA4_HZ
         ]
-        implanted = self._implanted_ears() if {"right", "left"} <= {one.ear for _, one in wanted} else None
+        for (first, heading), (second, other) in itertools.combinations(wanted, 2):
+            if heading == other:
+                raise InputError(f"{table.source}: '{first}' and '{second}' mean the same. Keep one.")
+        implanted = self._implanted_ears({one.ear for _, one in wanted if one.ear})
         for column, heading in sorted(wanted, key=lambda pair: pair[1].masked):
             levels = found.setdefault(
                 f"{CURVES[str(heading.kind)]}_{heading.frequency_hz:g}", np.full(len(table.rows), np.nan)
@@ -133,11 +142,15 @@ class Patients:
                     found[f"{curve}_{average}"] = np.mean([found[f"{curve}_{hz}"] for hz in frequencies], 0)
         return found
 
-    def _implanted_ears(self) -> list[str]:
-        if (place := headers.find_role(self.table.columns, "ear")) is None:
+    def _implanted_ears(self, named: set[str]) -> list[str] | None:
+        """None where the columns of thresholds leave no choice."""
+        place = headers.find_role(self.table.columns, "ear")
+        if place is None and len(named) > 1:
             raise InputError(
                 f"{self.table.source} has both ears' thresholds. Add a column 'side' for the implant."
             )
+        if place is None or not named:
+            return None
         ears = [headers.EAR_WORDS.get(row[place].casefold(), "") for row in self.table.rows]
         if "" in ears:
             raise self.table.error(ears.index(""), self.table.columns[place], "it is neither right nor left")
@@ -166,21 +179,27 @@ def _table(source: Any, sheet: str | None) -> Table:
         return read_table(Path(source), sheet=sheet, is_header=_is_header)
     if isinstance(source, Mapping):
         cells_given = ["" if value is None else str(value) for value in source.values()]
-        return Table("The input", list(source), [cells_given], [1], place="patient")
+        # As in a table with semicolons, a comma marks decimals.
+        return Table("The input", list(source), [cells_given], [1], ";", place="patient")
     return table_from_frame(source)
 
 
 def _without_other_rows(table: Table) -> Table:
-    """A row of means would pass for a patient."""
-    units = [index == 0 and len(table.rows) > 1 and _is_units(row) for index, row in enumerate(table.rows)]
-    others = [
-        is_units or any(map(is_summary, row[:2])) for is_units, row in zip(units, table.rows, strict=True)
-    ]
-    if any(others):
+    """A row of means, named or not, would pass for a patient."""
+    others = np.zeros(len(table.rows), bool)
+    for place in range(min(2, len(table.columns))):
+        others |= summary_rows([row[place] for row in table.rows])
+    if len(table.rows) > 1:
+        others[0] |= _is_units(table.rows[0])
+    if (named := headers.find_role(table.columns, "listener")) is not None:
+        nameless = np.array([not row[named] for row in table.rows], bool)
+        others |= nameless & (not nameless.all())
+    if others.any():
         logger.warning(
-            f"{table.source}: {sum(others)} left out: a row of units, or a summary such as the mean."
+            f"{table.source}: {others.sum()} left out: a row of units, a summary such as the mean, or a row "
+            "without an ID."
         )
-    return table.select([not other for other in others])
+    return table.select(~others)
 
 
 def _is_units(row: list[str]) -> bool:

@@ -58,8 +58,17 @@ def bear_archetypes(ears: Ears, choices: Choices) -> Assignment:
     source = "the method recalled from Sanchez-Lopez et al. (2020); the details are ours"
     frequencies = [hz for measure in rule.measures.values() for hz in measure.hz]
     extras = {"probability": probability}
+    unheard = features.rest_on_no_response(ears, names)
     return Assignment(
-        "BEAR-style archetypes", "reconstructed", source, list(CORNERS), codes, frequencies, extras, remarks
+        "BEAR-style archetypes",
+        "reconstructed",
+        source,
+        list(CORNERS),
+        codes,
+        frequencies,
+        extras,
+        remarks,
+        unheard=unheard,
     )
 
 

@@ -25,6 +25,7 @@ class Assignment:
     grades: int = 0  # so many of the first classes are in order of severity
     # Labels of the codes from -3 downwards, which no response left open. None if no bounds were tried.
     unsettled: list[str] | None = None
+    unheard: NDArray | None = None  # of a fitted framework: the ears whose features rest on no response
 
     @property
     def special(self) -> dict[int, str]:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from hearsteer.audiograms.collection import Audiograms
 from hearsteer.profiles import plots
 from hearsteer.profiles.assignment import Assignment
+from hearsteer.profiles.bounds import marked_profiles
 from hearsteer.profiles.frameworks import Assigned, cautions
 from hearsteer.reporting.columns import MOST_ROWS, add_table
 from hearsteer.reporting.page import Page
@@ -54,6 +55,6 @@ def assignment_page(audiograms: Audiograms, assigned: Assigned) -> Page:
         del columns["date"]
     for own, assignment in assigned.values():
         other_ear = "" if (own.sides == ears.sides).all() else ", own choice of ear"
-        columns[assignment.title + other_ear] = assignment.profiles.tolist()
+        columns[assignment.title + other_ear] = marked_profiles(assignment, own)
     add_table(page, columns)
     return page

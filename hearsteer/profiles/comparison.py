@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hearsteer.audiograms.collection import Audiograms, Ears
+from hearsteer.audiograms.collection import Audiograms, Ears, some_names
 from hearsteer.audiograms.visits import choose_visits
 from hearsteer.profiles import experiments, statistics
 from hearsteer.profiles.assignment import INSUFFICIENT_CODE, Assignment
-from hearsteer.profiles.features import feature_matrix, principal_axes, z_scores
+from hearsteer.profiles.bounds import with_no_response
+from hearsteer.profiles.features import feature_matrix, principal_axes, rest_on_no_response, z_scores
 from hearsteer.profiles.frameworks import Choices, assign_all, cautions
 from hearsteer.profiles.scores import MEASURES, Scorer
 from hearsteer.profiles.standard import bisgaard
@@ -43,6 +44,13 @@ class Comparison:
     tables: dict[str, dict[str, Sequence]]
     left_out: Counter[str]
     cautions: list[str]
+
+    @property
+    def no_response_warning(self) -> str:
+        """Empty if nobody is concerned."""
+        whose = self.tables["no_response"]["listener"]
+        said = f"For {len(whose):,} of {len(self.x):,} people, the scores take no response as 120 dB HL"
+        return f"{said}: {some_names(whose)}. The table no_response has all of them." if whose else ""
 
     @functools.cached_property
     def mapped(self) -> NDArray:
@@ -102,6 +110,11 @@ def compare_frameworks(
     )
     for reason, count in (left_out - before).items():
         logger.warning(f"Left out of the comparison: {count:,} × {reason}.")
+    unheard = [
+        rest_on_no_response(ears, names),
+        *(with_no_response(one, own) for own, one in assigned.values()),
+    ]
+    at_ceiling = ears.take(kept[np.any(unheard, 0)[kept]]).listeners
     ears, x, seed = ears.take(kept), z_scores(x[kept]) if scale else x[kept], choices.seed
     if not np.ptp(x, 0).any():
         raise InputError("The features are the same for everybody.")
@@ -123,19 +136,12 @@ def compare_frameworks(
         "cross_table": statistics.cross_table(assignments),
     }
     columns = {name: as_columns(rows) for name, rows in tables.items()}
-    return Comparison(
-        ears,
-        names,
-        x,
-        scale,
-        size,
-        seed,
-        assignments,
-        drawn[:, 0],
-        columns,
-        left_out,
-        audiograms.warnings() + cautions(assigned),
-    )
+    columns["no_response"] = {"listener": at_ceiling}
+    said = audiograms.warnings() + cautions(assigned)
+    result = Comparison(ears, names, x, scale, size, seed, assignments, drawn[:, 0], columns, left_out, said)
+    if at_ceiling:
+        logger.warning(result.no_response_warning)
+    return result
 
 
 def _need_people(kept: NDArray, who: str) -> None:

@@ -32,6 +32,8 @@ def comparison_page(result: Comparison) -> Page:
             "frameworks that merely slice the audiogram. To see what else they separate, name other "
             "features with --feature."
         )
+    if result.no_response_warning:
+        page.warning(result.no_response_warning)
     add_frameworks(page, result.assignments)
     _scores(page, result)
     if len(result.assignments) > 1:

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hearsteer.audiograms.collection import KINDS, PTA4_HZ, Ears, mean_of_tested
+from hearsteer.audiograms.collection import KINDS, PTA4_HZ, Ears, pta4
 from hearsteer.audiograms.headers import letters
 from hearsteer.profiles.standard import bisgaard
 from runner.errors import InputError, suggest
@@ -19,18 +20,15 @@ _SUPRATHRESHOLD = re.compile(
 )
 
 
-def _pta4(ears: Ears, kind: str) -> NDArray:
-    """Bone conduction and discomfort stop far below 120 dB, so no response counts as unknown there."""
-    unknown = ears.no_response_at(PTA4_HZ, kind) & (kind != "air")
-    levels = np.where(unknown, np.nan, ears.at(PTA4_HZ, kind))
-    return np.where(np.isfinite(levels).sum(1) >= 3, mean_of_tested(levels), np.nan)
+def _levels(ears: Ears, kind: str, frequencies_hz: Sequence[float] = PTA4_HZ) -> NDArray:
+    """Other kinds than air stop far below 120 dB, so no response counts as unknown there."""
+    unknown = ears.no_response_at(frequencies_hz, kind) & (kind != "air")
+    return np.where(unknown, np.nan, ears.at(frequencies_hz, kind))
 
 
 def _asymmetry(ears: Ears) -> NDArray:
-    right, left = (
-        _pta4(Ears(ears.audiograms, ears.rows, np.full(len(ears), side)), "air") for side in (0, 1)
-    )
-    return np.abs(right - left)
+    levels = ears.audiograms.at(PTA4_HZ)[ears.rows]
+    return np.abs(pta4(levels[:, 0] - levels[:, 1]))
 
 
 def _bisgaard_rank(ears: Ears) -> NDArray:
@@ -38,12 +36,13 @@ def _bisgaard_rank(ears: Ears) -> NDArray:
     return np.array([*(BISGAARD_BY_PTA.index(name) + 1 for name in shapes.classes), np.nan])[shapes.codes]
 
 
+# Differences are taken at each frequency, since means over different frequencies differ by the slope alone.
 DERIVED: dict[str, Callable[[Ears], NDArray]] = {
-    "air_pta4": lambda ears: _pta4(ears, "air"),
-    "bone_pta4": lambda ears: _pta4(ears, "bone"),
-    "air_bone_gap": lambda ears: _pta4(ears, "air") - _pta4(ears, "bone"),
+    "air_pta4": lambda ears: pta4(_levels(ears, "air")),
+    "bone_pta4": lambda ears: pta4(_levels(ears, "bone")),
+    "air_bone_gap": lambda ears: pta4(_levels(ears, "air") - _levels(ears, "bone")),
     "asymmetry": _asymmetry,
-    "discomfort_pta4": lambda ears: _pta4(ears, "discomfort"),
+    "discomfort_pta4": lambda ears: pta4(_levels(ears, "discomfort")),
     "bisgaard_rank": _bisgaard_rank,
 }
 
@@ -58,9 +57,20 @@ def feature(ears: Ears, name: str) -> NDArray | None:
     if name in DERIVED:
         return DERIVED[name](ears)
     if kind in KINDS and re.fullmatch(r"\d+(\.\d+)?", hz):
-        return ears.at([float(hz)], kind)[:, 0]
+        return _levels(ears, kind, [float(hz)])[:, 0]
     details = ears.audiograms.details
     return details.numbers(name, missing_ok=True)[ears.rows] if name in details else None
+
+
+def rest_on_no_response(ears: Ears, names: Sequence[str]) -> NDArray:
+    """The ears for which one of these features would differ, had a tone that went unheard been heard."""
+    audiograms, differ = ears.audiograms, np.zeros(len(ears), bool)
+    lowered = np.where(audiograms.no_response["air"], 0, audiograms.levels["air"])
+    other = replace(ears, audiograms=replace(audiograms, levels=audiograms.levels | {"air": lowered}))
+    for name in names if audiograms.no_response["air"].any() else ():
+        if (values := feature(ears, name)) is not None:
+            differ |= np.isfinite(values) & (values != feature(other, name))
+    return differ
 
 
 def expand(ears: Ears, names: Sequence[str]) -> list[str]:

@@ -1,6 +1,5 @@
 """The frameworks by name, and their results as one table."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,14 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from hearsteer.audiograms.collection import PTA4_HZ, Audiograms, Ears, mean_of_tested
+from hearsteer.audiograms.collection import PTA4_HZ, Audiograms, Ears, pta4, some_names
 from hearsteer.profiles.assignment import INSUFFICIENT_CODE, UNIDENTIFIED_CODE, Assignment
-from hearsteer.profiles.bounds import BothEnds, taken_as_ceiling
+from hearsteer.profiles.bounds import BothEnds, taken_as_ceiling, with_no_response
 from hearsteer.profiles.rules import our_rules, read_rules
 from hearsteer.profiles.standard import bisgaard, extend_who
 from runner.errors import InputError, suggest
 
-logger = logging.getLogger("hearsteer")
 RULES = ("baseline", "bisgaard", "who", "warhics", "audiometric", "general", "bear")
 FITTED = ("hearing4all", "bear-archetypes")
 EFFORTS = ("quick", "paper")
@@ -49,6 +47,8 @@ def assign_all(audiograms: Audiograms, frameworks: str | Sequence[str], choices:
     groups = {"rules": by_rule, "all": [*by_rule, "hearing4all"]}
     wanted = [frameworks] if isinstance(frameworks, str) else frameworks
     names = list(dict.fromkeys(name for word in wanted for name in groups.get(word.lower(), [word.lower()])))
+    if not names:
+        raise InputError("No framework was named.")
     for name in set(names) - {*by_rule, *FITTED}:
         raise InputError(f"There is no framework '{name}'. {suggest(name, [*by_rule, *FITTED, *groups])}")
     if (choices.model or choices.save) and ("hearing4all" not in names or (choices.model and choices.save)):
@@ -68,8 +68,8 @@ def assign_all(audiograms: Audiograms, frameworks: str | Sequence[str], choices:
         elif name == "hearing4all":
             from hearsteer.profiles.hearing4all import hearing4all
 
-            ears = audiograms.ears(choices.ear or "worse")
-            assignment = hearing4all(ears, choices)
+            ends = BothEnds(audiograms, choices.ear or "worse")
+            ears, assignment = ends.ears, hearing4all(ends, choices)
         else:
             from hearsteer.profiles.archetypes import bear_archetypes
 
@@ -87,7 +87,7 @@ def assignment_table(assigned: Assigned) -> dict[str, Sequence]:
             values += part.get(name) or [None] * len(part["listener"])
     if not any(columns["date"]):
         del columns["date"]
-    return {**columns}
+    return dict(columns)
 
 
 def _columns(ears: Ears, assignment: Assignment) -> dict[str, list]:
@@ -99,8 +99,8 @@ def _columns(ears: Ears, assignment: Assignment) -> dict[str, list]:
         "framework": [assignment.title] * len(ears),
         "profile": assignment.profiles.tolist(),
         "status": [assignment.status] * len(ears),
-        "pta4": mean_of_tested(ears.at(PTA4_HZ)).tolist(),
-        "no_response": ears.no_response_at(frequencies).any(1).tolist(),
+        "pta4": pta4(ears.at(PTA4_HZ)).tolist(),
+        "no_response": with_no_response(assignment, ears).tolist(),
         "untested_hz": _untested(np.isnan(ears.at(frequencies)), frequencies),
         **{name: values.tolist() for name, values in assignment.extras.items()},
     }
@@ -115,14 +115,16 @@ def _untested(lacking: np.ndarray, frequencies: Sequence[float]) -> list[str]:
 
 def cautions(assigned: Assigned) -> list[str]:
     """What a reader of the profiles should know, framework by framework."""
-    lines = []
+    lines, at_ceiling = [], []
     for ears, assignment in assigned.values():
         classed = assignment.codes != INSUFFICIENT_CODE
         lacking = np.isnan(ears.at(assignment.frequencies_hz))[classed].any(1).sum()
+        taken = taken_as_ceiling(assignment, ears)
+        at_ceiling += ears.take(taken).listeners
         counts = {
             "could not be classed for lack of data": (~classed).sum(),
             "lacked a frequency that the rule names, which was passed over": lacking,
-            "had no response somewhere, taken as 120 dB HL": taken_as_ceiling(assignment, ears).sum(),
+            "had no response somewhere, taken as 120 dB HL": taken.sum(),
             "got no single profile, since a threshold lies somewhere above the highest level tested": (
                 assignment.codes < UNIDENTIFIED_CODE
             ).sum(),
@@ -131,4 +133,16 @@ def cautions(assigned: Assigned) -> list[str]:
         if said:
             lines.append(f"{assignment.title}: of {len(ears):,} ear{'s' * (len(ears) != 1)}, {said}.")
         lines += [f"{assignment.title}: {remark}" for remark in assignment.remarks]
-    return lines
+    if at_ceiling:
+        lines.append(f"Profiles that rest on no response taken as 120 dB HL: {some_names(at_ceiling)}.")
+    return lines + _lone_ears(next(iter(assigned.values()))[0].audiograms)
+
+
+def _lone_ears(audiograms: Audiograms) -> list[str]:
+    """Among people with two ears, since the other ear may be the better."""
+    tested = np.isfinite(audiograms.levels["air"][:, :2]).any(-1)
+    lone = np.flatnonzero(tested.sum(1) == 1).tolist()
+    if not lone or not tested.any(0).all():
+        return []
+    whose = some_names(audiograms.listeners[row] for row in lone)
+    return [f"Only one ear was tested, which counts as both the better and the worse: {whose}."]

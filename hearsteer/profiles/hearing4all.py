@@ -14,6 +14,7 @@ from hearsteer.audiograms.collection import Ears
 from hearsteer.parallel import parallel_map
 from hearsteer.profiles import features, forests
 from hearsteer.profiles.assignment import Assignment
+from hearsteer.profiles.bounds import BothEnds
 from hearsteer.profiles.frameworks import Choices
 from hearsteer.profiles.hearing4all_model import (
     CONFIDENT_ABOVE,
@@ -41,14 +42,15 @@ class Effort:
 EFFORTS = {"quick": Effort(10, 2, 2, 50, False, 1500), "paper": Effort(1000, 20, 20, 500, True, 10_000)}
 
 
-def hearing4all(ears: Ears, choices: Choices) -> Assignment:
-    if choices.model:
-        model = choices.model
-        return (model if isinstance(model, Hearing4allModel) else load_model(model)).assign(ears)
-    assignment, model = fit_pipeline(ears, choices, classifier=bool(choices.save))
+def hearing4all(ends: BothEnds, choices: Choices) -> Assignment:
+    if model := choices.model:
+        model = model if isinstance(model, Hearing4allModel) else load_model(model)
+        model.check_features(ends.ears)
+        return ends.assign(model.assign)
+    assignment, model = fit_pipeline(ends.ears, choices, classifier=bool(choices.save))
     if choices.save:
         model.save(choices.save)
-    return assignment
+    return ends.assign(model.assign, assignment)
 
 
 def fit_pipeline(ears: Ears, choices: Choices, classifier: bool) -> tuple[Assignment, Hearing4allModel]:
@@ -107,7 +109,7 @@ def fit_pipeline(ears: Ears, choices: Choices, classifier: bool) -> tuple[Assign
     if classifier:
         sure = posterior.max(0) > CONFIDENT_ABOVE
         model = _with_classifier(model, filled[sure], codes[rows][sure], effort, rng, choices.scheduler)
-    return model.assignment(scaled, codes, probability), model
+    return model.assignment(ears, scaled, codes, probability), model
 
 
 def _mode(votes: Counter) -> tuple:

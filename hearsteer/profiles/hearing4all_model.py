@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from hearsteer.audiograms.collection import PTA4_HZ, Ears
 from hearsteer.files import write_whole
 from hearsteer.profiles.assignment import INSUFFICIENT_CODE, Assignment
-from hearsteer.profiles.features import feature
+from hearsteer.profiles.features import feature, rest_on_no_response
 from hearsteer.profiles.forests import Classifier
 from hearsteer.profiles.mixtures import Mixture
 from hearsteer.tables import within_limit
@@ -18,7 +18,6 @@ from runner.errors import InputError
 from runner.schema import Positive
 
 CONFIDENT_ABOVE = 0.6
-
 MOST_BYTES = 1_000_000_000
 
 
@@ -59,14 +58,17 @@ class Hearing4allModel(msgspec.Struct, frozen=True, kw_only=True):
             return posterior.argmax(0), posterior.max(0)
         return self.classifier.predict(np.where(np.isnan(x), posterior.T @ mixture.means, x))
 
-    def assign(self, ears: Ears) -> Assignment:
+    def check_features(self, ears: Ears) -> None:
         x = self.scaled_features(ears)
         if not enough_features(x).any():
             absent = [name for name, column in zip(self.features, x.T, strict=True) if np.isnan(column).any()]
             raise InputError(f"Nobody has half of this model's features. They lack: {', '.join(absent)}.")
-        return self.assignment(x, *self.classify(x))
 
-    def assignment(self, x: NDArray, codes: NDArray, probability: NDArray) -> Assignment:
+    def assign(self, ears: Ears) -> Assignment:
+        x = self.scaled_features(ears)
+        return self.assignment(ears, x, *self.classify(x))
+
+    def assignment(self, ears: Ears, x: NDArray, codes: NDArray, probability: NDArray) -> Assignment:
         enough = enough_features(x)
         extras = {
             "probability": np.where(enough, probability.round(3), np.nan),
@@ -85,6 +87,7 @@ class Hearing4allModel(msgspec.Struct, frozen=True, kw_only=True):
             PTA4_HZ,
             extras,
             remarks,
+            unheard=rest_on_no_response(ears, self.features),
         )
 
     def save(self, path: str | Path) -> None:

@@ -3,7 +3,6 @@
 import functools
 import operator
 import re
-import tomllib
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -11,9 +10,9 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from calibration.toml_files import read_toml
 from hearsteer.audiograms.collection import Ears, mean_of_tested
 from hearsteer.profiles.assignment import INSUFFICIENT_CODE, UNIDENTIFIED_CODE, Assignment
-from hearsteer.tables import within_limit
 from runner.errors import InputError, suggest
 from runner.schema import Positive, Section, convert
 
@@ -21,7 +20,6 @@ OUR_CUTOFFS = Path(__file__).with_name("cutoffs.toml")
 FEWEST_THRESHOLDS = 3
 COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _CONDITION = re.compile(r"\s*(\w+)\s*(<=|>=|<|>)\s*(-?\d+(?:\.\d+)?)\s*", re.ASCII)
-MOST_BYTES = 1_000_000
 
 
 class Measure(Section, frozen=True):
@@ -99,10 +97,7 @@ def _parse(condition: str) -> tuple[str, str, float]:
 
 
 def read_rules(path: Path) -> dict[str, Rule]:
-    try:
-        tables = tomllib.loads(within_limit(path, MOST_BYTES).read_text(encoding="utf-8-sig"))
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from None
+    tables = read_toml(path, "table of cut-offs", InputError)
     return {name.lower(): convert(table, Rule, f"{path}, [{name}]") for name, table in tables.items()}
 
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from hearsteer.audiograms.collection import PTA4_HZ, Audiograms, Ears, mean_of_tested
+from hearsteer.audiograms.collection import PTA4_HZ, Audiograms, Ears, pta4
 from hearsteer.audiograms.standard import BISGAARD, BISGAARD_HZ
 from hearsteer.profiles.assignment import INSUFFICIENT_CODE, Assignment
-from hearsteer.profiles.bounds import BothEnds, taken_as_ceiling
+from hearsteer.profiles.bounds import BothEnds, marked_profiles
 from hearsteer.profiles.rules import FEWEST_THRESHOLDS, our_rules
 
 MATCHED_HZ = [hz for hz in BISGAARD_HZ if hz != 375]
@@ -35,12 +35,11 @@ def extend_who(grades: Assignment, ears: Ears, complete: bool, unilateral: bool)
     """Marks the classes as grades, and adds the two further ones of WHO (2021)."""
     classes, codes, remarks = list(grades.classes), grades.codes.copy(), []
     if complete:
-        codes[(mean_of_tested(ears.at(PTA4_HZ)) >= COMPLETE_FROM_DB) & (codes >= 0)] = len(classes)
+        codes[(pta4(ears.at(PTA4_HZ)) >= COMPLETE_FROM_DB) & (codes >= 0)] = len(classes)
         classes.append("complete")
     ordered = len(classes)
     if unilateral:
-        levels = ears.audiograms.at(PTA4_HZ)[ears.rows, :2]
-        both = np.where(np.isfinite(levels).sum(-1) >= FEWEST_THRESHOLDS, mean_of_tested(levels), np.nan)
+        both = pta4(ears.audiograms.at(PTA4_HZ)[ears.rows, :2])
         codes[(both.min(1) < UNILATERAL_BELOW_DB) & (both.max(1) >= UNILATERAL_FROM_DB)] = len(classes)
         classes.append("unilateral")
         remarks.append("The limit of 35 dB HL for 'unilateral' is recalled, and not verified.")
@@ -61,14 +60,6 @@ def verified_profiles(
     better, both = BothEnds(audiogram, "better"), BothEnds(audiogram, "both")
     whose = "better" if len(both.ears) > 1 else better.ears.names[0]
     grade = better.assign(lambda ears: extend_who(our_rules()["who"].assign(ears), ears, False, False))
-    rows = [(f"WHO grade, {whose} ear", _flagged(grade, better.ears)[0])]
-    shapes = zip(both.ears.names, _flagged(both.assign(bisgaard), both.ears), strict=True)
+    rows = [(f"WHO grade, {whose} ear", marked_profiles(grade, better.ears)[0])]
+    shapes = zip(both.ears.names, marked_profiles(both.assign(bisgaard), both.ears), strict=True)
     return rows + [(f"Bisgaard standard audiogram, {ear} ear", shape) for ear, shape in shapes]
-
-
-def _flagged(assignment: Assignment, ears: Ears) -> list[str]:
-    silent = taken_as_ceiling(assignment, ears) & (assignment.codes >= 0)
-    return [
-        profile + " (with no response taken as 120 dB HL)" * flag
-        for profile, flag in zip(assignment.profiles, silent.tolist(), strict=True)
-    ]

@@ -3,14 +3,13 @@ from typing import Any
 
 import click
 
+from hearsteer.cli.audiogram_options import sheet_option
 from hearsteer.cli.column_output import protect, records, table_options, write_columns
 from hearsteer.cli.options import INPUT_FILE, OUTPUT_FILE, SEED
 from hearsteer.cli.output import print_json, print_table, tell
 
-FOUR_LEVELS: dict[str, Any] = {"nargs": 4, "type": float, "metavar": "DB DB DB DB"}
-sheet_option = click.option(
-    "--sheet", metavar="NAME", help="Of a spreadsheet.  [default: the first that fits]"
-)
+# Values stay text, and are read as a table's cells are: 88,5 and 88.5% are numbers, and NR is a mark.
+FOUR_LEVELS: dict[str, Any] = {"nargs": 4, "metavar": "DB DB DB DB"}
 
 
 @click.group("outcome")
@@ -20,15 +19,15 @@ def command() -> None:
 
 @command.command()
 @click.argument("file", required=False, type=INPUT_FILE)
-@click.option("--age", type=float, help="In years.")
-@click.option("--bc-pta4", type=float, help="Mean bone conduction at 0.5, 1, 2 and 4 kHz, in dB HL.")
-@click.option("--wrs-max", type=float, help="Best unaided word score before surgery, in percent.")
-@click.option("--vib-pta4", type=float, help="Mean vibrogram threshold.")
-@click.option("--ff-pta4", type=float, help="Mean aided free-field threshold.")
+@click.option("--age", metavar="NUMBER", help="In years.")
+@click.option("--bc-pta4", metavar="NUMBER", help="Mean bone conduction at 0.5, 1, 2 and 4 kHz, in dB HL.")
+@click.option("--wrs-max", metavar="NUMBER", help="Best unaided word score before surgery, in percent.")
+@click.option("--vib-pta4", metavar="NUMBER", help="Mean vibrogram threshold.")
+@click.option("--ff-pta4", metavar="NUMBER", help="Mean aided free-field threshold.")
 @click.option("--bc", **FOUR_LEVELS, help="Bone conduction at 0.5, 1, 2 and 4 kHz.")
 @click.option("--vib", **FOUR_LEVELS, help="The vibrogram at these.")
 @click.option("--ff", **FOUR_LEVELS, help="Aided free-field thresholds at these.")
-@click.option("--wrs65", type=float, help="A measured aided score, to be shown with its interval.")
+@click.option("--wrs65", metavar="NUMBER", help="A measured aided score, to be shown with its interval.")
 @click.option("--set", "others", multiple=True, metavar="NAME=VALUE", help="Any other predictor of --model.")
 @click.option(
     "--model", "model_file", type=INPUT_FILE, help="Saved by 'outcome fit'.  [default: the published]"

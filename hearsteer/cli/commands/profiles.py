@@ -6,16 +6,14 @@ import click
 
 from hearsteer.cli.audiogram_options import audiogram_options
 from hearsteer.cli.column_output import protect, records, table_options, write_columns
-from hearsteer.cli.options import FOLDER, INPUT_FILE, OUTPUT_FILE, SEED, scheduler_option
+from hearsteer.cli.options import FILE_OR_FOLDER, FOLDER, INPUT_FILE, OUTPUT_FILE, SEED, scheduler_option
 from hearsteer.cli.output import print_json, print_table, tell
 
 FRAMEWORKS = (
     "baseline, bisgaard, who, warhics, audiometric, general, bear, hearing4all or bear-archetypes; "
     "rules for the first seven, all for the first eight. Repeat it for several."
 )
-files_argument = click.argument(
-    "files", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path)
-)
+files_argument = click.argument("files", nargs=-1, required=True, type=FILE_OR_FOLDER)
 
 
 def framework_options(default: str) -> Callable:
@@ -120,12 +118,14 @@ def assign(
 
 def _print_profiles(assigned: dict[str, Any]) -> None:
     """Each listener if they fit on a few screens, and else the counts."""
+    from hearsteer.profiles.bounds import marked_profiles
+
     if sum(len(ears) for ears, _ in assigned.values()) <= 200:
         rows = [
             (index, *who, one.title, profile, one.status)
             for ears, one in assigned.values()
             for index, (*who, profile) in enumerate(
-                zip(ears.listeners, ears.dates, ears.names, one.profiles, strict=True)
+                zip(ears.listeners, ears.dates, ears.names, marked_profiles(one, ears), strict=True)
             )
         ]
         rows.sort(key=lambda row: row[0])
@@ -202,6 +202,10 @@ def compare(
         click.echo("Davies–Bouldin (DB): lower is better. Calinski–Harabasz (CH) and silhouette: higher.")
     if as_json:
         about = {"people": len(result.x), "features": result.features, "left_out": dict(result.left_out)}
-        print_json(about | {name: records(table) for name, table in result.tables.items()})
+        print_json(
+            about
+            | {"cautions": result.cautions}
+            | {name: records(table) for name, table in result.tables.items()}
+        )
     for line in result.cautions:
         tell(line)

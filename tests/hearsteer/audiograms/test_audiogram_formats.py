@@ -175,7 +175,7 @@ def test_our_own_log(tmp_path, simulated_log, caplog):
         return writer.path
 
     audiograms = read_audiograms(log_with(0))
-    assert "the booth stopped as low as 80 dB HL" in caplog.text
+    assert "demo: the booth reached its limit without a response" in caplog.text
     assert (audiograms.listeners, audiograms.at([500])[0, :2, 0].tolist()) == (
         [log.header.listener],
         [15, 120],

@@ -96,7 +96,7 @@ def test_99_among_steps_of_five_is_queried(read):
 
 def test_every_row_left_out_is_counted(read, caplog):
     audiograms = read(
-        "id,ear,frequency,level,unit,status / A,R,1000,20,dB HL, / A,R,1000,15,dB HL, / ,R,500,20,,"
+        "id,ear,frequency,level,unit,status / A,R,1000,20,dB HL, / A,R,1000,15,dB HL, / ,R,500,,,"
         " / A,both,500,20,, / A,R,wide,20,, / A,R,500,40,dB SPL, / A,R,2000,DNT,, / A,R,250,20,,Vibrotactile"
     )
     assert audiograms.at([1000])[0, 0, 0] == 15

@@ -9,8 +9,6 @@ import pytest
 
 from hearsteer import InputError, profiles, read_log
 from hearsteer.audiograms import BISGAARD, BISGAARD_HZ, read_audiograms
-from hearsteer.cli.column_output import columns_csv
-from hearsteer.files import csv_text
 from hearsteer.profiles.standard import verified_profiles
 from runner.audiogram import Audiogram, Point
 from runner.log.writer import LogWriter
@@ -164,14 +162,6 @@ def test_the_booths_rows():
 def clinic(tmp_path):
     (path := tmp_path / "clinic.csv").write_text("id,R500,R1k,R2k,R4k\n=1+1,40,40,40,40\n<b>,10,10,10,999\n")
     return path
-
-
-@pytest.mark.parametrize("german", [False, True])
-def test_the_quick_csv_is_the_plain_one(german):
-    columns = {"text": ['a,"b"\n;', "=1", "", ""], "number": [1.5, math.nan, None, 1.5], "flag": [True] * 4}
-    assert columns_csv(columns, german) == csv_text(
-        list(columns), zip(*columns.values(), strict=True), german
-    )
 
 
 def test_the_command(cli, clinic, tmp_path):
