@@ -53,6 +53,7 @@ validate: .venv/dev .venv/built
 .venv/bench: EXTRAS = dev,bench
 .venv/dev .venv/bench: .venv/tools
 .venv/booth .venv/dev .venv/bench: pyproject.toml .venv/system
+	@echo "Fetching Python packages and compiling. The first time, this takes a minute or two."
 	$(BIN)/pip install -q Cython "setuptools>=77" -e ".[$(EXTRAS)]"
 	touch $@ .venv/booth .venv/built
 

@@ -28,7 +28,8 @@ def require(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
+        compiles = " (it compiles against PortAudio: portaudio19-dev on Debian)" if extra == "booth" else ""
         raise InputError(
-            f"This needs {error.name}, from the '{extra}' extra. "
+            f"This needs {error.name}, from the '{extra}' extra{compiles}. "
             f'Run: {sys.executable} -m pip install "hearsteer[{extra}]"'
         ) from None
