@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hearsteer.results.analysis import Analysis
-from hearsteer.results.answers import Answered, Answers
+from hearsteer.results.answered import Answered, Answers
 from hearsteer.results.diagnostics import diagnose
 from hearsteer.simulation import ListenerRun
 from runner.inference.listener_model import D_PRIME_POINTS, D_PRIME_STEP, proportion_correct
@@ -45,7 +45,6 @@ def sit(listener: SimulatedListener, habit: Habit) -> tuple[ListenerRun, set[str
     study, rng = listener.study, listener.rng
     procedure, answers, count = study.start(), Answers(study), study.task.alternatives
     proportions, blocks = proportion_correct(D_PRIMES, count), 0
-    easy: list[Answered] = []
     while trial := procedure.next():
         level = _effective_level(trial, habit)
         d_prime = np.interp(
@@ -57,14 +56,14 @@ def sit(listener: SimulatedListener, habit: Habit) -> tuple[ListenerRun, set[str
             evidence[target] += d_prime**habit.steepness
         answer, blocks = int(evidence.argmax()), trial.block
         procedure.record(answer == target)
-        answered = Answered(trial.condition, trial.level, answer == target, target + 1, answer + 1)
-        (answers.trials if trial.counted else easy).append(answered)
+        answered = Answered(trial.condition, trial.level, answer == target, target + 1)
+        (answers.trials if trial.counted else answers.easy).append(answered)
     analysis = Analysis(answers)
     minutes = study.booth_s(procedure.answered, blocks) / 60
     run = ListenerRun(
         listener.truth, analysis.estimates, procedure.answered, minutes, str(procedure.stop_reason)
     )
-    return run, {finding.kind for finding in diagnose(analysis, easy)}
+    return run, {finding.kind for finding in diagnose(analysis)}
 
 
 def _effective_level(trial: Trial, habit: Habit) -> float:

@@ -1,22 +1,21 @@
 """Writes trials as a behavioural data set of the Brain Imaging Data Structure."""
 
-import csv
-import io
 import json
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from importlib.metadata import version
-from typing import Any
 
-from hearsteer.files import FORMULA_STARTS
+from hearsteer.files import csv_text
+from hearsteer.formats.imported import Row
 from runner.errors import InputError
 
 BIDS_VERSION = "1.10.0"
 # The folders say these, and a date can identify a person.
-NOT_IN_TABLES = ("listener", "started", "study", "onset_s", "response_s", "duration_s", "part")
+NOT_IN_TABLES = ("listener", "started", "study", "onset_s", "response_s", "part")
 DESCRIPTIONS = {
     "response_time": "From the onset of the first interval to the answer.",
+    "kind": "measured, simulated, or uncalibrated.",
     "block": "Rests fall between blocks.",
     "track": "The staircase that the trial belongs to.",
     "trial": "The trial's number. A void trial is repeated under the same one.",
@@ -38,8 +37,6 @@ DESCRIPTIONS = {
     "n_trials": "The number of trials at this level.",
 }
 
-Row = dict[str, Any]
-
 
 def data_set(trials: Sequence[Row], name: str) -> dict[str, bytes]:
     """Its files, by their paths. A listener is a subject, a log is a session, and a study is a task."""
@@ -47,28 +44,27 @@ def data_set(trials: Sequence[Row], name: str) -> dict[str, bytes]:
         raise InputError("There are no trials, and a BIDS data set is made of them.")
     subjects = _labels(row.get("listener") or "unknown" for row in trials)
     tasks = _labels(map(_task, trials))
-    runs: dict[tuple, list[Row]] = {}
+    runs: dict[str, dict[tuple, list[Row]]] = {listener: {} for listener in subjects}
     for row in trials:
-        session = row["started"] if "duration_s" in row else ""  # other programs date each track
-        runs.setdefault((row.get("listener") or "unknown", session, _task(row), row.get("part")), []).append(
-            row
-        )
+        session = row["started"] if _is_logged(row) else ""  # other programs date each track
+        own = runs[row.get("listener") or "unknown"]
+        own.setdefault((session, _task(row), row.get("part")), []).append(row)
 
     files: dict[str, bytes] = {}
     sidecars: dict[tuple[str, str], dict] = {}
-    for (listener, session, task, part), rows in runs.items():
-        own = [key for key in runs if key[0] == listener]
-        subject, visit = subjects[listener], sorted({key[1] for key in own}).index(session) + 1
-        run = [key[3] for key in own if key[1:3] == (session, task)].index(part) + 1
-        # A presentation that was cut off before it sounded is no event.
-        events = [_event(row) for row in rows if row.get("onset_s") is not None and "duration_s" in row]
-        suffix, table = ("events", events) if events else ("beh", list(map(_own_columns, rows)))
-        stem = f"sub-{subject}_ses-{visit}_task-{tasks[task]}_run-{run}_{suffix}"
-        files[f"sub-{subject}/ses-{visit}/beh/{stem}.tsv"] = _tsv(table)
-        sidecar = sidecars.setdefault((task, suffix), {"TaskName": task})
-        sidecar |= {
-            column: _describe(column) for column in _columns(table) if column not in ("onset", "duration")
-        }
+    for listener, own in runs.items():
+        for (session, task, part), rows in own.items():
+            subject, visit = subjects[listener], sorted({key[0] for key in own}).index(session) + 1
+            run = [key[2] for key in own if key[:2] == (session, task)].index(part) + 1
+            # A presentation that was cut off before it sounded is no event.
+            events = [_event(row) for row in rows if _is_logged(row) and row["onset_s"] is not None]
+            suffix, table = ("events", events) if events else ("beh", list(map(_own_columns, rows)))
+            stem = f"sub-{subject}_ses-{visit}_task-{tasks[task]}_run-{run}_{suffix}"
+            files[f"sub-{subject}/ses-{visit}/beh/{stem}.tsv"] = _tsv(table)
+            sidecar = sidecars.setdefault((task, suffix), {"TaskName": task})
+            sidecar |= {
+                column: _describe(column) for column in _columns(table) if column not in ("onset", "duration")
+            }
 
     files |= {f"task-{tasks[task]}_{suffix}.json": _json(item) for (task, suffix), item in sidecars.items()}
     files["participants.tsv"] = _tsv(
@@ -90,6 +86,10 @@ def data_set(trials: Sequence[Row], name: str) -> dict[str, bytes]:
     return files
 
 
+def _is_logged(row: Row) -> bool:
+    return bool(row.get("started") and row.get("duration_s"))
+
+
 def _task(row: Row) -> str:
     return str(row.get("study") or row.get("experiment") or "hearing")
 
@@ -109,11 +109,8 @@ def _labels(names: Iterable[str]) -> dict[str, str]:
 def _event(row: Row) -> Row:
     is_timeout = row["answer"] is None and row.get("words_correct") is None
     answered_s = None if is_timeout or row["response_s"] is None else row["response_s"] - row["onset_s"]
-    return {
-        "onset": row["onset_s"],
-        "duration": row["duration_s"],
-        "response_time": answered_s,
-    } | _own_columns(row)
+    own = _own_columns(row)
+    return {"onset": row["onset_s"], "duration": own.pop("duration_s"), "response_time": answered_s} | own
 
 
 def _own_columns(row: Row) -> Row:
@@ -136,16 +133,12 @@ def _columns(rows: Sequence[Row]) -> list[str]:
 
 
 def _tsv(rows: Sequence[Row]) -> bytes:
-    def cell(value: object) -> object:
-        if isinstance(value, str):
-            value = " ".join(value.split())
-            return f"'{value}" if value.startswith(FORMULA_STARTS) else value or "n/a"
-        return "n/a" if value is None else f"{value:.12g}"
+    def one_line(value: object) -> object:
+        return " ".join(value.split()) if isinstance(value, str) else value
 
-    columns, text = _columns(rows), io.StringIO()
-    writer = csv.writer(text, delimiter="\t", lineterminator="\n")
-    writer.writerows([map(cell, columns), *(map(cell, map(row.get, columns)) for row in rows)])
-    return text.getvalue().encode()
+    columns = _columns(rows)
+    cells = (map(one_line, map(row.get, columns)) for row in rows)
+    return csv_text(columns, cells, separator="\t", missing="n/a").encode()
 
 
 def _json(content: dict) -> bytes:

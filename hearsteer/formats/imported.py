@@ -1,8 +1,10 @@
 """What another program's file holds, under our column names."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,35 +15,17 @@ from runner.errors import InputError
 MOST_TRIALS = 2_000_000
 # Any other name that the user maps is a condition's field.
 OWN_COLUMNS = (
-    *(
-        "listener",
-        "study",
-        "started",
-        "run",
-        "track",
-        "block",
-        "trial",
-        "level",
-        "target",
-        "answer",
-        "correct",
-    ),
-    *("n_correct", "n_trials", "counted", "void", "onset_s", "response_s", "alternatives", "unit"),
-    *("threshold", "sd", "aborted", "reversals", "method", "part", "visit"),
+    *("listener", "study", "started", "visit", "part", "run", "track", "block", "trial"),
+    *("level", "unit", "target", "answer", "correct", "n_correct", "n_trials", "alternatives"),
+    *("counted", "void", "onset_s", "response_s", "threshold", "sd", "aborted", "reversals", "method"),
 )
-
 # With those, all that an exported log holds beside its conditions and settings.
 LOG_COLUMNS = (
-    "void_reason",
-    "excluded_reason",
-    "catch",
-    "late_s",
-    "duration_s",
-    "words_correct",
-    "false_alarms",
+    *("kind", "void_reason", "excluded_reason", "catch"),
+    *("late_s", "duration_s", "words_correct", "false_alarms"),
 )
 
-Row = dict[str, object]
+Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -90,11 +74,13 @@ def values(table: Table, name: str) -> list:
     if name not in table:
         return [None] * len(table.rows)
     texts = table.texts(name)
-    filled = {text for text in texts if text.casefold() not in MISSING}
+    filled = {text for text in set(texts) if text.casefold() not in MISSING}
     is_code = name == "listener" or any(text[:1] == "0" and text[1:2].isdigit() for text in filled)
     if is_code or any(parse_number(text) is None for text in filled):
         return [text or None for text in texts]
-    return [None if np.isnan(number) else number for number in table.numbers(name, missing_ok=True).tolist()]
+    return [
+        None if math.isnan(number) else number for number in table.numbers(name, missing_ok=True).tolist()
+    ]
 
 
 def right_and_wrong(table: Table) -> tuple[NDArray, NDArray]:

@@ -26,8 +26,11 @@ class Reading:
     constants: Mapping[str, str] = field(default_factory=dict)  # what the file does not say
     sheet: str | None = None
 
+    def takes(self, row: Mapping[str, object]) -> bool:
+        return all(_matches(row.get(name), wanted) for name, wanted in self.where.items())
 
-def matches(cell: object, wanted: str) -> bool:
+
+def _matches(cell: object, wanted: str) -> bool:
     """As numbers if both are, and else as text in any case."""
     text = "" if cell is None else str(int(cell) if isinstance(cell, bool) else cell)
     number = parse_number(text)
@@ -76,7 +79,12 @@ def _any_table(path: Path, table: Table, reading: Reading) -> Imported:
     conditions = [name for name in table.columns if _CONDITION.fullmatch(column_key(name))]
     if is_export(table):
         known = (*OWN_COLUMNS, *LOG_COLUMNS)
-        conditions = ["study", *(name for name in table.columns if name and column_key(name) not in known)]
+        conditions = [
+            "study",
+            "kind",
+            "alternatives",
+            *(name for name in table.columns if name and column_key(name) not in known),
+        ]
     level = reading.columns.get("level", "level")
     if level not in table and reading.columns.get("threshold", "threshold") in table:
         return Imported(path, "table", tabulate(path), table, conditions)
@@ -117,7 +125,7 @@ def _arrange(table: Table, reading: Reading, listener: str | None) -> Table:
         table = table.select([listener is None or name == listener or not any(ids) for name in ids])
     for name, wanted in reading.where.items():
         cells = table.texts(name)
-        kept = {cell: matches(cell, wanted) for cell in dict.fromkeys(cells)}
+        kept = {cell: _matches(cell, wanted) for cell in dict.fromkeys(cells)}
         if kept and not any(kept.values()):
             logger.warning(
                 f"{table.source}: no row has {name} = {wanted}. {suggest(wanted, list(kept)[:20])}"
@@ -126,11 +134,18 @@ def _arrange(table: Table, reading: Reading, listener: str | None) -> Table:
     for name, value in reading.constants.items():
         table = _with_column(table, name, [value] * len(table.rows))
     if "target" in table and "answer" in table and "correct" not in table:
-        pairs = zip(values(table, "answer"), table.texts("target"), strict=True)
-        table = _with_column(
-            table, "correct", [str(int(matches(answer, target))) for answer, target in pairs]
-        )
+        table = _with_column(table, "correct", _scored(table))
     return table
+
+
+def _scored(table: Table) -> list[str]:
+    """No answer is a wrong one, but without a target nothing can be said."""
+    targets = table.texts("target")
+    void = table.flags("void").tolist() if "void" in table else [False] * len(targets)
+    for row, target in enumerate(targets):
+        if not target and not void[row]:
+            raise table.error(row, "target", "it is empty, so the answer cannot be scored")
+    return [str(int(_matches(*pair))) for pair in zip(values(table, "answer"), targets, strict=True)]
 
 
 def _with_names(table: Table, names: Mapping[str, str]) -> Table:

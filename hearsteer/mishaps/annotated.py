@@ -20,6 +20,12 @@ class AnnotatedLog(reader.Log):
     logged_listener: str = ""
     logged_results: dict[int, Result] = field(default_factory=dict)
 
+    def answered(self, part: int) -> list[Outcome]:
+        return [item for item in self.outcomes if item.presented.part == part and item.void is None]
+
+    def counted(self, part: int) -> list[Outcome]:
+        return list(filter(is_counted, self.answered(part)))
+
     def exclusion(self, part: int, trial: int | None = None) -> str | None:
         """The reason for which that trial, or else that whole part, is excluded."""
         return next((item.text for item in self.annotations if item.excludes(part, trial)), None)
@@ -51,9 +57,13 @@ class AnnotatedLog(reader.Log):
 
     def result_rows(self) -> list[dict[str, Any]]:
         """What `hearsteer results` lists for this log: one row for each estimate."""
-        from hearsteer.results.overview import listener_rows
+        from hearsteer.results.overview import log_rows
 
-        return listener_rows([self])
+        return log_rows(self)
+
+
+def is_counted(outcome: Outcome) -> bool:
+    return outcome.presented.trial.counted and outcome.void is None
 
 
 def read_log(path: str | Path) -> AnnotatedLog:

@@ -1,5 +1,6 @@
 """The file of annotations beside a log: one JSON object a line, and only ever appended to."""
 
+import codecs
 import getpass
 import os
 import secrets
@@ -25,7 +26,7 @@ class Annotation(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_field
     time: str = msgspec.field(default_factory=lambda: datetime.now().astimezone().isoformat("T", "seconds"))
     user: str = msgspec.field(default_factory=getpass.getuser)
     kind: Literal["note", "listener", "exclude", "undo"]
-    text: str  # the note, or the reason
+    text: Annotated[str, msgspec.Meta(min_length=1)]  # the note, or the reason
     listener: str | None = None
     part: Natural | None = None  # from 1; None is every part
     trials: tuple[tuple[Natural, Natural], ...] | None = None  # first and last; None is every trial
@@ -56,13 +57,14 @@ def beside(log: Path) -> Path:
 
 def parse(data: bytes, source: object) -> list[Annotation]:
     """A line that cannot be read stops the analysis: it may be an exclusion."""
-    found = {}
-    for number, line in enumerate(data.splitlines(), 1):
+    found: dict[str, Annotation] = {}
+    for number, line in enumerate(data.removeprefix(codecs.BOM_UTF8).splitlines(), 1):
         try:
             if line.strip():
                 annotation = msgspec.json.decode(line, type=Annotation)
-                found[annotation.id] = annotation
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+                if found.setdefault(annotation.id, annotation) != annotation:
+                    raise ValueError(f"another line has the id '{annotation.id}'")
+        except ValueError as error:
             raise InputError(
                 f"{source}, line {number}: {error}. Repair the line, or remove it and annotate again."
             ) from None

@@ -6,45 +6,17 @@ The list holds digests and no IDs. Each covers a listener, one of their logs, or
 import fcntl
 import glob
 import hashlib
+import logging
 import os
-from dataclasses import dataclass
 from pathlib import Path
 
-import msgpack
-
 from hearsteer.mishaps import annotations
+from hearsteer.mishaps.identities import Found, Identity
 from runner.errors import InputError
-from runner.log.framing import MOST_RECORD_BYTES, frames
 
+logger = logging.getLogger("hearsteer")
 LIST_NAME = "withdrawn.txt"
 LIST_HEADING = "# hearsteer withdrawals, format 1. Keep this file: it stops sync from fetching them again.\n"
-USUAL_HEADER_BYTES = 32_768
-
-
-@dataclass(frozen=True)
-class Identity:
-    listener: str  # as logged
-    started: str
-
-    @classmethod
-    def of(cls, data: bytes) -> "Identity | None":
-        """From a log's first bytes, unless both of its headers are damaged."""
-        for frame, _ in zip(frames(data), range(2), strict=False):
-            try:
-                header = frame.unpack()["data"]
-                return cls(str(header["listener"]), str(header["started"]))
-            except (ValueError, KeyError, TypeError, msgpack.UnpackException):
-                continue
-        return None
-
-
-@dataclass(frozen=True)
-class Found:
-    """A log, and all the files that are named after it."""
-
-    log: Path
-    identity: Identity | None
-    files: list[Path]
 
 
 def is_withdrawn(log: Path, identity: Identity | None, notes: list[annotations.Annotation]) -> bool:
@@ -57,30 +29,31 @@ def is_withdrawn(log: Path, identity: Identity | None, notes: list[annotations.A
     return any(mark.encode() in listed for mark in marks)
 
 
-def logs_by_listener(folder: Path) -> dict[str | None, list[Found]]:
-    """Under their corrected IDs. None has the logs whose headers cannot be read."""
-    found: dict[str | None, list[Found]] = {}
-    for log in sorted(folder.rglob("*.msgpack")):
-        identity = _identity_of_file(log)
-        listener = identity and annotations.listener_of(identity.listener, annotations.read(log))
-        found.setdefault(listener or None, []).append(Found(log, identity, []))
-    return found
-
-
-def files_of(folder: Path, listener: str) -> list[Found]:
+def files_of(folder: Path, listener: str, logs: list[Found]) -> dict[Found, list[Path]]:
+    """The listener's among the folder's `logs`, each with all the files that are named after it."""
     from runner.log.writer import file_stem
 
-    logs = logs_by_listener(folder)
-    headless = [item for item in logs.get(None, []) if item.log.name.startswith(file_stem(listener, ""))]
-    found = [
-        Found(item.log, item.identity, _named_after(item.log)) for item in logs.get(listener, []) + headless
-    ]
+    for item in (item for item in logs if item.broken_annotations):
+        if _may_belong_to(item, listener):
+            raise InputError(f"{item.broken_annotations} It may say whose log that is; nothing was removed.")
+        logger.warning(f"{item.broken_annotations} Its log does not name '{listener}', and stays.")
+    files = {
+        item: _named_after(item)
+        for item in logs
+        if (
+            item.listener == listener if item.identity else item.path.name.startswith(file_stem(listener, ""))
+        )
+    }
     # Sync keeps a log that has another's name beside that one.
-    claimed = {path for item in found for path in item.files}
-    for path in sorted(set(folder.rglob("*.conflict-*")) - claimed):
-        if (identity := _identity_of_file(path)) and identity.listener == listener:
-            found.append(Found(path, identity, [path]))
-    return found
+    for path in sorted(set(folder.rglob("*.conflict-*")).difference(*files.values())):
+        if (identity := Identity.of_file(path)) and identity.listener == listener:
+            files[Found(path, identity)] = [path]
+    return files
+
+
+def _may_belong_to(log: Found, listener: str) -> bool:
+    notes = annotations.beside(log.path).read_text("utf-8", "replace")
+    return (log.identity is not None and log.identity.listener == listener) or f'"{listener}' in notes
 
 
 def jobs_of(folder: Path, listener: str) -> list[Path]:
@@ -90,12 +63,12 @@ def jobs_of(folder: Path, listener: str) -> list[Path]:
     return [path for queue in folder.rglob("queue") for path in Queue(queue.parent).files_of(listener)]
 
 
-def withdraw(folder: Path, listener: str, found: list[Found]) -> None:
-    """The list comes first, and each log last, so that an interrupted withdrawal can be repeated."""
+def withdraw(folder: Path, listener: str, found: dict[Found, list[Path]]) -> None:
+    """The list comes first, and the annotations last, so that an interrupted withdrawal can be repeated."""
     for item in found:
-        _refuse_if_running(item.log)
-    marks = [_digest("listener", listener), *(_mark(item.log, item.identity) for item in found)]
-    marks += [_mark(item.log, None) for item in found if item.identity]
+        _refuse_if_running(item.path)
+    marks = [_digest("listener", listener), *(_mark(item.path, item.identity) for item in found)]
+    marks += [_mark(item.path, None) for item in found if item.identity]
     path = folder / LIST_NAME
     heading = "\n" if path.exists() else LIST_HEADING
     with path.open("a") as file:
@@ -104,30 +77,23 @@ def withdraw(folder: Path, listener: str, found: list[Found]) -> None:
         os.fsync(file)
     for job in jobs_of(folder, listener):
         job.unlink(missing_ok=True)
-    for item in found:
+    for item, files in found.items():
         for path in sorted(
-            item.files, key=lambda path: (path == annotations.beside(item.log), path == item.log)
+            files, key=lambda path: (path == annotations.beside(item.path), path == item.path)
         ):
             path.unlink(missing_ok=True)
 
 
-def _named_after(log: Path) -> list[Path]:
+def _named_after(log: Found) -> list[Path]:
     """Not the files of a log whose name merely starts alike, nor somebody else's conflicting log."""
-    alike = sorted(path for path in log.parent.glob(glob.escape(log.stem) + ".*") if path.is_file())
-    others = tuple(f"{path.stem}." for path in alike if path.suffix == ".msgpack" and path != log)
-    own = _identity_of_file(log)
+    alike = sorted(path for path in log.path.parent.glob(glob.escape(log.path.stem) + ".*") if path.is_file())
+    others = tuple(f"{path.stem}." for path in alike if path.suffix == ".msgpack" and path != log.path)
 
     def is_own(path: Path) -> bool:
-        other = _identity_of_file(path) if ".conflict-" in path.name else None
-        return not (own and other and other.listener != own.listener)
+        other = Identity.of_file(path) if ".conflict-" in path.name else None
+        return not (log.identity and other and other.listener != log.identity.listener)
 
     return [path for path in alike if not path.name.startswith(others) and is_own(path)]
-
-
-def _identity_of_file(path: Path) -> Identity | None:
-    with path.open("rb") as file:
-        start = file.read(USUAL_HEADER_BYTES)
-        return Identity.of(start) or Identity.of(start + file.read(3 * MOST_RECORD_BYTES))
 
 
 def _refuse_if_running(log: Path) -> None:

@@ -9,12 +9,15 @@ from typing import Any
 
 import jinja2
 import matplotlib as mpl
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from hearsteer.files import write_whole
 from hearsteer.reporting.numbers import cell
 from hearsteer.reporting.plots import STYLE
 from runner.errors import InputError
+
+DPI = 150
 
 
 class Page:
@@ -44,11 +47,15 @@ class Page:
 
     def figure(self, figure: Figure, caption: str) -> None:
         image = io.BytesIO()
-        with mpl.rc_context(STYLE):
-            figure.savefig(image, format="png", dpi=150, metadata={"Software": None})
-        self._blocks.append(
-            {"kind": "figure", "png": base64.b64encode(image.getvalue()).decode(), "text": caption}
-        )
+        figure.set_dpi(DPI)
+        with mpl.rc_context(STYLE):  # `savefig` would draw it twice
+            FigureCanvasAgg(figure).print_png(image, metadata={"Software": None})
+        png = base64.b64encode(image.getvalue()).decode()
+        self._blocks.append({"kind": "figure", "png": png, "text": caption})
+
+    def extend(self, other: "Page") -> None:
+        """Add all that is on another page, which another process may have drawn."""
+        self._blocks += other._blocks
 
     def html(self) -> str:
         environment = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)

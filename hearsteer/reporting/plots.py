@@ -15,6 +15,7 @@ WIDTH_IN = 9.0
 
 STYLE: Any = {
     "font.size": 9.5,
+    "figure.labelsize": 9.5,
     "text.color": INK,
     "text.parse_math": False,  # a user's label stays text
     "axes.labelcolor": INK,
@@ -42,3 +43,16 @@ def figure(
     with mpl.rc_context(STYLE):
         drawing = Figure(figsize=(WIDTH_IN, height_in), layout="constrained")
         yield drawing, drawing.subplots(rows, columns, **shared)
+
+
+@contextlib.contextmanager
+def panels(
+    count: int, *, row_in: float = 2.2, most_columns: int = 3, **shared: Any
+) -> Iterator[tuple[Figure, list[Any]]]:
+    """That many axes, in rows."""
+    columns = min(count, most_columns)
+    rows = -(-count // columns)
+    with figure(rows, columns, height_in=0.6 + row_in * rows, squeeze=False, **shared) as (drawing, grid):
+        for axes in grid.flat[count:]:
+            axes.remove()
+        yield drawing, list(grid.flat[:count])

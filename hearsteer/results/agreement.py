@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from hearsteer.results.rows import Row
+from hearsteer.formats.imported import Row
 
 FEWEST_LISTENERS = 2
 LEFT_OUT = ("unfinished", "excluded", "unreliable")
@@ -19,9 +19,8 @@ def agreement_rows(visits: Sequence[Row]) -> list[Row]:
     for row in visits:
         if row["parameter"] and not row["status"].startswith(LEFT_OUT):
             measure = (row["kind"], row["model"] or row["study"], row["parameter"], row["scale"])
-            runs.setdefault(measure, {}).setdefault(row["study"], {}).setdefault(row["listener"], []).append(
-                row
-            )
+            by_listener = runs.setdefault(measure, {}).setdefault(row["study"], {})
+            by_listener.setdefault(row["listener"], []).append(row)
 
     rows = []
     for (kind, _, parameter, scale), studies in runs.items():

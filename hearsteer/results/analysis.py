@@ -1,12 +1,12 @@
 """Everything that a report derives from one listener's answers."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hearsteer.results.answers import Answers
+from hearsteer.results.answered import Answers
 from runner.inference.estimates import Estimate, interval, summarise
 from runner.inference.sampling import HALF_CHI_SQUARE_95, sample_posterior, typical
 from runner.inference.tables import grid_mesh, grid_prior, marginals
@@ -18,6 +18,7 @@ from runner.trial import Condition
 TYPICAL_DRAWS = 400
 SHIFT_POINTS = 201
 MOST_SNAPSHOTS = 200
+CACHED_VALUES = 8_000_000
 DIOTIC: Condition = {"rho": 1, "tone_ipd_deg": 0}
 
 
@@ -120,19 +121,25 @@ class Analysis:
         """Trial counts, and each parameter's (grid point, count) posterior after that many trials."""
         trials, mesh = self.answers.trials, grid_mesh(self.model)
         lapses, lapse_prior = np.transpose(self.model.settings.lapse_axis).reshape(2, -1, *[1] * len(mesh))
-        weights = grid_prior(self.model) * lapse_prior
+        prior = grid_prior(self.model) * lapse_prior
+
+        @lru_cache(max(CACHED_VALUES // prior.size, 1))  # a run dwells on a few stimuli
+        def log_likelihood(condition: tuple, level: float, correct: bool) -> NDArray:
+            p = self.model.probability(mesh, dict(condition), level, lapses)
+            return np.log(((p if correct else 1 - p) + 1e-12).astype(np.float32))
+
         every = -(-len(trials) // MOST_SNAPSHOTS)
-        counts, snapshots = [0], [marginals(self.model, weights.sum(axis=0))]
+        counts, snapshots = [0], [marginals(self.model, prior.sum(axis=0))]
+        fit = np.log(prior + 1e-300).astype(np.float32)
         for count, trial in enumerate(progress(trials, label="Replaying"), 1):
-            p = self.model.probability(mesh, trial.condition, trial.level, lapses)
-            weights *= (p if trial.correct else 1 - p) + 1e-12
-            weights /= weights.sum()
+            fit += log_likelihood(tuple(trial.condition.items()), trial.level, trial.correct)
             if count % every == 0 or count == len(trials):
+                fit -= fit.max()
                 counts.append(count)
-                snapshots.append(marginals(self.model, weights.sum(axis=0)))
-        return counts, {
-            name: np.array([item[name] for item in snapshots]).T for name in self.model.parameters
-        }
+                # The floor keeps the weights clear of subnormal numbers, which are slow.
+                snapshots.append(marginals(self.model, np.exp(np.maximum(fit, -50)).sum(axis=0)))
+        history = {name: np.array([item[name] for item in snapshots]).T for name in self.model.parameters}
+        return counts, history
 
 
 def _median_and_interval(draws: NDArray) -> Estimate:

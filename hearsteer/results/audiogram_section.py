@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from hearsteer.profiles.standard import verified_profiles
 from hearsteer.reporting.page import Page
 from hearsteer.reporting.plots import MUTED, figure
 from hearsteer.studies.audiogram_text import audiogram_table, audiogram_warnings
@@ -15,6 +14,7 @@ from runner.audiogram import EARS, Audiogram, Point
 # Colour, symbol, and the side to which the arrow for no response points.
 SYMBOLS = {"right": ("#c62828", "o", -1), "left": ("#1565c0", "x", 1)}
 OCTAVES_HZ = (125, 250, 500, 1000, 2000, 4000, 8000)
+BEST_DB_HL = -10
 DB_PER_OCTAVE = 20  # the conventional proportions
 
 
@@ -31,7 +31,10 @@ def add_audiogram(page: Page, audiogram: Audiogram) -> None:
         )
     if not audiogram.points:
         return
-    page.figure(audiogram_figure(audiogram), "Air conduction. An arrow marks no response at that level.")
+    page.figure(
+        audiogram_figure(audiogram),
+        "Air conduction. An arrow down marks no response at that level, and one up a response at the lowest.",
+    )
     bounds = (
         "> marks no response at the highest level that the booth could play, and ≤ a response at the lowest."
     )
@@ -41,11 +44,21 @@ def add_audiogram(page: Page, audiogram: Audiogram) -> None:
 
 
 def profile_rows(audiogram: Audiogram) -> list[tuple[str, str]]:
-    levels: dict[str, dict[float, float]] = {}
-    for point in audiogram.points:
-        levels.setdefault(point.ear, {})[point.frequency_hz] = point.level_db_hl
-    unheard = [(point.ear, point.frequency_hz) for point in audiogram.points if point.no_response]
-    return verified_profiles(levels, unheard)
+    """A response at the lowest level is only a bound. Where that matters, both ends are named."""
+    from hearsteer.profiles.standard import verified_profiles
+
+    def profiles(floor_stands_for: float) -> list[tuple[str, str]]:
+        levels: dict[str, dict[float, float]] = {}
+        for point in audiogram.points:
+            level = min(point.level_db_hl, floor_stands_for) if point.at_floor else point.level_db_hl
+            levels.setdefault(point.ear, {})[point.frequency_hz] = level
+        unheard = [(point.ear, point.frequency_hz) for point in audiogram.points if point.no_response]
+        return verified_profiles(levels, unheard)
+
+    return [
+        (framework, worst if best == worst else f"{worst}, or as good as {best}: the lowest level was heard")
+        for (framework, worst), (_, best) in zip(profiles(math.inf), profiles(BEST_DB_HL), strict=True)
+    ]
 
 
 def audiogram_figure(audiogram: Audiogram) -> Figure:
@@ -75,16 +88,20 @@ def audiogram_figure(audiogram: Audiogram) -> Figure:
 
 def _draw_ear(axes: Axes, ear: str, points: list[Point]) -> None:
     colour, symbol, side = SYMBOLS[ear]
-    octaves, levels = (
-        np.log2([point.frequency_hz for point in points]),
-        [point.level_db_hl for point in points],
-    )
+    octaves = np.log2([point.frequency_hz for point in points])
+    levels = [point.level_db_hl for point in points]
     joined = [math.nan if point.no_response else point.level_db_hl for point in points]
     axes.plot(octaves, joined, color=colour, lw=1.3)
     axes.plot(octaves, levels, symbol, color=colour, mfc="white", ms=9, mew=1.6)
     for at, point in zip(zip(octaves, levels, strict=True), points, strict=True):
-        if point.no_response:
+        if point.no_response or point.at_floor:
             arrow = {"arrowstyle": "<-", "color": colour, "shrinkA": 0, "shrinkB": 4}
-            axes.annotate("", at, (12 * side, -12), textcoords="offset points", arrowprops=arrow)
+            axes.annotate(
+                "",
+                at,
+                (0, 16) if point.at_floor else (12 * side, -12),
+                textcoords="offset points",
+                arrowprops=arrow,
+            )
         if point.needs_masking:
             axes.annotate("*", at, (5, 2), textcoords="offset points", color=colour, size=13)

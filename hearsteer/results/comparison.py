@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,11 @@ from matplotlib.figure import Figure
 
 from hearsteer.reporting.numbers import cell, span
 from hearsteer.reporting.page import Page
-from hearsteer.reporting.plots import COLOURS, MUTED, figure
+from hearsteer.reporting.plots import COLOURS, MUTED, figure, panels
 from hearsteer.results import figures
 from hearsteer.results.analysis import Analysis
-from hearsteer.results.answers import Answers
+from hearsteer.results.answered import Answers
+from hearsteer.results.answers import doubts_about
 from hearsteer.results.diagnostics import diagnose
 from runner.inference.estimates import Estimate
 from runner.inference.parameters import Parameter
@@ -40,7 +42,13 @@ class Pooled:
     listener: str
     procedure: str
     whole: Analysis
-    sittings: list[Analysis]  # each run, or each set of staircases
+    runs: list[Answers]
+
+    @cached_property
+    def sittings(self) -> list[Analysis]:
+        """Each run, or each set of staircases, if there are several."""
+        sittings = [sitting for run in self.runs for sitting in _sets(run)]
+        return list(map(Analysis, sittings)) if len(sittings) > 1 else []
 
     @property
     def label(self) -> str:
@@ -48,16 +56,16 @@ class Pooled:
 
 
 def add_comparison(page: Page, runs: Sequence[Run]) -> None:
-    keys = sorted({(run.listener, run.procedure) for run in runs})
-    groups = [
-        _pool([run for run in runs if (run.listener, run.procedure) == key])
-        for key in progress(keys, label="Fitting")
-    ]
-    parameters = groups[0].whole.model.parameters
     page.heading("Runs compared")
-    for group in groups:
-        for finding in diagnose(group.whole):
-            page.warning(f"{group.label}: {finding.text}")
+    by_key: dict[tuple[str, str], list[Answers]] = {}
+    for run in runs:
+        by_key.setdefault((run.listener, run.procedure), []).append(run.answers)
+    groups = []
+    for (listener, procedure), own in progress(sorted(by_key.items()), label="Fitting"):
+        groups.append(group := Pooled(listener, procedure, Analysis(_pool(own)), own))
+        for text in [*doubts_about(group.whole.answers), *(item.text for item in diagnose(group.whole))]:
+            page.warning(f"{group.label}: {text}")
+    parameters = groups[0].whole.model.parameters
     page.table(
         ["Listener", "Study", "Counted trials", *parameters],
         [
@@ -86,31 +94,28 @@ def add_comparison(page: Page, runs: Sequence[Run]) -> None:
             page.figure(
                 _agreement(pairs, pair), "One study's estimates against the other's. Each dot is a listener."
             )
-    page.figure(_precision(groups, procedures), "Precision as the trials came in. Each line is a listener.")
-    steered = [group for group in groups if _is_steered(group.whole.answers)]
+    page.figure(
+        _precision(shown, procedures), f"Precision as the trials came in, a line for each listener.{first}"
+    )
+    steered = [group for group in shown if _is_steered(group.whole.answers)]
     for group in steered[:MOST_HISTORIES]:
         page.figure(
             figures.likelihood_figure(group.whole, None), f"The likelihood over trials for {group.label}."
         )
 
 
-def pool(parts: Sequence[Answers]) -> Answers:
-    trials, logs = (
-        [item for part in parts for item in part.trials],
-        [log for part in parts for log in part.logs],
+def _pool(runs: Sequence[Answers]) -> Answers:
+    """They must have been gathered for one study."""
+    return dataclasses.replace(
+        runs[0],
+        trials=[item for run in runs for item in run.trials],
+        easy=[item for run in runs for item in run.easy],
+        logs=[log for run in runs for log in run.logs],
     )
-    return dataclasses.replace(parts[0], trials=trials, logs=logs)
 
 
 def _is_steered(answers: Answers) -> bool:
     return any(isinstance(study.procedure, Steered) for log in answers.logs for study in log.studies)
-
-
-def _pool(runs: Sequence[Run]) -> Pooled:
-    whole = Analysis(pool([run.answers for run in runs]))
-    sittings = [sitting for run in runs for sitting in _sets(run.answers)]
-    analyses = [Analysis(sitting) for sitting in sittings] if len(sittings) > 1 else []
-    return Pooled(runs[0].listener, runs[0].procedure, whole, analyses)
 
 
 def _sets(answers: Answers) -> list[Answers]:
@@ -118,9 +123,9 @@ def _sets(answers: Answers) -> list[Answers]:
     studies = [study for log in answers.logs for study in log.studies]
     if len(studies) != 1 or not isinstance(studies[0].procedure, Staircase):
         return [answers]
-    trials = [item.presented.trial for item in answers.logs[0].outcomes if item.void is None]
-    sets = [(trial.block - 1) // len(studies[0].conditions) for trial in trials if trial.counted]
-    if len(sets) != len(answers.trials):  # some were excluded
+    tracks_in_a_set = len(studies[0].conditions) * len(studies[0].procedure.start_levels)
+    sets = [((item.presented.trial.track or 1) - 1) // tracks_in_a_set for item in answers.logs[0].counted(0)]
+    if len(sets) != len(answers.trials):  # --where chose some
         return [answers]
     return [
         dataclasses.replace(answers, trials=list(itertools.compress(answers.trials, np.equal(sets, number))))
@@ -140,16 +145,12 @@ def _label_in_units(axis: Any, parameter: Parameter) -> None:
 
 
 def _thresholds(groups: Sequence[Pooled]) -> Figure:
-    columns = min(len(groups), 3 if len(groups) != 4 else 2)
-    rows = -(-len(groups) // columns)
-    with figure(rows, columns, height_in=0.5 + 2.3 * rows, sharey=True, squeeze=False) as (drawing, grid):
-        for axes, group in zip(grid.flat, groups, strict=False):
+    with panels(len(groups), most_columns=2 if len(groups) == 4 else 3, sharey=True) as (drawing, grid):
+        for axes, group in zip(grid, progress(groups, label="Drawing"), strict=True):
             figures.draw_thresholds(axes, group.whole)
             axes.set_title(group.label, fontsize=9)
-        for axes in grid.flat[len(groups) :]:
-            axes.remove()
-        grid[0, 0].legend(fontsize=8)
-        drawing.supylabel(f"Threshold ({groups[0].whole.study.levels.unit})", fontsize=9.5)
+        grid[0].legend(fontsize=8)
+        drawing.supylabel(f"Threshold ({groups[0].whole.study.levels.unit})")
     return drawing
 
 
@@ -184,15 +185,15 @@ def _agreement(pairs: Sequence[tuple[Analysis, Analysis]], names: Sequence[str])
             axes.set_title(name)
             _label_in_units(axes.xaxis, parameter)
             _label_in_units(axes.yaxis, parameter)
-        drawing.supxlabel(names[0], fontsize=9.5)
-        drawing.supylabel(names[1], fontsize=9.5)
+        drawing.supxlabel(names[0])
+        drawing.supylabel(names[1])
     return drawing
 
 
 def _precision(groups: Sequence[Pooled], procedures: list[str]) -> Figure:
     with figure() as (drawing, axes):
         lines = {}
-        for group in groups:
+        for group in progress(groups, label="Replaying"):
             counts, history = group.whole.history
             spreads = []
             for name in group.whole.model.settings.of_interest:

@@ -3,21 +3,19 @@
 Each is a score test: would one more parameter, beside the fitted ones, explain the answers better?
 """
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import pdtrc
 
 from hearsteer.results.analysis import Analysis
-from hearsteer.results.answers import Answered
 from runner.inference.information import answer_sd, prior_precision, sensitivities
 from runner.inference.listener_model import guess_rate
 from runner.inference.thresholds import thresholds
-from runner.procedures.steered import Steered
 from runner.trial import describe
 
 FALSE_ALARMS = 0.015  # for each kind of warning, however many tests it takes
@@ -35,17 +33,15 @@ class Finding:
     text: str
 
 
-def diagnose(analysis: Analysis, familiarisation: Sequence[Answered] | None = None) -> list[Finding]:
-    """The uncounted, easy trials show lapses best. By default they are taken from the logs."""
+def diagnose(analysis: Analysis) -> list[Finding]:
     if len(analysis.answers.trials) < LEAST_TRIALS:
         return []
     residuals = Residuals(analysis)
     if guessing := list(_guessing_throughout(residuals)):
         return [*guessing, *_audibility(analysis)]  # the other tests need a model that means something
     over_time = (_guessing_for_a_while, _drift) if analysis.answers.in_order else ()
-    easy = list(_familiarisation(analysis)) if familiarisation is None else familiarisation
     return [
-        *_lapsing_often(analysis, easy),
+        *_lapsing_often(analysis),
         *(finding for check in (_misfit, _interval_bias, *over_time) for finding in check(residuals)),
         *_audibility(analysis),
     ]
@@ -65,9 +61,8 @@ class Residuals:
         nudge = np.diff(analysis.levels).min() / 10
         for counts in analysis.tally:
             condition = counts.condition
-            rows = self.members[describe(condition)] = np.array(
-                [item.condition == condition for item in trials]
-            )
+            rows = np.array([item.condition == condition for item in trials])
+            self.members[describe(condition)] = rows
             levels = self.level[rows]
             self.p[rows], gradient[rows] = sensitivities(
                 model, analysis.mean_steps, analysis.lapse.value, condition, levels
@@ -102,18 +97,9 @@ def _guessing_throughout(residuals: Residuals) -> Iterator[Finding]:
         )
 
 
-def _familiarisation(analysis: Analysis) -> Iterator[Answered]:
-    for log in analysis.answers.logs:
-        for outcome in log.outcomes:
-            study, trial = log.studies[outcome.presented.part], outcome.presented.trial
-            steered = study.procedure
-            if study.name != analysis.study.name or not isinstance(steered, Steered) or outcome.void:
-                continue
-            if (trial.number - 1) % steered.block_trials < steered.familiarisation_trials:
-                yield Answered(trial.condition, trial.level, bool(outcome.correct))
-
-
-def _lapsing_often(analysis: Analysis, easy: Sequence[Answered]) -> Iterator[Finding]:
+def _lapsing_often(analysis: Analysis) -> Iterator[Finding]:
+    """The uncounted, easy trials show lapses best."""
+    easy = analysis.answers.easy
     wrong = sum(not trial.correct for trial in easy)
     expected = sum(1 - float(analysis.curve(trial.condition, np.asarray(trial.level))) for trial in easy)
     draws = analysis.draws
@@ -123,13 +109,19 @@ def _lapsing_often(analysis: Analysis, easy: Sequence[Answered]) -> Iterator[Fin
         yield Finding(
             "guessing", f"The listener may be guessing on some {share:.0%} of trials, however easy."
         )
-    elif wrong and pdtrc(wrong - 1, expected) < FALSE_ALARMS:
+    elif _chance_of_at_least(wrong, expected) < FALSE_ALARMS:
         yield Finding(
             "guessing",
             f"The listener seems to guess at times: {wrong} of the {len(easy)} easy trials that open the "
-            "blocks "
-            f"are wrong, where the model expects {expected:.1f}. The estimates then make hearing look worse.",
+            f"blocks are wrong, where the model expects {expected:.1f}. The estimates then make hearing "
+            "look worse.",
         )
+
+
+def _chance_of_at_least(count: int, expected: float) -> float:
+    """Poisson's. Importing SciPy for it would take a quarter of the time of a fit."""
+    log_mean = math.log(max(expected, 1e-12))
+    return 1 - sum(math.exp(fewer * log_mean - expected - math.lgamma(fewer + 1)) for fewer in range(count))
 
 
 def _guessing_for_a_while(residuals: Residuals) -> Iterator[Finding]:

@@ -2,7 +2,6 @@
 
 import io
 import logging
-import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -12,14 +11,15 @@ from pathlib import Path
 import numpy as np
 
 from hearsteer.files import csv_text
-from hearsteer.formats.curves import warn_of_unused
-from hearsteer.formats.imported import Imported, right_and_wrong
-from hearsteer.formats.reading import Reading, matches, read_other
+from hearsteer.formats.imported import Imported, Row, right_and_wrong
+from hearsteer.formats.reading import Reading, read_other
+from hearsteer.mishaps.annotated import AnnotatedLog
 from hearsteer.results import rows as tidy
-from hearsteer.results.answers import chosen_outcomes, is_log, open_log, refuse_several
-from hearsteer.results.overview import logs_in
-from hearsteer.results.rows import Row
+from hearsteer.results.answered import refuse_several
+from hearsteer.results.imported_curves import warn_of_unused
+from hearsteer.results.sources import names_of, open_sources
 from runner.errors import InputError
+from runner.progress import progress
 from runner.trial import describe
 
 logger = logging.getLogger("hearsteer")
@@ -41,37 +41,23 @@ class Export:
 def collect(paths: Sequence[Path], listener: str | None = None, reading: Reading | None = None) -> Export:
     """A folder stands for all the logs in it."""
     export, reading = Export(), reading or Reading()
-    files = [
-        file
-        for path in paths
-        for file in ([log for logs in logs_in(path).values() for log in logs] if path.is_dir() else [path])
-    ]
-    lacking: list[InputError] = []
-    for path in {file.resolve(): file for file in files}.values():
-        if not is_log(path):
-            _add_other(export, path, listener, reading)
-        elif listener in (None, (log := open_log(path)).header.listener):
-            try:
-                chosen = set(map(id, chosen_outcomes(log, reading)))
-            except InputError as error:  # another study's log may have the column that --where names
-                lacking.append(error)
-                continue
-            rows = zip(log.outcomes, tidy.trial_rows(log), strict=True)
-            export.trials += [row for outcome, row in rows if id(outcome) in chosen]
-            export.tracks += [
-                row
-                for row in tidy.track_rows(log)
-                if all(matches(row.get(name), wanted) for name, wanted in reading.where.items())
-            ]
-            names = [
-                name for study in log.studies for name in (*study.conditions[0], *study.stimulus.settings)
-            ]
-            export.conditions |= dict.fromkeys(["study", *names])
-    if lacking and not export.trials:
-        raise lacking[0]
+    for source in progress(open_sources(paths, listener, reading), label="Exporting"):
+        if isinstance(source, Path):
+            _add_other(export, source, listener, reading)
+        else:
+            _add_log(export, source, reading)
     if (listener or reading.where) and not export.trials and not export.tracks:
-        raise InputError(f"Nothing in {', '.join(map(str, paths))} matches --listener and --where.")
+        raise InputError(f"Nothing in {names_of(paths)} matches --listener and --where.")
     return export
+
+
+def _add_log(export: Export, log: AnnotatedLog, reading: Reading) -> None:
+    trials = tidy.trial_rows(log)
+    export.trials += filter(reading.takes, trials)
+    export.tracks += filter(reading.takes, tidy.track_rows(log))
+    names = (name for study in log.studies for name in (*study.conditions[0], *study.stimulus.settings))
+    columns = (f"stimulus_{name}" if trials and f"stimulus_{name}" in trials[0] else name for name in names)
+    export.conditions |= dict.fromkeys(["study", "kind", "alternatives", *columns])
 
 
 def _add_other(export: Export, path: Path, listener: str | None, reading: Reading) -> None:
@@ -84,24 +70,15 @@ def _add_other(export: Export, path: Path, listener: str | None, reading: Readin
     export.conditions |= dict.fromkeys(found.conditions)
 
 
-def csv_bytes(rows: Sequence[Row], german: bool = False, least: Sequence[str] = ()) -> bytes:
-    """An open side of an interval is an empty cell. Excel knows UTF-8 only by its byte order mark."""
-    columns, cells = tidy.as_table(rows, least)
-    finite = ([None if value in (math.inf, -math.inf) else value for value in row] for row in cells)
-    return csv_text(columns, finite, german).encode("utf-8-sig" if german else "utf-8")
-
-
 def mat_bytes(export: Export) -> bytes:
     """The structs `trials` and `tracks`, with a column in each field, as `struct2table` takes them."""
     from scipy.io import savemat
 
     def struct(rows: Sequence[Row], least: Sequence[str]) -> dict:
         fields: dict = {}
-        for name in tidy.as_table(rows, least)[0]:
-            cells = [row.get(name) for row in rows]
-            key = re.sub(r"^(?![A-Za-z])", "x", re.sub(r"\W", "_", name, flags=re.ASCII))[
-                : MATLAB_NAME_CHARACTERS - 4
-            ]
+        for name, cells in tidy.as_columns(rows, least).items():
+            key = re.sub(r"\W", "_", name, flags=re.ASCII)[: MATLAB_NAME_CHARACTERS - 5]
+            key = key if key[:1].isalpha() else f"x{key}"
             key = f"{key}_{len(fields)}" if key in fields else key
             if any(isinstance(cell, str) for cell in cells):
                 fields[key] = np.array(["" if cell is None else str(cell) for cell in cells], object)

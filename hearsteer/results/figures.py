@@ -10,13 +10,17 @@ from matplotlib.figure import Figure
 from msgspec.structs import astuple
 
 from hearsteer.reporting.numbers import cell
-from hearsteer.reporting.plots import COLOURS, MUTED, figure
+from hearsteer.reporting.plots import COLOURS, MUTED, figure, panels
 from hearsteer.results.analysis import Analysis
+from runner.inference.tally import ConditionCounts
+from runner.levels import Levels
 from runner.plugins import is_built_in
+from runner.speech_material import as_heard
 from runner.study import Study
 from runner.trial import Condition, describe
 
-LEVEL_BINS = 7
+MOST_DOTS = 14
+LEAST_TRIALS_IN_A_DOT = 10
 MOST_CURVES = 6
 LINE_POINTS = 21
 
@@ -53,15 +57,8 @@ def draw_thresholds(axes: Any, analysis: Analysis) -> None:
             on_line = ({along: ""} | item.condition) in line
             if on_line and item.measured and math.isfinite(item.measured.high - item.measured.low):
                 at, found = item.condition.get(along, ""), item.measured
-                axes.plot(
-                    [at] * 3,
-                    [found.low, found.value, found.high],
-                    "o-",
-                    markevery=[1],
-                    color=colour,
-                    ms=5,
-                    lw=1,
-                )
+                bar = [found.low, found.value, found.high]
+                axes.plot([at] * 3, bar, "o-", markevery=[1], color=colour, ms=5, lw=1)
     axes.set_xlabel(along)
 
 
@@ -73,55 +70,42 @@ def thresholds_figure(analysis: Analysis) -> Figure:
     return drawing
 
 
+def draw_answers(axes: Any, counts: ConditionCounts, scale: Levels | None = None) -> None:
+    """A dot for each level. Where levels are many or seldom played, neighbours share one."""
+    total = counts.correct + counts.wrong
+    played = total > 0
+    total, correct, levels = total[played], counts.correct[played], counts.levels[played]
+    group = np.arange(len(total))
+    if len(total) > MOST_DOTS or total.min() < min(LEAST_TRIALS_IN_A_DOT, total.max()):
+        dots = np.clip(total.sum() // (2 * LEAST_TRIALS_IN_A_DOT), 2, MOST_DOTS // 2)
+        group = np.unique(dots * (np.cumsum(total) - total / 2) // total.sum(), return_inverse=True)[1]
+    size = np.bincount(group, total)
+    place = np.bincount(group, total * (scale.to_axis(levels) if scale else levels)) / size
+    level, share = scale.from_axis(place) if scale else place, np.bincount(group, correct) / size
+    axes.scatter(level, share, 12 + 55 * size / size.max(), COLOURS[1], zorder=3, clip_on=False)
+
+
 def curves_figure(analysis: Analysis) -> Figure:
     """The answers against the fitted curve, in the conditions that were tested most."""
-    tested = sorted((item for item in analysis.conditions if item.counts), key=lambda item: -item.trials)[
-        :MOST_CURVES
-    ]
-    columns = min(len(tested), 3)
-    rows = -(-len(tested) // columns)
-    with figure(rows, columns, height_in=0.5 + 2 * rows, sharey=True, squeeze=False) as (drawing, grid):
-        for axes, result in zip(grid.flat, tested, strict=False):
-            counts = result.counts
-            assert counts is not None
-            total = counts.correct + counts.wrong
-            group = (
-                (np.cumsum(total) - total / 2) * min(LEVEL_BINS, max(total.sum() // 15, 1)) // total.sum()
-            ).astype(int)
-            size, right, level = (
-                np.bincount(group, values) for values in (total, counts.correct, total * counts.levels)
-            )
-            used = size > 0
-            axes.scatter(
-                level[used] / size[used],
-                right[used] / size[used],
-                12 + 60 * size[used] / size.max(),
-                COLOURS[1],
-                zorder=3,
-                clip_on=False,
-            )
-            margin = (analysis.levels[-1] - analysis.levels[0]) / 12
-            x = np.linspace(counts.levels[0] - margin, counts.levels[-1] + margin, 100).clip(
-                analysis.levels[0], analysis.levels[-1]
-            )
-            axes.plot(x, analysis.curve(result.condition, x))
-            axes.set_title(
-                textwrap.fill(f"{describe(result.condition)} ({result.trials} trials)", 42), fontsize=9
-            )
-        for axes in grid.flat[len(tested) :]:
-            axes.remove()
-        drawing.supxlabel(f"Level ({analysis.study.levels.unit})", fontsize=9.5)
-        drawing.supylabel("Proportion correct", fontsize=9.5)
+    tested = sorted(analysis.tally, key=lambda counts: -(counts.correct + counts.wrong).sum())[:MOST_CURVES]
+    lowest, highest = analysis.levels[[0, -1]]
+    margin = (highest - lowest) / 12
+    with panels(len(tested), row_in=2, sharey=True) as (drawing, grid):
+        for axes, counts in zip(grid, tested, strict=True):
+            draw_answers(axes, counts)
+            x = np.linspace(counts.levels[0] - margin, counts.levels[-1] + margin, 100).clip(lowest, highest)
+            axes.plot(x, analysis.curve(counts.condition, x))
+            title = f"{describe(counts.condition)} ({(counts.correct + counts.wrong).sum():.0f} trials)"
+            axes.set_title(textwrap.fill(title, 42), fontsize=9)
+        drawing.supxlabel(f"Level ({analysis.study.levels.unit})")
+        drawing.supylabel("Proportion correct")
     return drawing
 
 
 def likelihood_figure(analysis: Analysis, truth: Mapping[str, float] | None) -> Figure:
     counts, history = analysis.history
-    with figure(len(history), height_in=0.5 + 1.15 * len(history), sharex=True, squeeze=False) as (
-        drawing,
-        grid,
-    ):
-        for axes, (name, posterior) in zip(grid.flat, history.items(), strict=True):
+    with panels(len(history), row_in=1.15, most_columns=1, sharex=True) as (drawing, grid):
+        for axes, (name, posterior) in zip(grid, history.items(), strict=True):
             parameter = analysis.model.parameters[name]
             mesh = axes.pcolormesh(
                 counts, parameter.grid, posterior / posterior.max(axis=0), cmap="Blues", vmin=0, vmax=1
@@ -142,7 +126,7 @@ def likelihood_figure(analysis: Analysis, truth: Mapping[str, float] | None) -> 
 def stimuli_figure(
     conditions: Sequence[Condition], levels: Sequence[float], correct: Sequence[bool], unit: str
 ) -> Figure:
-    labels = np.array([describe(condition) for condition in conditions])
+    labels = np.array([describe(as_heard(condition)) for condition in conditions])
     number, level, right = np.arange(1, len(labels) + 1), np.array(levels), np.array(correct)
     names = list(dict.fromkeys(labels))
     with figure(height_in=3.6 + 0.05 * min(len(names), 24)) as (drawing, axes):

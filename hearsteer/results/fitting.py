@@ -6,15 +6,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from hearsteer.files import with_logs_of_folders
-from hearsteer.formats.curves import measurements
 from hearsteer.formats.reading import Reading, read_other
-from hearsteer.mishaps.annotated import annotate
 from hearsteer.results.analysis import Analysis
-from hearsteer.results.answers import Answers, gather, is_log, parts_for, refuse_several
+from hearsteer.results.answered import Answers, refuse_several
+from hearsteer.results.answers import doubts_about, gather, parts_for
 from hearsteer.results.diagnostics import diagnose
+from hearsteer.results.imported_curves import measurements
 from hearsteer.results.parabola import parabola_estimates
-from hearsteer.results.pooling import false_alarm_rate, is_plain_task, is_unreliable, mean_of, measured_by
+from hearsteer.results.pooling import (
+    counted_trials,
+    false_alarm_rate,
+    is_plain_task,
+    is_unreliable,
+    mean_of,
+    measured_by,
+)
+from hearsteer.results.sources import Source, logs_among, names_of, open_sources
 from hearsteer.studies.audiogram_text import audiogram_warnings
 from runner.errors import InputError
 from runner.inference.estimates import Estimate
@@ -44,27 +51,40 @@ def fit(
     function: Literal["cumulative_normal", "logistic"] = "cumulative_normal",
 ) -> Fit:
     """Pool one listener's files. Logs name their own study. Without any study, `function` is fitted."""
-    paths = with_logs_of_folders([files] if isinstance(files, str | Path) else files)
-    if study is None and estimator == "posterior" and not any(map(is_log, paths)):
+    if estimator not in ("posterior", "parabola"):
+        raise InputError(f"The estimator must be 'posterior' or 'parabola', and not '{estimator}'.")
+    paths, reading = (
+        list(map(Path, [files] if isinstance(files, str | Path) else files)),
+        reading or Reading(),
+    )
+    sources = open_sources(paths, listener, reading)
+    if study is None and estimator == "posterior" and not logs_among(sources):
         return _fit_without_study(paths, listener, reading, function)
-    answers = gather(paths, None if study is None else as_study(study), listener, reading)
-    name, tally = answers.study.name, answers.tally()
+    answers = gather(sources, None if study is None else as_study(study), listener, reading)
     _mention_other_parts(answers)
+    name, tally, warnings, lapse = answers.study.name, answers.tally(), doubts_about(answers), None
+    trials = tally.trials
     if estimator == "parabola":
-        return Fit(name, tally.trials, parabola_estimates(answers.study.model, tally), None)
-    if answers.study.model_settings:
+        estimates = parabola_estimates(answers.study.model, tally)
+    elif answers.study.model_settings:
         analysis = Analysis(answers)
-        warnings = tuple(finding.text for finding in diagnose(analysis))
-        for warning in warnings:
-            logger.warning(warning)
-        return Fit(name, tally.trials, analysis.estimates, analysis.lapse, warnings)
-    if is_plain_task(answers.study):
-        runs = [(annotate(log), part) for log in answers.logs for part in parts_for(answers.study, log)]
-        return Fit(name, tally.trials, fit_conditions(answers.study, tally) | false_alarm_rate(runs), None)
-    return _mean_of_logged(answers, files=len(paths))
+        estimates, lapse = analysis.estimates, analysis.lapse
+        warnings += [finding.text for finding in diagnose(analysis)]
+    elif is_plain_task(answers.study):
+        runs = [(log, part) for log in answers.logs for part in parts_for(answers.study, log)]
+        estimates = fit_conditions(answers.study, tally) | false_alarm_rate(runs)
+    else:
+        trials, estimates = _mean_of_logged(answers, sources, reading)
+    if "uncalibrated" in answers.kinds:
+        warnings.append("The sound was not calibrated, so this is no measurement.")
+    for warning in warnings:
+        logger.warning(warning)
+    return Fit(name, trials, estimates, lapse, tuple(warnings))
 
 
-def _mean_of_logged(answers: Answers, files: int) -> Fit:
+def _mean_of_logged(
+    answers: Answers, sources: list[Source], reading: Reading
+) -> tuple[int, dict[str, Estimate]]:
     """For audiograms and speech tests, which have estimators of their own."""
     name = answers.study.name
     runs = [
@@ -73,8 +93,12 @@ def _mean_of_logged(answers: Answers, files: int) -> Fit:
         for part, result in log.results.items()
         if log.studies[part].name == name and result.estimates
     ]
-    if len(answers.logs) != files or not runs:
+    if sources != logs_among(sources) or not runs:
         raise InputError(f"'{name}' is not fitted afterwards: its results come from its own finished logs.")
+    if counted_trials(runs) > len(answers.trials) and reading.where:
+        raise InputError(f"'{name}' is not fitted afterwards, so --where cannot choose among a run's trials.")
+    for log in (log for log in logs_among(sources) if all(log is not used for used, _ in runs)):
+        logger.warning(f"{log.path} has no result of '{name}', and is left out.")
     measures = [measured_by(log.studies[part]) for log, part in runs]
     if any(measure != measures[0] for measure in measures):
         raise InputError(f"'{name}' was changed between these logs, so they have no mean. Fit them singly.")
@@ -86,12 +110,7 @@ def _mean_of_logged(answers: Answers, files: int) -> Fit:
         elif audiogram:
             for warning in audiogram_warnings(audiogram):
                 logger.warning(f"{log.path}: {warning.removeprefix('* ')}")
-    trials = sum(
-        item.presented.part == part and item.presented.trial.counted and item.void is None
-        for log, part in used
-        for item in log.outcomes
-    )
-    return Fit(name, trials, mean_of([log.results[part].estimates for log, part in used]), None)
+    return counted_trials(used), mean_of([log.results[part].estimates for log, part in used])
 
 
 def _mention_other_parts(answers: Answers) -> None:
@@ -108,9 +127,7 @@ def _mention_other_parts(answers: Answers) -> None:
         )
 
 
-def _fit_without_study(
-    paths: list[Path], listener: str | None, reading: Reading | None, function: str
-) -> Fit:
+def _fit_without_study(paths: list[Path], listener: str | None, reading: Reading, function: str) -> Fit:
     found = measurements([read_other(path, reading, listener) for path in paths], function)
     refuse_several({item.listener for item in found if item.listener})
     estimates = {name: value for item in found for name, value in item.estimates().items()}
@@ -120,7 +137,7 @@ def _fit_without_study(
     if not estimates:
         whose = f" of listener '{listener}'" if listener else ""
         nothing = f"There are no counted trials or finished tracks{whose}."
-        raise InputError(f"{', '.join(map(str, paths))}: {problems[0] if problems else nothing}")
+        raise InputError(f"{names_of(paths)}: {problems[0] if problems else nothing}")
     for problem in problems:
         logger.warning(problem)
     if aborted := sum(item.aborted for item in found):

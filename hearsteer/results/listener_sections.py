@@ -7,6 +7,7 @@ from hearsteer.reporting.numbers import span
 from hearsteer.reporting.page import Page
 from hearsteer.results import figures
 from hearsteer.results.analysis import Analysis
+from hearsteer.results.answers import doubts_about
 from hearsteer.results.diagnostics import LEAST_TRIALS, diagnose, faintest_tone_db_spl
 from hearsteer.results.methods import methods_paragraph
 from hearsteer.results.summary import estimate_table
@@ -26,8 +27,8 @@ def add_analysis(page: Page, analysis: Analysis) -> None:
 
 def _add_estimates(page: Page, analysis: Analysis, truth: Mapping[str, float] | None) -> None:
     trials, lapse, findings = analysis.answers.trials, analysis.lapse, diagnose(analysis)
-    for finding in findings:
-        page.warning(finding.text)
+    for text in [*doubts_about(analysis.answers), *(finding.text for finding in findings)]:
+        page.warning(text)
     page.facts(
         {
             "Counted trials": len(trials),
@@ -41,8 +42,8 @@ def _add_estimates(page: Page, analysis: Analysis, truth: Mapping[str, float] | 
     page.heading("Estimates")
     page.table(
         *estimate_table(analysis.estimates, truth),
-        "Posterior means. The intervals describe this sitting. Where an interval is open, only its bound "
-        "comes from the data.",
+        "Posterior means. The intervals leave out any change from day to day. Where one is open, only its "
+        "bound comes from the data.",
     )
 
 

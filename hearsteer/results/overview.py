@@ -7,13 +7,21 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from hearsteer.mishaps import annotations
+from hearsteer.formats.imported import Row
 from hearsteer.mishaps.annotated import AnnotatedLog, read_log
-from hearsteer.mishaps.withdrawals import logs_by_listener
 from hearsteer.parallel import parallel_map
 from hearsteer.results.agreement import agreement_rows
-from hearsteer.results.pooling import Sitting, can_refit, is_unreliable, mean_of, measured_by, refit, replayed
-from hearsteer.results.rows import Row
+from hearsteer.results.pooling import (
+    Sitting,
+    can_refit,
+    counted_trials,
+    is_unreliable,
+    mean_of,
+    measured_by,
+    refit,
+    replayed,
+)
+from hearsteer.results.sources import logs_in
 from runner.errors import InputError
 from runner.inference.estimates import Estimate
 from runner.log.records import Outcome, Result
@@ -22,7 +30,7 @@ from runner.study_files import as_study
 
 logger = logging.getLogger("hearsteer")
 POOLED = "pooled"
-LISTENERS_PER_WORKER = 4
+FEWEST_LISTENERS_IN_PARALLEL = 8
 
 
 @dataclass(frozen=True)
@@ -31,50 +39,36 @@ class Results:
     agreement: list[Row]
 
 
+@dataclass(frozen=True)
+class Series:
+    """One listener's runs of one version of a study."""
+
+    study: str
+    kind: str
+    measure: tuple
+    began: datetime
+    rows: list[Row]
+
+
 def read_results(folder: str | Path, study: Study | str | Path | None = None) -> Results:
     """Of all logs in and below the folder. `study` brings a lab's own model, to refit its logs with."""
     groups = list(logs_in(Path(folder)).values())
     work = functools.partial(_read_listener, None if study is None else as_study(study))
-    rows: list[Row] = []
-    for found, warnings in parallel_map(
-        work, groups, label="Listeners", workers=1 if len(groups) < 2 * LISTENERS_PER_WORKER else None
-    ):
-        rows += found
+    workers = 1 if len(groups) < FEWEST_LISTENERS_IN_PARALLEL else None
+    series: list[Series] = []
+    for found, warnings in parallel_map(work, groups, label="Listeners", workers=workers):
+        series += found
         for warning in warnings:
             logger.warning(warning)
+    rows = _with_versions(series)
     return Results(rows, agreement_rows([row for row in rows if row["visit"] != POOLED]))
 
 
-def logs_in(folder: Path) -> dict[str, list[Path]]:
-    """By listener. Of several copies of one log, the longest is taken."""
-    found = logs_by_listener(folder)
-    for item in found.pop(None, []):
-        logger.warning(f"{item.log} is no log, or is cut off within its header. It is left out.")
-    if not found:
-        raise InputError(
-            f"{folder} holds no logs (*.msgpack). For other programs' files, use `hearsteer export`."
-        )
-    copies: dict[object, list[tuple[str, Path]]] = {}
-    for listener, items in found.items():
-        for item in items:
-            copies.setdefault(item.identity, []).append((str(listener), item.log))
-    logs: dict[str, list[Path]] = {}
-    for same in copies.values():
-        listener, path = _best_copy(same)
-        logs.setdefault(listener, []).append(path)
-    return dict(sorted(logs.items()))
+def log_rows(log: AnnotatedLog) -> list[Row]:
+    return _with_versions(_series([log], None))
 
 
-def _best_copy(copies: list[tuple[str, Path]]) -> tuple[str, Path]:
-    best = max(copies, key=lambda item: item[1].stat().st_size)
-    for _, path in (item for item in copies if item != best):
-        if set(annotations.read(path)) - set(annotations.read(best[1])):
-            raise InputError(f"{path} is a copy of {best[1]} with other annotations. Merge them with sync.")
-        logger.warning(f"{path} is a copy of {best[1]}, and is left out.")
-    return best
-
-
-def _read_listener(study: Study | None, paths: list[Path]) -> tuple[list[Row], list[str]]:
+def _read_listener(study: Study | None, paths: list[Path]) -> tuple[list[Series], list[str]]:
     logs, warnings = [], []
     for path in paths:
         try:
@@ -85,50 +79,64 @@ def _read_listener(study: Study | None, paths: list[Path]) -> tuple[list[Row], l
             continue
         logs.append(log)
         warnings += log.damage_warnings
-    return listener_rows(logs, study), warnings
+    return _series(logs, study), warnings
 
 
-def listener_rows(logs: Sequence[AnnotatedLog], own: Study | None = None) -> list[Row]:
-    """Simulated and measured logs are never pooled, nor are studies that measure different things."""
-    series: dict[tuple[str, str], list[Sitting]] = {}
+def _with_versions(series: Sequence[Series]) -> list[Row]:
+    """A study's versions are numbered in the order of their first use, alike for all listeners."""
     versions: dict[tuple[str, str], list[tuple]] = {}
-    for log in _in_order(logs):
-        begun = {item.presented.part for item in log.outcomes} | log.logged_results.keys() or {0}
-        for part in sorted(begun):
-            kind, study = log.header.kind, log.studies[part]
-            known = versions.setdefault((kind, study.name), [])
-            if (measure := measured_by(study)) not in known:
-                known.append(measure)
-            version = known.index(measure) + 1
-            name = f"{study.name}, version {version}" if version > 1 else study.name
-            series.setdefault((kind, name), []).append((log, part))
-
+    for item in sorted(series, key=lambda item: item.began):
+        if item.measure not in (known := versions.setdefault((item.study, item.kind), [])):
+            known.append(item.measure)
     rows = []
-    for (_, name), sittings in series.items():
-        logged = sittings[0][0].studies[sittings[0][1]]
-        given = own if own and own.name == logged.name and _can_stand_for(own, logged) else None
-        visits = [_estimates(log, part, given) for log, part in sittings]
-        for number, (sitting, estimates) in enumerate(zip(sittings, visits, strict=True), 1):
-            log, part = sitting
-            rows += _rows(name, [sitting], _planned_visit(log) or number, estimates, _status(log, part))
-        usable = [
-            (sitting, found)
-            for sitting, found in zip(sittings, visits, strict=True)
-            if found and not is_unreliable(*sitting)
-        ]
-        if len(usable) > 1:
-            pooled = [sitting for sitting, _ in usable]
-            if given or can_refit(logged):
-                rows += _rows(name, pooled, POOLED, refit(pooled, given), f"one fit to {len(usable)} runs")
-            else:
-                status = f"mean of {len(usable)} runs" + ", but needs masking" * _needs_masking(pooled)
-                rows += _rows(name, pooled, POOLED, mean_of([item for _, item in usable]), status)
+    for item in series:
+        version = versions[item.study, item.kind].index(item.measure) + 1
+        name = f"{item.study}, version {version}" if version > 1 else item.study
+        rows += [row | {"study": name} for row in item.rows]
     return rows
+
+
+def _series(logs: Sequence[AnnotatedLog], own: Study | None) -> list[Series]:
+    """Simulated and measured logs are never pooled, nor are studies that measure different things."""
+    sittings = [
+        (log, part)
+        for log in _in_order(logs)
+        for part in sorted({item.presented.part for item in log.outcomes} | log.logged_results.keys() or {0})
+    ]
+    keys = [
+        (log.studies[part].name, log.header.kind, measured_by(log.studies[part])) for log, part in sittings
+    ]
+    found = []
+    for first, key in enumerate(keys):
+        if key not in keys[:first]:
+            alike = [sitting for sitting, other in zip(sittings, keys, strict=True) if other == key]
+            began = datetime.fromisoformat(alike[0][0].header.started)
+            found.append(Series(*key, began, _series_rows(alike, own)))
+    return found
+
+
+def _series_rows(sittings: Sequence[Sitting], own: Study | None) -> list[Row]:
+    logged = sittings[0][0].studies[sittings[0][1]]
+    given = own if own and _can_stand_for(own, logged) else None
+    rows, usable, visits = [], [], []
+    for number, (log, part) in enumerate(sittings, 1):
+        estimates = _estimates(log, part, given)
+        rows += _rows([(log, part)], _planned_visit(log) or number, estimates, _status(log, part))
+        if estimates and not is_unreliable(log, part):
+            usable.append((log, part))
+            visits.append(estimates)
+    if len(usable) < 2:
+        return rows
+    if given or can_refit(logged):
+        return rows + _rows(usable, POOLED, refit(usable, given), f"one fit to {len(usable)} runs")
+    status = f"mean of {len(usable)} runs" + ", but needs masking" * _needs_masking(usable)
+    return rows + _rows(usable, POOLED, mean_of(visits), status)
 
 
 def _can_stand_for(own: Study, logged: Study) -> bool:
     """Only for its model: other studies are whole in their logs."""
-    return bool(own.model_settings) and own.stimulus.function == logged.stimulus.function
+    is_same = (own.name, own.stimulus.function) == (logged.name, logged.stimulus.function)
+    return is_same and bool(own.model_settings)
 
 
 def _needs_masking(sittings: Sequence[Sitting]) -> bool:
@@ -183,19 +191,14 @@ def _status(log: AnnotatedLog, part: int) -> str:
 
 
 def _rows(
-    label: str, sittings: Sequence[Sitting], visit: int | str, estimates: dict[str, Estimate], status: str
+    sittings: Sequence[Sitting], visit: int | str, estimates: dict[str, Estimate], status: str
 ) -> list[Row]:
     """A run without estimates still gets a row."""
     log, part = sittings[0]
     study, alone = log.studies[part], visit != POOLED
-    trials = sum(
-        item.presented.part == index and item.presented.trial.counted and item.void is None
-        for each, index in sittings
-        for item in each.outcomes
-    )
-    before = {"listener": log.header.listener, "study": label, "visit": visit}
+    before = {"listener": log.header.listener, "study": study.name, "visit": visit}
     after = {
-        "trials": trials,
+        "trials": counted_trials(sittings),
         "status": status,
         "kind": log.header.kind,
         "model": study.model_settings.function if study.model_settings else None,
@@ -210,14 +213,22 @@ def _rows(
             "value": item.value,
             "low": item.low,
             "high": item.high,
+            "unit": _unit_of(study, name),
             "scale": scale_of(study, name),
         }
         for name, item in estimates.items()
     ]
     return [
         before | row | after
-        for row in found or [dict.fromkeys(("parameter", "value", "low", "high", "scale"))]
+        for row in found or [dict.fromkeys(("parameter", "value", "low", "high", "unit", "scale"))]
     ]
+
+
+def _unit_of(study: Study, name: str) -> str | None:
+    """A model does not state its parameters' units, and those of speech are in their names."""
+    if study.model_settings or study.is_speech or name.startswith(("false_alarm_rate", "proportion_correct")):
+        return None
+    return "factor" if name.startswith("width") and study.levels.scale == "log" else study.levels.unit
 
 
 def scale_of(study: Study, name: str) -> str:

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from hearsteer.mishaps.annotated import AnnotatedLog
 from hearsteer.reporting.page import Page
 from hearsteer.results import figures
 from hearsteer.results.audiogram_section import add_audiogram
@@ -10,17 +11,15 @@ from hearsteer.results.threshold_sections import add_counts, add_curves, add_tra
 from hearsteer.speech.booth import material_note
 from runner.barriers import barrier
 from runner.inference.tally import Tally
-from runner.log.reader import Log
-from runner.log.records import Outcome
 from runner.procedures.constant import Constant
 from runner.procedures.steered_threshold import SteeredThreshold
 
 
-def started(log: Log) -> str:
+def started(log: AnnotatedLog) -> str:
     return f"{datetime.fromisoformat(log.header.started):%Y-%m-%d %H:%M}"
 
 
-def add_visit(page: Page, log: Log, whose: str) -> None:
+def add_visit(page: Page, log: AnnotatedLog, whose: str) -> None:
     """A battery's visit at a glance. `whose` begins each heading."""
     if (place := log.header.battery) is None:
         return
@@ -32,7 +31,7 @@ def add_visit(page: Page, log: Log, whose: str) -> None:
         )
     rows = []
     for part, study in enumerate(log.studies):
-        answered, result = _answered(log, part), log.results.get(part)
+        answered, result = log.answered(part), log.results.get(part)
         minutes = answered and ((answered[-1].response_s or 0) - (answered[0].onset_s or 0)) / 60
         ended = result.stop_reason.partition(":")[0] if result else "cut off" if answered else "not begun"
         rows.append((part + 1, study.name, len(answered), f"{minutes:.1f}" if minutes else "", ended))
@@ -52,8 +51,8 @@ def add_visit(page: Page, log: Log, whose: str) -> None:
         add_audiogram(page, place.audiogram)
 
 
-def add_part(page: Page, log: Log, part: int, whose: str) -> None:
-    study, result, answered = log.studies[part], log.results.get(part), _answered(log, part)
+def add_part(page: Page, log: AnnotatedLog, part: int, whose: str) -> None:
+    study, result, answered = log.studies[part], log.results.get(part), log.answered(part)
     if log.header.battery and (study.practice or not answered):
         return  # the visit's table says all
     page.heading(
@@ -98,11 +97,7 @@ def add_part(page: Page, log: Log, part: int, whose: str) -> None:
         page.figure(drawing, "The stimuli. Open marks: wrong answers.")
 
 
-def add_tracks_of_fitted(page: Page, log: Log, part: int) -> None:
+def add_tracks_of_fitted(page: Page, log: AnnotatedLog, part: int) -> None:
     if (result := log.results.get(part)) and result.tracks:
         page.heading(f"The tracks of {log.studies[part].name}")
-        add_tracks(page, log.studies[part], result.tracks, _answered(log, part))
-
-
-def _answered(log: Log, part: int) -> list[Outcome]:
-    return [item for item in log.outcomes if item.presented.part == part and item.void is None]
+        add_tracks(page, log.studies[part], result.tracks, log.answered(part))

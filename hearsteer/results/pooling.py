@@ -8,7 +8,7 @@ from msgspec import to_builtins
 from msgspec.structs import replace
 
 from hearsteer.mishaps.annotated import AnnotatedLog
-from hearsteer.results.answers import Answers, counted_answers
+from hearsteer.results.answered import Answers, as_answered
 from runner.inference.estimates import Estimate, estimate
 from runner.log.reader import Log
 from runner.log.records import Result
@@ -62,8 +62,7 @@ def refit(sittings: Sequence[Sitting], study: Study | None = None) -> dict[str, 
     """One fit to all their counted trials."""
     answers = Answers(study or sittings[0][0].studies[sittings[0][1]])
     for log, part in sittings:
-        outcomes = [item for item in log.outcomes if item.presented.part == part]
-        answers.trials += counted_answers(answers.study, log, outcomes)
+        answers.trials += as_answered(answers.study, log, log.counted(part))
     study, tally = answers.study, answers.tally()
     if not tally.trials:
         return {}
@@ -71,14 +70,17 @@ def refit(sittings: Sequence[Sitting], study: Study | None = None) -> dict[str, 
     return estimates | false_alarm_rate(sittings)
 
 
+def counted_trials(sittings: Sequence[Sitting]) -> int:
+    return sum(len(log.counted(part)) for log, part in sittings)
+
+
 def false_alarm_rate(sittings: Sequence[Sitting]) -> dict[str, Estimate]:
     """Empty without catch trials."""
     catches = [
         item.correct
         for log, part in sittings
-        for item in log.outcomes
-        if (item.presented.part, item.presented.trial.catch, item.void) == (part, True, None)
-        and not log.exclusion(part, item.presented.trial.number)
+        for item in log.answered(part)
+        if item.presented.trial.catch and not log.exclusion(part, item.presented.trial.number)
     ]
     return {"false_alarm_rate": proportion(catches.count(False), len(catches))} if catches else {}
 
@@ -87,10 +89,9 @@ def replayed(log: AnnotatedLog, index: int) -> dict[str, Estimate]:
     """What the study's own procedure makes of the logged answers."""
     study = log.studies[index]
     part = Part(index, study, study.start(log.header.seed, index))
-    outcomes = [item for item in log.outcomes if item.presented.part == index and item.void is None]
-    for outcome in outcomes:
+    for outcome in log.answered(index):
         part.apply(outcome)
-    return part.procedure.estimates() if any(item.presented.trial.counted for item in outcomes) else {}
+    return part.procedure.estimates() if log.counted(index) else {}
 
 
 def mean_of(visits: Sequence[dict[str, Estimate]]) -> dict[str, Estimate]:

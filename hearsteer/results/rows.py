@@ -1,16 +1,17 @@
 """Logs and other programs' files as tidy rows. A cell that does not apply is None."""
 
+import math
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import msgspec
+import numpy as np
 
-from hearsteer.formats.imported import Imported, values
-from hearsteer.mishaps.annotated import AnnotatedLog
+from hearsteer.formats.imported import Imported, Row, values
+from hearsteer.mishaps.annotated import AnnotatedLog, is_counted
 from hearsteer.tables import Table, column_key
 from runner.log.records import Outcome
+from runner.procedures.staircase import Staircase, Track
 
-Row = dict[str, Any]
 TRIAL_COLUMNS = ("trial", "level", "target", "answer", "correct", "counted", "void", "onset_s", "response_s")
 # What a task adds to an outcome is exported under its own name.
 _USUAL_FIELDS = {"presented", "onset_s", "late_s", "answer", "response_s", "correct", "void", "presses"}
@@ -30,10 +31,7 @@ def trial_rows(log: AnnotatedLog) -> list[Row]:
     for outcome in log.outcomes:
         presented = outcome.presented
         trial, study = presented.trial, log.studies[presented.part]
-        stimulus = study.stimulus.settings | trial.condition
-        row = {"listener": log.header.listener, "started": log.header.started, "study": study.name}
-        numbers = {
-            "part": presented.part + 1,
+        place = _origin(log, presented.part) | {
             "block": trial.block,
             "track": trial.track,
             "trial": trial.number,
@@ -43,7 +41,7 @@ def trial_rows(log: AnnotatedLog) -> list[Row]:
             "target": presented.target,
             "answer": outcome.answer,
             "correct": outcome.correct,
-            "counted": trial.counted and outcome.void is None,
+            "counted": is_counted(outcome),
             "void": outcome.void is not None,
             "void_reason": outcome.void,
             "excluded_reason": log.exclusion(presented.part, trial.number),
@@ -58,13 +56,30 @@ def trial_rows(log: AnnotatedLog) -> list[Row]:
         if presented.words:
             own |= {"target": " ".join(presented.words), "answer": None}
         own |= {name: _plain(getattr(outcome, name)) for name in extras}
-        taken = row.keys() | numbers.keys() | own.keys()
-        before, after = (
-            {f"stimulus_{name}" if name in taken else name: stimulus.get(name) for name in names}
-            for names in (fields, settings)
-        )
-        rows.append(row | numbers | before | own | after)
+        stimulus = study.stimulus.settings | trial.condition
+        before, after = ({name: stimulus.get(name) for name in names} for names in (fields, settings))
+        rows.append(_joined(place, before, own, after))
     return rows
+
+
+def _origin(log: AnnotatedLog, part: int) -> Row:
+    header, study = log.header, log.studies[part].name
+    return {
+        "listener": header.listener,
+        "started": header.started,
+        "kind": header.kind,
+        "study": study,
+        "part": part + 1,
+    }
+
+
+def _joined(place: Row, condition: Row, own: Row, settings: Row) -> Row:
+    """A study's name for something gives way to ours."""
+
+    def renamed(theirs: Row) -> Row:
+        return {f"stimulus_{name}" if name in place or name in own else name: theirs[name] for name in theirs}
+
+    return {**place, **renamed(condition), **own, **renamed(settings)}
 
 
 def _plain(value: object) -> object:
@@ -76,25 +91,19 @@ def track_rows(log: AnnotatedLog) -> list[Row]:
     rows = []
     for part, result in log.results.items():
         study = log.studies[part]
-        origin = {"listener": log.header.listener, "started": log.header.started, "study": study.name}
+        if not isinstance(study.procedure, Staircase):
+            continue
         for track in (item for item in result.tracks if item.stop_reason):
-            measured = track.reversals[
-                max(getattr(study.procedure, "step_changes_at_reversal", ()), default=0) :
-            ]
-            spread = [(level - track.threshold) ** 2 for level in measured if track.threshold is not None]
-            found = {
+            measured = Track(study.procedure, study.levels, {}, 0, reversals=list(track.reversals)).measured
+            own = {
                 "threshold": track.threshold,
-                "sd": (sum(spread) / len(spread)) ** 0.5 if spread else None,
+                "sd": None if track.threshold is None else float(np.std(measured)),
                 "aborted": track.threshold is None,
                 "unit": study.levels.unit,
                 "reversals": " ".join(f"{level:.12g}" for level in measured),
             }
-            row = origin | {"part": part + 1, "track": track.track}
-            before, after = (
-                {f"stimulus_{name}" if name in row | found else name: value for name, value in fields.items()}
-                for fields in (track.condition, study.stimulus.settings)
-            )
-            rows.append(row | before | found | after)
+            place = _origin(log, part) | {"track": track.track}
+            rows.append(_joined(place, track.condition, own, study.stimulus.settings))
     return rows
 
 
@@ -109,9 +118,9 @@ def imported_trial_rows(found: Imported) -> list[Row]:
     played = table.select([not flag for flag in void])
     correct = iter(played.flags("correct").tolist() if "correct" in table or "n_correct" not in table else ())
     played.numbers("level", missing_ok=True)
-    for number, (row, is_counted, is_void) in enumerate(zip(rows, counted, void, strict=True), 1):
+    for number, (row, counts, is_void) in enumerate(zip(rows, counted, void, strict=True), 1):
         row |= {name: row.get(name) for name in TRIAL_COLUMNS}
-        row |= {"counted": is_counted and not is_void, "void": is_void}
+        row |= {"counted": counts and not is_void, "void": is_void}
         row["correct"] = None if is_void else next(correct, None)
         if "trial" not in table and "correct" in table:
             row["trial"] = number
@@ -128,6 +137,10 @@ def table_rows(table: Table) -> list[Row]:
     ]
 
 
-def as_table(rows: Sequence[Row], least: Iterable[str] = ()) -> tuple[list[str], list[list[Any]]]:
-    columns = list(dict.fromkeys([*(name for row in rows for name in row), *least]))
-    return columns, [list(map(row.get, columns)) for row in rows]
+def as_columns(rows: Sequence[Row], least: Iterable[str] = ()) -> dict[str, list]:
+    """The open side of an interval does not apply either."""
+    names = dict.fromkeys([*(name for keys in dict.fromkeys(map(tuple, rows)) for name in keys), *least])
+    columns = {name: [row.get(name) for row in rows] for name in names}
+    for name in {"value", "low", "high"} & columns.keys():
+        columns[name] = [None if cell in (math.inf, -math.inf) else cell for cell in columns[name]]
+    return columns

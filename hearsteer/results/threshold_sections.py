@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from hearsteer.reporting.page import Page
-from hearsteer.reporting.plots import COLOURS, figure
+from hearsteer.reporting.plots import COLOURS, panels
+from hearsteer.results.figures import draw_answers
 from runner.inference.listener_model import guess_rate
 from runner.inference.tally import Tally
 from runner.log.records import Outcome
@@ -21,31 +22,28 @@ from runner.study import Study
 from runner.trial import Condition, describe
 
 MOST_PANELS = 18
-MOST_DOTS = 10
 
 
 def add_tracks(page: Page, study: Study, tracks: Sequence[TrackResult], answered: Sequence[Outcome]) -> None:
     conditions = [item for item in study.conditions if any(track.condition == item for track in tracks)]
-    with _panels(study, conditions) as (drawing, panels):
-        for axes, condition in zip(panels, conditions, strict=False):
+    with _panels(study, conditions) as (drawing, grid):
+        for axes, condition in zip(grid, conditions, strict=False):
             for index, track in enumerate(track for track in tracks if track.condition == condition):
                 own = [
                     item
                     for item in answered
                     if item.presented.trial.track == track.track and not item.presented.trial.catch
                 ]
-                levels, wrong = (
-                    np.array([item.presented.trial.level for item in own]),
-                    [not item.correct for item in own],
-                )
+                levels = np.array([item.presented.trial.level for item in own])
+                wrong = np.array([not item.correct for item in own], bool)
                 colour, number = COLOURS[index % len(COLOURS)], np.arange(1, len(own) + 1)
                 axes.plot(number, levels, ".-", color=colour, lw=0.8, ms=4)
                 axes.plot(number[wrong], levels[wrong], "o", color=colour, mfc="white", ms=4, mew=0.8)
                 if track.threshold is not None:
                     axes.axhline(track.threshold, color=colour, ls="--", lw=0.9)
             _scale_levels(axes, study, "y")
-        drawing.supxlabel("Trial of the track", fontsize=9.5)
-        drawing.supylabel(f"Level ({study.levels.unit})", fontsize=9.5)
+        drawing.supxlabel("Trial of the track")
+        drawing.supylabel(f"Level ({study.levels.unit})")
     page.figure(
         drawing,
         "The tracks. Open marks: wrong answers. Dashed: each track's threshold." + _left_out(conditions),
@@ -72,27 +70,10 @@ def add_curves(page: Page, study: Study, tally: Tally) -> None:
     if not counted:
         return
     conditions, guess = [item.condition for item in counted], guess_rate(study.task.alternatives)
-    with _panels(study, conditions) as (drawing, panels):
-        for axes, counts in zip(panels, counted, strict=False):
-            places, total = levels.to_axis(counts.levels), counts.correct + counts.wrong
-            group = np.arange(len(total))
-            if len(total) > MOST_DOTS:  # steering plays many levels once or twice
-                share = (np.cumsum(total) - total / 2) / total.sum()
-                group = np.unique(
-                    (share * min(MOST_DOTS, max(total.sum() // 8, 2))).astype(int), return_inverse=True
-                )[1]
-            size, right, place = (
-                np.bincount(group, values) for values in (total, counts.correct, total * places)
-            )
-            axes.scatter(
-                levels.from_axis(place / size),
-                right / size,
-                12 + 50 * size / size.max(),
-                COLOURS[1],
-                zorder=3,
-            )
-
-            fit = fit_curve(study, counts)
+    with _panels(study, conditions) as (drawing, grid):
+        for axes, counts in zip(grid, counted, strict=False):
+            draw_answers(axes, counts, levels)
+            places, fit = levels.to_axis(counts.levels), fit_curve(study, counts)
             width = levels.to_axis(fit.width.value)
             middle = levels.to_axis(fit.threshold.value) - width * threshold_offset(study)
             along = np.linspace(places[0] - width / 4, places[-1] + width / 4, 100)
@@ -100,8 +81,8 @@ def add_curves(page: Page, study: Study, tally: Tally) -> None:
             axes.plot(levels.from_axis(along), curve + fit.lapse * ((guess or 0.5) - curve))
             axes.set_ylim(-0.04, 1.04)
             _scale_levels(axes, study, "x")
-        drawing.supxlabel(f"Level ({levels.unit})", fontsize=9.5)
-        drawing.supylabel("Proportion correct" if guess else "Proportion heard", fontsize=9.5)
+        drawing.supxlabel(f"Level ({levels.unit})")
+        drawing.supylabel("Proportion correct" if guess else "Proportion heard")
     page.figure(
         drawing, "Answers (dots, sized by their number) and the fitted logistic." + _left_out(conditions)
     )
@@ -135,14 +116,10 @@ def threshold_caption(study: Study, from_reversals: bool) -> str:
 @contextlib.contextmanager
 def _panels(study: Study, conditions: Sequence[Condition]) -> Iterator[tuple[Figure, list[Axes]]]:
     shown = conditions[:MOST_PANELS]
-    columns = min(len(shown), 3)
-    rows = -(-len(shown) // columns)
-    with figure(rows, columns, height_in=1.2 + 1.8 * rows, sharey=True, squeeze=False) as (drawing, grid):
-        for axes, condition in zip(grid.flat, shown, strict=False):
+    with panels(len(shown), row_in=2.4 if len(shown) <= 3 else 2, sharey=True) as (drawing, grid):
+        for axes, condition in zip(grid, shown, strict=True):
             axes.set_title(study.label(condition), fontsize=9)
-        for axes in grid.flat[len(shown) :]:
-            axes.remove()
-        yield drawing, list(grid.flat[: len(shown)])
+        yield drawing, grid
 
 
 def _scale_levels(axes: Axes, study: Study, name: str) -> None:

@@ -3,15 +3,18 @@ from typing import TYPE_CHECKING
 
 import click
 
+from hearsteer.cli.column_output import protect, write_columns
+from hearsteer.cli.options import FILE_OR_FOLDER
 from hearsteer.cli.output import tell
 from hearsteer.cli.reading_options import reading_options
 
 if TYPE_CHECKING:
     from hearsteer.formats.reading import Reading
+    from hearsteer.results.export import Export
 
 
 @click.command("export")
-@click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.argument("files", nargs=-1, required=True, type=FILE_OR_FOLDER)
 @click.option(
     "--format",
     "file_format",
@@ -39,17 +42,12 @@ def command(
     reading: "Reading",
 ) -> None:
     """Write logs, folders of logs or other programs' files in another format."""
-    from hearsteer.files import write_whole
     from hearsteer.formats import bids
     from hearsteer.results import export
-    from hearsteer.results.rows import TRIAL_COLUMNS
-    from hearsteer.tables import SPREADSHEETS
+    from hearsteer.results.rows import TRIAL_COLUMNS, as_columns
     from runner.errors import InputError
 
-    if out and out.exists() and any(map(out.samefile, files)):
-        raise InputError(f"{out} is being read, and would be overwritten. Choose another name.")
-    if out and out.suffix.lower() in SPREADSHEETS:
-        raise InputError(f"{out}: no workbooks are written. Name a .csv; --format csv-de suits German Excel.")
+    protect(files, [out])
     if out and out.suffix.lower() == ".mat" and file_format != "mat":
         raise InputError(f"{out} is named like a MATLAB file. Add --format mat.")
     if file_format in ("bids", "mat") and not out:
@@ -59,35 +57,47 @@ def command(
         raise InputError("These files hold no staircase tracks. `hearsteer results` lists estimates.")
 
     if file_format == "bids" and out:
-        return _write_folder(out, bids.data_set(found.trials, out.resolve().name))
-    if file_format == "psignifit":
-        tables = export.psignifit_files(found)
-        if len(tables) > 1 and out:
-            return _write_folder(out, tables)
-        if len(tables) > 1:
-            raise InputError(
-                f"psignifit takes one condition, and there are {len(tables)}. Give --out FOLDER, or choose "
-                f"with --where NAME=VALUE among: {', '.join(found.telling(found.trials))}."
-            )
-        (content,) = tables.values()
+        _write_folder(out, bids.data_set(found.trials, out.resolve().name))
+    elif file_format == "psignifit":
+        _write_conditions(found, out)
     elif file_format in ("mat", "afc"):
-        content = export.mat_bytes(found) if file_format == "mat" else export.afc_bytes(found)
+        _write(out, export.mat_bytes(found) if file_format == "mat" else export.afc_bytes(found))
     elif tracks or (found.tracks and not found.trials):
-        content = export.csv_bytes(found.tracks, file_format == "csv-de")
+        write_columns(as_columns(found.tracks), file_format, out)
     else:
-        content = export.csv_bytes(found.trials, file_format == "csv-de", TRIAL_COLUMNS)
+        write_columns(as_columns(found.trials, TRIAL_COLUMNS), file_format, out)
         if found.tracks:
             tell("These are the trials. Add --tracks for the thresholds.")
+
+
+def _write(out: Path | None, content: bytes) -> None:
+    from hearsteer.files import write_whole
+
     write_whole(out, content) if out else click.echo(content, nl=False)
 
 
+def _write_conditions(found: "Export", out: Path | None) -> None:
+    from hearsteer.results.export import psignifit_files
+    from runner.errors import InputError
+
+    tables = psignifit_files(found)
+    if len(tables) == 1:
+        _write(out, *tables.values())
+    elif out:
+        _write_folder(out, tables)
+    else:
+        raise InputError(
+            f"psignifit takes one condition, and there are {len(tables)}. Give --out FOLDER, or choose "
+            f"with --where NAME=VALUE among: {', '.join(found.telling(found.trials))}."
+        )
+
+
 def _write_folder(folder: Path, files: dict[str, bytes]) -> None:
-    from hearsteer.files import write_whole
     from runner.errors import InputError
 
     # What an earlier export left could be a listener's who has withdrawn since.
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise InputError(f"{folder} exists already. Give --out a new or empty folder.")
     for name, content in files.items():
-        write_whole(folder / name, content)
+        _write(folder / name, content)
     tell(f"Wrote {len(files)} files to {folder}")

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import click
 
+from hearsteer.cli.column_output import protect, write_columns
 from hearsteer.cli.options import OUTPUT_FILE, json_option
 from hearsteer.cli.output import print_json, print_table
 
@@ -22,13 +23,13 @@ def command(
     folder: Path, file_format: str | None, agreement: bool, study: str | None, out: Path | None, as_json: bool
 ) -> None:
     """List all listeners' estimates, per visit and pooled, with test-retest agreement."""
-    from hearsteer.files import write_whole
-    from hearsteer.results.export import csv_bytes
     from hearsteer.results.overview import read_results
+    from hearsteer.results.rows import as_columns
     from runner.errors import InputError
 
     if out and (as_json or file_format == "text"):
         raise InputError("--out writes csv or csv-de. Redirect text and JSON with >.")
+    protect([], [out])
     found = read_results(folder, study)
     if agreement and not found.agreement and not as_json:
         raise InputError(
@@ -37,8 +38,7 @@ def command(
     if as_json:
         print_json(found)
     elif out or file_format in ("csv", "csv-de"):
-        content = csv_bytes(found.agreement if agreement else found.results, file_format == "csv-de")
-        write_whole(out, content) if out else click.echo(content, nl=False)
+        write_columns(as_columns(found.agreement if agreement else found.results), file_format, out)
     else:
         if not agreement:
             _print_results(found.results)
@@ -49,18 +49,23 @@ def command(
 def _print_results(rows: list[dict]) -> None:
     from hearsteer.reporting.numbers import span
 
-    print_table(
-        ["Listener", "Study", "Visit", "Parameter", "Estimate", "95 % interval", "Trials", "Status"],
-        [
-            (
-                *(row[name] for name in ("listener", "study", "visit", "parameter", "value")),
-                row["parameter"] and span(row["low"], row["high"]),
-                row["trials"],
-                row["status"] + _kind(row) + (", annotated" if row["notes"] else ""),
-            )
-            for row in rows
-        ],
-    )
+    columns = {name: name.capitalize() for name in ("listener", "study", "visit", "parameter")}
+    columns |= {
+        "value": "Estimate",
+        "interval": "95 % interval",
+        "unit": "Unit",
+        "trials": "Trials",
+        "status": "Status",
+    }
+    shown = [
+        row
+        | {"interval": row["parameter"] and span(row["low"], row["high"])}
+        | {"status": row["status"] + _kind(row) + (", annotated" if row["notes"] else "")}
+        for row in rows
+    ]
+    if not any(row["unit"] for row in rows):
+        del columns["unit"]
+    print_table(list(columns.values()), ([row[name] for name in columns] for row in shown))
     click.echo()
 
 

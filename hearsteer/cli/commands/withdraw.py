@@ -21,18 +21,16 @@ from hearsteer.cli.output import print_json, tell
 def command(listener: str, data: Path, yes: bool, not_yet_synced: bool, as_json: bool) -> None:
     """Delete a listener's logs for good, and keep sync from fetching them again."""
     from hearsteer.mishaps import withdrawals
+    from hearsteer.mishaps.identities import find_logs
     from runner.errors import InputError, suggest
 
-    found = withdrawals.files_of(data, listener)
-    known = sorted(filter(None, withdrawals.logs_by_listener(data)))
-    files = [path for item in found for path in item.files] + withdrawals.jobs_of(data, listener)
+    logs = find_logs(data)
+    found = withdrawals.files_of(data, listener, logs)
+    known = sorted({item.listener for item in logs} - {""})
+    files = [path for paths in found.values() for path in paths] + withdrawals.jobs_of(data, listener)
     if not files and not not_yet_synced:
         raise InputError(f"{data} has no log of '{listener}'. {suggest(listener, known) if known else ''}")
-    tell(
-        "\n".join(
-            [f"To be deleted for good, {len(files)} files of '{listener}':", *map("  {}".format, files)]
-        )
-    )
+    tell("\n  ".join([f"To be deleted for good, {len(files)} files of '{listener}':", *map(str, files)]))
     for other in known:
         if other != listener and other.strip().casefold() == listener.strip().casefold():
             tell(f"There is also a listener '{other}', whose logs stay.")

@@ -4,12 +4,15 @@ import shutil
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from hearsteer.booth import measure_simulated
 from hearsteer.mishaps import annotations
 from hearsteer.mishaps.annotated import read_log
 from runner.listeners import SimulatedListener
+from runner.log.records import Outcome
 from runner.study_files import load_study
+from tools.quick_logs import records_of, write_log
 
 FORMAT_1 = (
     '{"format":1,"id":"0a1b2c3d","time":"2027-01-02T10:00:00+01:00","user":"lab","kind":"exclude",'
@@ -96,3 +99,28 @@ def test_an_audiogram_that_crashed_still_has_its_settled_points(cli, tmp_path):
         name: item.value for name, item in logged.estimates.items()
     }
     assert logged.estimates
+
+
+def test_a_file_that_was_edited_by_hand_loses_no_exclusion(cli, log):
+    annotations.beside(log).write_text(FORMAT_1 + "\r\n", encoding="utf-8-sig")
+    assert cli.json("fit", log)["trials"] == 138
+    annotations.beside(log).write_text(f"{FORMAT_1}\n{FORMAT_1.replace('[3,4]', '[7,9]')}")
+    assert "line 2: another line has the id" in cli.refusal("fit", log)
+    annotations.beside(log).write_text(FORMAT_1.replace("door open", ""))
+    assert "line 1" in cli.refusal("fit", log)
+
+
+def test_excluded_easy_trials_raise_no_suspicion_of_guessing(cli, paper, tmp_path):
+    def is_spoilt(trial):
+        return trial.number < 100 and not trial.counted
+
+    records = [
+        replace(item, correct=False)
+        if isinstance(item, Outcome) and is_spoilt(item.presented.trial)
+        else item
+        for item in records_of(SimulatedListener.draw(paper, 3), trials=150)
+    ]
+    log = write_log(tmp_path, records, "A")
+    assert "easy trials" in cli("fit", log).stderr
+    cli("annotate", log, "--exclude-trials", "1-2,31-32,61-62,91-92", "--reason", "was being instructed")
+    assert "easy trials" not in cli("fit", log).stderr

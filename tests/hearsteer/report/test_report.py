@@ -2,12 +2,14 @@ import re
 
 import pytest
 
-from hearsteer.booth import measure_simulated
 from hearsteer.results.analysis import Analysis
 from hearsteer.results.answers import gather
+from hearsteer.results.audiogram_section import audiogram_figure, profile_rows
+from runner.audiogram import Audiogram, Point
 from runner.listeners import SimulatedListener
 from runner.study_files import load_study
 from tools.imperfect import Habit, sit
+from tools.quick_logs import records_of, write_log
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +43,8 @@ def test_masking_level_differences_hold_the_truth(paper, simulated_log):
 def test_several_logs_are_compared_and_names_stay_text(cli, default, tmp_path):
     for seed, name in enumerate(("<script>alert(1)</script>", r"$\frac{$")):
         for study in (default, load_study("binaural-staircase")):
-            measure_simulated(SimulatedListener.draw(study, seed), tmp_path, seed, trials=60, name=name)
+            records = records_of(SimulatedListener.draw(study, seed), seed, trials=60)
+            write_log(tmp_path, records, name, 1 + (study is default))
     cli("report", *tmp_path.glob("*.msgpack"), "--out", tmp_path / "all.html")
     html = (tmp_path / "all.html").read_text()
     assert "2 listeners" in html and "<script>" not in html and "&lt;script&gt;" in html
@@ -111,6 +114,15 @@ def test_a_demo_that_is_too_loud_says_so(cli, study_file, tmp_path):
     assert "over the booth's cap" in cli.refusal("demo", "--study", loud, "--data", tmp_path)
 
 
-@pytest.mark.parametrize(("name", "advice"), [("t.mat", "--format mat"), ("t.xlsx", "no workbooks")])
+@pytest.mark.parametrize(("name", "advice"), [("t.mat", "--format mat"), ("t.xlsx", "no spreadsheet")])
 def test_a_csv_is_never_written_under_another_formats_name(cli, simulated_log, tmp_path, name, advice):
     assert advice in cli.refusal("export", simulated_log, "--out", tmp_path / name)
+
+
+@pytest.mark.parametrize(("floor_db_hl", "is_in_doubt"), [(-10, False), (40, True)])
+def test_a_threshold_at_the_lowest_level_is_graded_as_a_bound(floor_db_hl, is_in_doubt):
+    tones = [{"ear": "left", "frequency_hz": hz} for hz in (500, 1000, 2000, 4000)]
+    points = tuple(Point(**tone, level_db_hl=floor_db_hl, at_floor=True) for tone in tones)
+    audiogram = Audiogram(method="steered", points=points)
+    assert ["or as good as" in profile for _, profile in profile_rows(audiogram)] == [is_in_doubt] * 2
+    assert len(audiogram_figure(audiogram).axes[1].texts) == 4  # the arrows

@@ -13,6 +13,7 @@ from hearsteer.mishaps.annotated import read_log
 from runner.listeners import SimulatedListener
 from runner.log.framing import frames
 from runner.study_files import load_study
+from tools.quick_logs import records_of, write_log
 
 
 def table(text, delimiter=","):
@@ -95,11 +96,10 @@ def test_steered_trials_become_afcs_constant_stimuli_and_fit_alike(cli, simulate
 
 
 def test_staircases_become_afcs_thresholds(cli, tmp_path):
-    log, results = measure_simulated(
-        SimulatedListener.draw(load_study("gap-detection"), seed=2), tmp_path, seed=2
-    )
+    records = records_of(SimulatedListener.draw(load_study("gap-detection"), seed=2))
+    log = write_log(tmp_path, records, "A")
     lines = np.loadtxt(io.StringIO(cli("export", log, "--format", "afc").stdout), comments="%", ndmin=2)
-    assert lines[:, -2] == pytest.approx([track.threshold for track in results[0].tracks])
+    assert lines[:, -2] == pytest.approx([track.threshold for track in records[-1].tracks])
     cli("annotate", log, "--exclude-trials", "3", "--reason", "a cough")
     assert cli("export", log, "--format", "afc").stdout.splitlines()[1].split()[-2:] == ["NaN", "NaN"]
 
@@ -159,3 +159,41 @@ def test_tracks_keep_their_settings_and_tell_what_they_leave_out(cli, simulated_
     assert {row["level_db_spl"] for row in chosen} == {"40"}
     result = cli("export", tmp_path, simulated_log, "--format", "afc")
     assert "exppar1[level_db_spl]" in result.stdout and "nothing of binaural-paper" in result.stderr
+
+
+def test_the_exported_reversals_are_those_of_the_threshold(cli, study_file, tmp_path):
+    text = "procedure = { steps = [2], step_changes_at_reversal = [], measured_reversals = 0, "
+    text += "most_trials_per_track = 60, sets = 6 }"
+    study = load_study(study_file(text, "tone-in-noise"))
+    log = write_log(tmp_path, records_of(SimulatedListener.draw(study, 1)), "A")
+    for row in table(cli("export", log, "--tracks").stdout):
+        reversals = np.array(row["reversals"].lstrip("'").split(), float)
+        assert [float(row["threshold"]), float(row["sd"])] == pytest.approx(
+            [reversals.mean(), reversals.std()]
+        )
+
+
+def test_a_setting_that_is_named_like_one_of_our_columns_comes_back(cli, study_file, tmp_path):
+    (tmp_path / "own.py").write_text(
+        "import numpy as np\ndef quiet(*, frames, target, block):\n    return np.full((frames, 2), 1e-3)\n"
+    )
+    path = study_file(
+        """
+        task = { kind = "forced-choice", intervals = 2, interval_s = 0.05 }
+        stimulus = { function = "own.py:quiet", settings = { target = 5 } }
+        levels = { from = 0, to = 20, step = 1 }
+        conditions = [{ block = [10, 20] }]
+        procedure = { kind = "constant", levels = [4, 8, 12], repeats = 5 }
+        """,
+        None,
+    )
+    log = write_log(tmp_path, records_of(SimulatedListener.draw(load_study(path), 1)), "A")
+    cli("export", log, "--out", tmp_path / "t.csv")
+    assert cli.json("fit", tmp_path / "t.csv", "--study", path) == cli.json("fit", log)
+
+
+def test_bids_takes_a_table_with_any_columns(cli, tmp_path):
+    (path := tmp_path / "t.csv").write_text("level,correct,duration_s\n1,1,0.5\n")
+    cli("export", path, "--format", "bids", "--out", tmp_path / "bids")
+    (written,) = (tmp_path / "bids").rglob("*_beh.tsv")
+    assert table(written.read_text(), "\t")[0]["duration_s"] == "0.5"

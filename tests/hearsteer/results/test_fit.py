@@ -2,13 +2,13 @@ import shutil
 
 import pytest
 
-from hearsteer.booth import measure_simulated
 from hearsteer.mishaps.annotated import read_log
 from hearsteer.results.fitting import fit
 from hearsteer.results.regeneration import regenerate
 from runner.errors import InputError
 from runner.listeners import SimulatedListener
 from runner.study_files import load_study
+from tools.quick_logs import records_of, write_log
 
 
 @pytest.fixture(scope="module")
@@ -18,9 +18,8 @@ def fitted(cli, simulated_log):
 
 @pytest.fixture(scope="module")
 def second_log(paper, tmp_path_factory):
-    return measure_simulated(SimulatedListener.draw(paper, seed=3), tmp_path_factory.mktemp("second"), 4, 40)[
-        0
-    ]
+    records = records_of(SimulatedListener.draw(paper, seed=3), seed=4, trials=40)
+    return write_log(tmp_path_factory.mktemp("second"), records, "demo")
 
 
 def test_a_log_gives_what_the_booth_found(simulated_log):
@@ -75,9 +74,9 @@ def test_levels_in_another_unit_are_refused(cli, tmp_path):
 
 def test_a_study_without_a_model_gets_a_threshold(cli, tmp_path):
     listener = SimulatedListener.draw(load_study("gap-detection"), seed=2)
-    log, results = measure_simulated(listener, tmp_path, seed=2)
+    log = write_log(tmp_path, records := records_of(listener, seed=2), "A")
     found = cli.json("fit", log)["estimates"]["threshold"]
-    assert found["value"] == pytest.approx(results[0].estimates["threshold"].value, rel=0.3)
+    assert found["value"] == pytest.approx(records[-1].estimates["threshold"].value, rel=0.3)
     assert "stimuli are not those" in cli.refusal("fit", log, "--study", "binaural-paper")
 
 

@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 
-from hearsteer.booth import SIMULATED, measure_simulated
+from hearsteer.booth import SIMULATED
 from hearsteer.mishaps.annotated import read_log
 from hearsteer.results.agreement import agreement, agreement_rows
 from hearsteer.results.fitting import fit
@@ -18,6 +18,7 @@ from runner.listeners import SimulatedListener
 from runner.log.framing import frames
 from runner.log.records import Presented
 from runner.study_files import load_study
+from tools.quick_logs import records_of, write_log
 from tools.scripted import ScriptedBooth
 
 
@@ -27,7 +28,7 @@ def lab(tmp_path_factory):
     logs = {}
     for number, name in enumerate("ABC"):
         listener = SimulatedListener.draw(study, seed=5, index=number)
-        logs[name] = [measure_simulated(listener, folder / name, seed, name=name)[0] for seed in (1, 2)]
+        logs[name] = [write_log(folder / name, records_of(listener, visit), name, visit) for visit in (1, 2)]
     return folder, logs
 
 
@@ -39,6 +40,7 @@ def test_visits_are_listed_pooled_and_compared(cli, lab):
     assert rows["B", 2]["value"] == read_log(logs["B"][1]).results[0].estimates["threshold"].value
     assert rows["B", "pooled"]["value"] == pytest.approx(fit(logs["B"]).estimates["threshold"].value)
     assert rows["B", "pooled"]["trials"] == rows["B", 1]["trials"] + rows["B", 2]["trials"]
+    assert {row["unit"] for row in rows.values()} == {"ms"}
     (retest,) = found["agreement"]
     ratios = [rows[name, 2]["value"] / rows[name, 1]["value"] for name in "ABC"]
     assert (retest["listeners"], retest["bias"]) == (3, pytest.approx(math.prod(ratios) ** (1 / 3)))

@@ -1,33 +1,33 @@
 """The HTML report of other programs' files, for which no study is named."""
 
-import math
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from hearsteer.formats.curves import Measurement, measurements
 from hearsteer.formats.reading import Reading, read_other
 from hearsteer.reporting.numbers import span
 from hearsteer.reporting.page import Page
-from hearsteer.reporting.plots import COLOURS, INK, MUTED, figure
+from hearsteer.reporting.plots import COLOURS, INK, MUTED, figure, panels
+from hearsteer.results.figures import draw_answers
+from hearsteer.results.imported_curves import Measurement, measurements
+from hearsteer.results.sources import names_of
 from runner.errors import InputError
 from runner.inference.estimates import Estimate
 from runner.progress import progress
 
 MOST_PANELS = 24
 MOST_DRAWN_CONDITIONS = 80
-PANEL_COLUMNS = 3
 
 
-def write_imported_report(
-    files: Sequence[Path], out: Path, listener: str | None = None, reading: Reading | None = None
-) -> None:
+def imported_report(files: Sequence[Path], listener: str | None, reading: Reading) -> Page:
     sources = [read_other(path, reading, listener) for path in files]
     items = measurements(sources)
     if not items:
-        raise InputError(f"Nothing in {', '.join(map(str, files))} matches --listener and --where.")
+        raise InputError(f"Nothing in {names_of(files)} matches --listener and --where.")
     listeners = sorted({item.listener for item in items})
     title = f"{len(listeners)} listeners" if len(listeners) > 1 else f"Listener {listeners[0]}"
     page = Page(
@@ -57,9 +57,12 @@ def write_imported_report(
             _thresholds_figure(items), "The program's own thresholds: each track (dots) and their mean (bar)."
         )
     _add_table(page, items, len(listeners) > 1)
-    _add_panels(page, "Psychometric functions", fitted)
-    _add_panels(page, "Tracks", [item for item in items if item.tracks])
-    page.save(out)
+    caption = "Answers (dots, sized by their number) and the fitted curve."
+    _add_panels(page, "Psychometric functions", fitted, _draw_curve, caption)
+    _add_panels(
+        page, "Tracks", [item for item in items if item.tracks], _draw_tracks, "The level of each trial."
+    )
+    return page
 
 
 def _add_table(page: Page, items: list[Measurement], with_listener: bool) -> None:
@@ -90,41 +93,35 @@ def _add_table(page: Page, items: list[Measurement], with_listener: bool) -> Non
     )
 
 
-def _add_panels(page: Page, heading: str, items: list[Measurement]) -> None:
+def _add_panels(page: Page, heading: str, items: list[Measurement], draw: Callable, caption: str) -> None:
     if not items:
         return
     page.heading(heading)
     if len(items) > MOST_PANELS:
         page.text(f"There are {len(items)}. To see them drawn, choose some with --listener or --where.")
         return
-    columns = min(len(items), PANEL_COLUMNS)
-    rows = math.ceil(len(items) / columns)
     named = len({item.listener for item in items}) > 1
-    with figure(rows, columns, height_in=0.6 + 2.2 * rows, squeeze=False) as (drawing, panels):
-        for axes, item in zip(panels.flat, items, strict=False):
-            axes.set_title(
-                ", ".join(filter(None, [item.listener * named, item.label])), fontsize=8.5, wrap=True
-            )
-            level = f"Level ({item.unit})" if item.unit else "Level"
-            if heading == "Tracks":
-                for levels in item.tracks.values():
-                    axes.plot(range(1, len(levels) + 1), levels, linewidth=1)
-                axes.set(xlabel="Trial", ylabel=level)
-            elif item.curve:
-                (counts,) = item.tally
-                total, fine = (
-                    counts.correct + counts.wrong,
-                    np.linspace(counts.levels[0], counts.levels[-1], 200),
-                )
-                axes.scatter(
-                    counts.levels, counts.correct / total.clip(1), 6 + 50 * total / total.max(), alpha=0.7
-                )
-                axes.plot(fine, item.curve.at(fine), color=INK, linewidth=1.3)
-                axes.set(xlabel=level, ylabel="Proportion correct", ylim=(-0.05, 1.05))
-        for axes in panels.flat[len(items) :]:
-            axes.set_visible(False)
-    curves = "Answers (dots, sized by their number) and the fitted curve."
-    page.figure(drawing, "The level of each trial." if heading == "Tracks" else curves)
+    with panels(len(items)) as (drawing, grid):
+        for axes, item in zip(grid, items, strict=True):
+            title = ", ".join(filter(None, [item.listener * named, item.label]))
+            axes.set_title(textwrap.fill(title, 42), fontsize=9)
+            draw(axes, item, f"Level ({item.unit})" if item.unit else "Level")
+    page.figure(drawing, caption)
+
+
+def _draw_tracks(axes: Axes, item: Measurement, level_label: str) -> None:
+    for levels in item.tracks.values():
+        axes.plot(range(1, len(levels) + 1), levels, linewidth=1)
+    axes.set(xlabel="Trial", ylabel=level_label)
+
+
+def _draw_curve(axes: Axes, item: Measurement, level_label: str) -> None:
+    assert item.curve
+    (counts,) = item.tally
+    draw_answers(axes, counts)
+    fine = np.linspace(counts.levels[0], counts.levels[-1], 200)
+    axes.plot(fine, item.curve.at(fine))
+    axes.set(xlabel=level_label, ylabel="Proportion correct", ylim=(-0.05, 1.05))
 
 
 def _thresholds_figure(items: list[Measurement]) -> Figure:

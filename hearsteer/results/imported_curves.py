@@ -1,16 +1,23 @@
-"""What can be said of another program's files without a study: a psychometric function per condition."""
+"""What can be said of another program's files without a study: a psychometric function per condition.
+
+A study's own curves (`runner.procedures.psychometric`) need its range of levels and its staircase's rule.
+These have only the tested levels to go by, and follow psignifit's conventions.
+"""
 
 import logging
 import math
 import statistics
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import numpy as np
 from numpy.typing import NDArray
 
 from hearsteer.formats.afc import ABORTED
 from hearsteer.formats.imported import OWN_COLUMNS, Imported, right_and_wrong, values
+from hearsteer.results.sources import same_trials
 from hearsteer.tables import Table, column_key
 from runner.errors import InputError
 from runner.inference.estimates import Estimate, interval, summarise
@@ -37,7 +44,7 @@ class Curve:
         return self.model.probability(self.steps, {}, levels, self.lapse.value)
 
 
-@dataclass
+@dataclass(eq=False)
 class Measurement:
     """One listener in one condition."""
 
@@ -120,10 +127,11 @@ def measurements(files: Sequence[Imported], function: str = "cumulative_normal")
                 key, Measurement(listener, condition, function, unit=unit or "")
             )
 
+    stored: dict[Measurement, tuple[Counter, Counter]] = {}  # thresholds in AFC's protocols, and elsewhere
     for index, source in enumerate(files):
         for other in files[:index]:
-            if source.trials.rows and source.trials.rows == other.trials.rows:
-                raise InputError(f"{source.path} holds the same trials as {other.path}. Give each only once.")
+            if (source.trials.rows, source.tracks.rows) == (other.trials.rows, other.tracks.rows) != ([], []):
+                raise same_trials(source.path, other.path)
         if (trials := source.counted()).rows:
             if source.is_exported_log:
                 raise InputError(f"{source.path} is an exported log. Name its study with --study.")
@@ -139,30 +147,24 @@ def measurements(files: Sequence[Imported], function: str = "cumulative_normal")
                 if "correct" in trials:
                     item.tracks.setdefault((index, *track), []).append(level)
         if source.tracks.rows:
-            _add_thresholds(source.tracks, list(of_rows(source, source.tracks)))
+            is_protocol = source.program == "AFC" and "started" in source.tracks
+            thresholds = np.nan_to_num(source.tracks.numbers("threshold", missing_ok=True), nan=ABORTED)
+            for item, threshold in zip(of_rows(source, source.tracks), thresholds.tolist(), strict=True):
+                stored.setdefault(item, (Counter(), Counter()))[0 if is_protocol else 1][threshold] += 1
+    for item, (in_protocols, elsewhere) in stored.items():
+        once = in_protocols | elsewhere
+        item.aborted = once.pop(ABORTED, 0)
+        item.thresholds = list(once.elements())
     return _labelled(list(found.values()))
-
-
-def _add_thresholds(table: Table, owners: list[Measurement]) -> None:
-    thresholds = table.numbers("threshold", missing_ok=True).tolist()
-    by_owner: dict[int, list[float]] = {}
-    for owner, threshold in zip(owners, thresholds, strict=True):
-        by_owner.setdefault(id(owner), []).append(threshold)
-    for owner in {id(item): item for item in owners}.values():
-        valid = [value for value in by_owner[id(owner)] if not math.isnan(value) and value != ABORTED]
-        aborted = len(by_owner[id(owner)]) - len(valid)
-        is_repeat = owner.thresholds == valid and (not aborted or owner.aborted == aborted)
-        if not is_repeat:
-            owner.thresholds += valid
-            owner.aborted += aborted
 
 
 def _labelled(items: list[Measurement]) -> list[Measurement]:
     names = dict.fromkeys(name for item in items for name in item.condition)
     telling = [name for name in names if len({item.condition.get(name) for item in items}) > 1]
+    units = Counter(key for key, _ in {(frozenset(item.condition.items()), item.unit) for item in items})
     for item in items:
         fields = {name: item.condition[name] for name in telling if name in item.condition}
-        if len({other.unit for other in items if other.condition == item.condition}) > 1:
+        if units[frozenset(item.condition.items())] > 1:
             fields["unit"] = item.unit
         item.label = describe(fields) if fields else ""
 

@@ -1,0 +1,126 @@
+"""The logs and other files that a command is given: each only once, and folders as the logs in them."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from hearsteer.formats.reading import Reading
+from hearsteer.mishaps import annotations
+from hearsteer.mishaps.annotated import AnnotatedLog, annotate, read_log
+from hearsteer.mishaps.identities import Found, find_logs
+from hearsteer.results.rows import trial_rows
+from runner.errors import InputError, suggest
+from runner.log.framing import MARKER
+from runner.log.reader import Log
+from runner.log.records import Outcome
+from runner.progress import progress
+
+logger = logging.getLogger("hearsteer")
+Source = AnnotatedLog | Path  # a path is another program's file
+
+
+def is_log(path: Path) -> bool:
+    with path.open("rb") as file:
+        return path.suffix == ".msgpack" or file.read(len(MARKER)) == MARKER
+
+
+def open_log(path: Path) -> AnnotatedLog:
+    """Read a log with its annotations, and tell of those and of any damage."""
+    log = read_log(path)
+    for warning in log.warnings:
+        logger.warning(warning)
+    return log
+
+
+def logs_in(folder: Path) -> dict[str, list[Path]]:
+    """By listener. Of several copies of one log, the longest is taken."""
+    copies: dict[object, list[Found]] = {}
+    for item in find_logs(folder):
+        if item.identity:
+            copies.setdefault(item.identity, []).append(item)
+        else:
+            logger.warning(f"{item.path} is no log, or is cut off within its header. It is left out.")
+    if not copies:
+        raise InputError(f"{folder} holds no logs (*.msgpack). Name other programs' files one by one.")
+    logs: dict[str, list[Path]] = {}
+    for same in copies.values():
+        if problem := next(filter(None, (item.broken_annotations for item in same)), None):
+            logger.warning(f"{problem} Until then, its log is left out.")
+        else:
+            best = _best_copy(same)
+            logs.setdefault(best.listener, []).append(best.path)
+    return dict(sorted(logs.items()))
+
+
+def _best_copy(copies: list[Found]) -> Found:
+    best = max(copies, key=lambda item: item.path.stat().st_size)
+    for path in (item.path for item in copies if item is not best):
+        if set(annotations.read(path)) - set(annotations.read(best.path)):
+            raise InputError(f"{path} is a copy of {best.path} with other annotations. Merge them with sync.")
+        logger.warning(f"{path} is a copy of {best.path}, and is left out.")
+    return best
+
+
+def open_sources(given: Sequence[Path | Log], listener: str | None, reading: Reading) -> list[Source]:
+    """Without the logs of other listeners."""
+    sources: list[Source] = []
+    visits: dict[tuple, Path] = {}
+    for item in progress(_without_folders(given, listener), label="Reading"):
+        if isinstance(item, Path) and not is_log(item):
+            sources.append(item)
+            continue
+        log = open_log(item) if isinstance(item, Path) else annotate(item)
+        if listener in (None, log.header.listener):
+            if (visit := (log.logged_listener, log.header.started)) in visits:
+                raise same_trials(log.path, visits[visit])
+            visits[visit] = log.path
+            sources.append(log)
+    if not sources:
+        whose = f" of listener '{listener}'" if listener else " that can be read"
+        raise InputError(f"There is no log{whose} in {names_of(given)}.")
+    _check_where(logs_among(sources), reading)
+    return sources
+
+
+def _without_folders(given: Sequence[Path | Log], listener: str | None) -> list[Path | Log]:
+    found: dict[Path, Path | Log] = {}
+    for item in given:
+        if isinstance(item, Log) or not item.is_dir():
+            found[path_of(item).resolve()] = item
+        else:
+            own = (logs for name, logs in logs_in(item).items() if listener in (None, name))
+            found |= {path.resolve(): path for logs in own for path in logs}
+    return list(found.values())
+
+
+def _check_where(logs: list[AnnotatedLog], reading: Reading) -> None:
+    """Logs of different studies have different columns, so one that has it is enough."""
+    for name in reading.where:
+        columns: dict[str, object] = {}
+        for log in (log for log in logs if log.outcomes and name not in columns):
+            columns |= trial_rows(log)[0]
+        if columns and name not in columns:
+            raise InputError(f"{logs[0].path} has no column '{name}'. {suggest(name, columns)}")
+
+
+def chosen_outcomes(log: AnnotatedLog, reading: Reading) -> list[Outcome]:
+    """Those whose exported rows have the values that --where asks for."""
+    if not reading.where:
+        return log.outcomes
+    return [outcome for outcome, row in zip(log.outcomes, trial_rows(log), strict=True) if reading.takes(row)]
+
+
+def logs_among(sources: Sequence[Source]) -> list[AnnotatedLog]:
+    return [item for item in sources if isinstance(item, AnnotatedLog)]
+
+
+def path_of(source: Path | Log) -> Path:
+    return source.path if isinstance(source, Log) else source
+
+
+def names_of(sources: Sequence[Path | Log]) -> str:
+    return ", ".join(str(path_of(item)) for item in sources)
+
+
+def same_trials(path: Path, other: Path) -> InputError:
+    return InputError(f"{path} holds the same trials as {other}. Give each only once.")
