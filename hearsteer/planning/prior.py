@@ -11,7 +11,8 @@ import numpy as np
 from hearsteer.files import with_logs_of_folders
 from hearsteer.mishaps.annotated import read_log
 from hearsteer.parallel import parallel_map
-from hearsteer.results.answers import gather, is_log, parts_for
+from hearsteer.results.answers import gather, parts_for
+from hearsteer.results.sources import is_log
 from runner.errors import InputError
 from runner.inference.estimates import Estimate, estimate
 from runner.inference.parameters import Prior
