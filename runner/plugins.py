@@ -7,11 +7,19 @@ import pkgutil
 import runpy
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from runner.errors import InputError, suggest
+
+# By an argument's annotation: the types that a study may give it, and what to say of another.
+KINDS = {
+    "float": ((int, float), "a number, with a decimal point and no quotes or unit"),
+    "int": ((int,), "a whole number, without quotes"),
+    "bool": ((bool,), "true or false, without quotes"),
+    "str": ((str,), "text in quotes"),
+}
 
 
 def is_built_in(reference: str) -> bool:
@@ -39,6 +47,14 @@ class Plugin:
                 raise InputError(
                     f"'{self.reference}' needs '{name}', which the study lacks. {suggest(name, names)}"
                 )
+
+    def check_types(self, values: Mapping[str, object], place: str) -> None:
+        """Or the text "false" would count as true, and a quoted number would fail in the first trial."""
+        for name in filter(self.arguments.__contains__, values):
+            annotation = self.arguments[name].annotation
+            types, wanted = KINDS.get(getattr(annotation, "__name__", str(annotation)), ((), ""))
+            if types and type(values[name]) not in types:
+                raise InputError(f"{place}: '{name}' must be {wanted}, and not {values[name]!r}.")
 
     def __call__(self, /, **values: Any) -> Any:
         try:

@@ -221,6 +221,10 @@ class Study(Section, frozen=True, kw_only=True, dict=True):
                 "stimulus: a matrix task needs one that plays a sentence, as matrix_sentence does."
             )
         self.stimulus_function.check_given(fields | settings | stimuli.PROVIDED | of_speech)
+        for plugin in self.plugins:
+            plugin.check_types(self.stimulus.settings, "stimulus.settings")
+            for condition in self.conditions:
+                plugin.check_types(condition, "conditions")
         if self.model_settings:
             self.model.function.check_given(fields | settings | parameters | models.PROVIDED)
             if self.model_settings.returns == "d_prime" and self.task.alternatives == 1:

@@ -116,3 +116,19 @@ def test_a_labs_stimulus_runs_from_its_study_and_never_from_a_log(study_file, tm
     (tmp_path / "lab.py").write_text(code.format(1))
     with pytest.raises(InputError, match=r"shape \(24000, 2\)"):
         load_study(path).present(trial, 0)
+
+
+@pytest.mark.parametrize(
+    ("extends", "text", "message"),
+    [
+        ("binaural-paper", 'stimulus.settings.noise_db_spl = "67"', "'noise_db_spl' must be a number"),
+        ("binaural-paper", "stimulus.settings.noise_db_spl = true", "'noise_db_spl' must be a number"),
+        ("tone-in-noise", 'conditions = [{ rho = [1, "0,5"] }]', "conditions: 'rho' must be a number.*'0,5'"),
+        ("sound-files", 'stimulus.settings.unequal_lengths = "false"', "must be true or false"),
+        ("audiogram", "stimulus.settings.pulses = 2.5", "'pulses' must be a whole number"),
+        ("gap-detection", "stimulus.settings.ear = 1", "'ear' must be text"),
+    ],
+)
+def test_a_value_of_the_wrong_type_is_named(study_file, extends, text, message):
+    with pytest.raises(InputError, match=message):
+        load_study(study_file(text, extends))
