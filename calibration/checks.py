@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Literal
 
 from calibration.errors import CalibrationError
-from calibration.settings import Calibration, Table, load_toml, save_toml
+from calibration.settings import Calibration, Table
+from calibration.toml_files import load_toml, save_toml
 
 DUE_AFTER = datetime.timedelta(hours=24)
 ESSENTIAL = ("ears", "polarity", "level")

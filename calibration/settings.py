@@ -2,9 +2,8 @@
 
 import datetime
 import hashlib
-import os
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
@@ -13,13 +12,12 @@ from numpy.typing import ArrayLike, NDArray
 from calibration.errors import CalibrationError
 from calibration.spline import spline
 from calibration.thresholds import Hertz, ReferenceThresholds
+from calibration.toml_files import load_toml, save_toml, toml_fields
 
-T = TypeVar("T")
 DEFAULT_CAP_DB_SPL = 90.0
 DEFAULT_DOSE_DB_SPL = 80.0
 MOST_POINTS = 500
 MOST_RIPPLE_DB = 50.0
-MOST_FILE_BYTES = 1_000_000
 
 FullScale = Annotated[float, msgspec.Meta(ge=40, le=150)]
 
@@ -88,7 +86,7 @@ class Calibration(Table, frozen=True, kw_only=True):
 
     @property
     def sha256(self) -> str:
-        return hashlib.sha256(msgspec.json.encode(msgspec.convert(_plain(self), Calibration))).hexdigest()
+        return hashlib.sha256(msgspec.json.encode(_checked(self))).hexdigest()
 
     def full_scale_db_spl(self, frequency_hz: float, ear: int) -> float:
         """Of a full-scale sine. Ear 0 is the left."""
@@ -119,7 +117,7 @@ class Calibration(Table, frozen=True, kw_only=True):
 def load_calibration(path: Path) -> Calibration:
     if not path.exists():
         raise CalibrationError(f"{path}: there is no such calibration. Make one with `hearsteer calibrate`.")
-    return load_toml(path, Calibration, "calibration", "Correct it, or make one with `hearsteer calibrate`.")
+    return load_toml(path, Calibration, "calibration", "Correct it, or move it away and calibrate again.")
 
 
 def calibration_from_log(fields: dict[str, Any]) -> Calibration:
@@ -127,57 +125,12 @@ def calibration_from_log(fields: dict[str, Any]) -> Calibration:
     return msgspec.convert(fields, Calibration)
 
 
-def checked(calibration: Calibration) -> Calibration:
+def save_calibration(calibration: Calibration, path: Path) -> None:
+    save_toml(_checked(calibration), path)
+
+
+def _checked(calibration: Calibration) -> Calibration:
     try:
-        return msgspec.convert(_plain(calibration), Calibration)
+        return msgspec.convert(toml_fields(calibration), Calibration)
     except msgspec.ValidationError as error:
         raise CalibrationError(f"That calibration cannot be right: {error}.") from None
-
-
-def save_calibration(calibration: Calibration, path: Path) -> None:
-    save_toml(checked(calibration), path)
-
-
-def load_toml(path: Path, kind: type[T], name: str, remedy: str) -> T:
-    if path.stat().st_size > MOST_FILE_BYTES:
-        raise CalibrationError(f"{path} is too large for a {name}: the limit is {MOST_FILE_BYTES:,} bytes.")
-    try:
-        return msgspec.toml.decode(path.read_text(encoding="utf-8-sig"), type=kind)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise CalibrationError(f"{path} is no valid {name}: {error}. {remedy}") from None
-
-
-def check_writable(path: Path) -> None:
-    if path.suffix == ".msgpack":
-        raise CalibrationError(f"{path} is named like a log, and no log is ever overwritten. Choose another.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if not os.access(path.parent, os.W_OK) or (path.exists() and not path.is_file()):
-        raise CalibrationError(f"{path} cannot be written. Choose a file in a folder of your own.")
-
-
-def save_toml(table: msgspec.Struct, path: Path) -> None:
-    """Whole or not at all, even through a power cut."""
-    check_writable(path)
-    path = path.resolve()  # a link to it stays a link
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    with partial.open("wb") as file:
-        file.write(msgspec.toml.encode(_plain(table)))
-        file.flush()
-        os.fsync(file)
-    partial.replace(path)
-    sync_folder(path.parent)
-
-
-def sync_folder(folder: Path) -> None:
-    """A new name reaches the disk only with its folder."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
-def _plain(table: msgspec.Struct) -> dict[str, Any]:
-    """TOML has dates, and no null."""
-    fields = msgspec.to_builtins(table, builtin_types=(datetime.datetime, datetime.date))
-    return {key: value for key, value in fields.items() if value is not None}
