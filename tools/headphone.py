@@ -1,6 +1,7 @@
 """A simulated headphone on a coupler, with the person who calibrates it, for tests and benchmarks."""
 
 import contextlib
+import functools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -40,11 +41,12 @@ class Headphone:
         cepstrum = np.fft.irfft(np.log(np.sqrt(2) * pascals(0) * 10 ** (levels_db_spl / 20)))
         cepstrum[:, 1 : DESIGN_FRAMES // 2] *= 2
         cepstrum[:, DESIGN_FRAMES // 2 + 1 :] = 0
-        self._impulse = np.fft.irfft(np.exp(np.fft.rfft(cepstrum)))[:, :8192]
+        impulse = np.fft.irfft(np.exp(np.fft.rfft(cepstrum)))[:, :8192]
+        self._transfer = functools.cache(functools.partial(np.fft.rfft, impulse))
 
     def pressure_pa(self, samples: NDArray) -> NDArray:
         size = 1 << (len(samples) + 8192).bit_length()
-        spectrum = np.fft.rfft(self.wiring @ samples.T, size) * np.fft.rfft(self._impulse, size)
+        spectrum = np.fft.rfft(self.wiring @ samples.T, size) * self._transfer(size)
         return np.fft.irfft(spectrum)[:, : len(samples)].T
 
     def errors_db(self, calibration: Calibration, frequencies_hz: ArrayLike) -> NDArray:

@@ -19,10 +19,16 @@ class TerminalOperator:
 
     def read_meter(self, question: str) -> float | None:
         def parse(text: str) -> float | None:
-            number = text.lower().removesuffix("db").strip()
-            return READING.convert(number, None, None) if number else None
+            return READING.convert(text, None, None) if text.strip() else None
 
         return click.prompt(question, default="", show_default=False, value_proc=parse, err=True)
 
     def choose(self, question: str, choices: Sequence[str]) -> str:
-        return click.prompt(question, type=click.Choice(choices, case_sensitive=False), err=True)
+        """The first letter will do, or the number of the choice."""
+        short = {key: choice for number, choice in enumerate(choices, 1) for key in (choice[0], str(number))}
+        in_full = click.Choice(choices, case_sensitive=False)
+
+        def parse(text: str) -> str:
+            return short.get(text.strip().lower()) or in_full.convert(text.strip(), None, None)
+
+        return click.prompt(f"{question} ({', '.join(choices)})", value_proc=parse, err=True)

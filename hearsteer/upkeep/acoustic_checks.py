@@ -109,14 +109,20 @@ class AcousticChecks:
         errors = {}
         for ear, name in enumerate(EARS):
             self.operator.prepare(f"Put the {name.upper()} earphone on the meter's coupler.")
-            with self.rig.sounding(self._sound(self.main_hz, LISTEN_S, only(ear))):
-                reading = self.operator.read_meter("dB SPL (Enter alone skips the level)")
-            if reading is None:
+            if (reading := self._read_meter(ear)) is None:
                 break
             errors[f"{name} {self.main_hz:g} Hz"] = reading - self.level_db_spl
         if len(errors) == 2 or (errors and self._level(errors).verdict == "failed"):
             return self._level(errors)
         return Item(name="level", verdict="skipped", detail="no reading")
+
+    def _read_meter(self, ear: int) -> float | None:
+        """Skipping takes a word: the level is the one item that sees a turned knob."""
+        while True:
+            with self.rig.sounding(self._sound(self.main_hz, LISTEN_S, only(ear))):
+                reading = self.operator.read_meter("dB SPL (Enter alone to repeat or skip)")
+            if reading is not None or self.operator.choose("No reading.", ["again", "skip"]) == "skip":
+                return reading
 
     def _level(self, errors_db: dict[str, float]) -> Item:
         place = max(errors_db, key=lambda name: abs(errors_db[name]))

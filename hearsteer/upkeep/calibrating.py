@@ -6,6 +6,7 @@ first sound quiet, and each reading corrects that assumption by a limited step.
 
 import functools
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +18,10 @@ from hearsteer.upkeep.rig import EARS, EDGE_S, Operator, Rig
 LEVEL_DB_SPL = 70.0
 LOUDEST_DEVICE_DB_SPL, WEAKEST_DEVICE_DB_SPL = 130.0, 85.0  # the sound lies 60 to 15 dB under full scale
 MOST_STEP_DB = 20.0
-METER_SHORTFALL_DB = 12.0  # a reading may fall this far short of the level before room noise matters
+LEAST_STEP_DB = 7.0  # between two meter readings; it changes their digits, so a slip is unlikely to repeat
+AGREEMENT_DB = 1.0
+MOST_METER_READINGS = 12  # for one ear and frequency
+MICROPHONE_SHORTFALL_DB = 2.0
 LEAST_RISE_DB = 3.0
 LEAST_OVER_NOISE_DB = 25.0
 LEAST_CALIBRATOR_SHARE = 0.95
@@ -30,30 +34,58 @@ METER_FREQUENCIES_HZ = (
     *(1250, 1500, 2000, 2500, 3000, 4000, 5000, 6000, 8000),
 )
 MICROPHONE_RANGE_HZ = (100, 10_000)
+NOT_FOLLOWED = (
+    "The readings did not follow the sound's level. Is the right earphone on the coupler and plugged in, "
+    "its amplifier on, and the room quiet?"
+)
+
+
+class Reading(NamedTuple):
+    assumed_db_spl: float  # the full-scale level for which the sound was made
+    heard_db_spl: float
+
+    @property
+    def full_scale_db_spl(self) -> float:
+        return self.assumed_db_spl + self.heard_db_spl - LEVEL_DB_SPL
+
+    @property
+    def rise_db(self) -> float:
+        """By how much the next sound may be louder."""
+        return min(
+            LEVEL_DB_SPL - self.heard_db_spl, MOST_STEP_DB, self.assumed_db_spl - WEAKEST_DEVICE_DB_SPL
+        )
+
+    def follows(self, earlier: "Reading") -> bool:
+        step_db = earlier.assumed_db_spl - self.assumed_db_spl
+        change_db = (self.heard_db_spl - earlier.heard_db_spl) * np.sign(step_db)
+        return change_db >= min(LEAST_RISE_DB, abs(step_db) / 2)
 
 
 def with_meter(rig: Rig, operator: Operator, frequencies_hz: Sequence[float] = ()) -> Response:
     """Without `frequencies_hz`, thirds of an octave, and sixths where the response ripples."""
-    operator.tell("Set the meter to Z (flat) weighting. Type each reading; Enter alone plays the tone again.")
+    operator.prepare("Set the meter to Z (flat) weighting: with A or C, low tones would play too loud.")
+    operator.tell(
+        "Each tone comes at two levels or more. Type each reading; Enter alone plays the tone again."
+    )
 
-    def read(ear: int, frequency_hz: float, assumed_db_spl: float) -> float:
+    def read(ear: int, frequency_hz: float, place: str, assumed_db_spl: float) -> Reading:
         sound = _admit(tones(frequency_hz, LEVEL_DB_SPL, METER_TONE_S, only(ear)), assumed_db_spl)
         while True:
             with rig.sounding(sound):
-                reading = operator.read_meter(f"{EARS[ear].capitalize()}, {frequency_hz:g} Hz: dB SPL")
-            if reading is not None:
-                return reading
+                heard = operator.read_meter(
+                    f"{EARS[ear].capitalize()}, {frequency_hz:g} Hz ({place}): dB SPL"
+                )
+            if heard is not None:
+                return Reading(assumed_db_spl, heard)
 
     ears: list[dict[float, float]] = [{}, {}]
 
     def measure_ear(ear: int, wanted_hz: Sequence[float]) -> None:
         operator.prepare(f"Put the {EARS[ear].upper()} earphone on the coupler.")
-        for frequency_hz in wanted_hz:
-            start = max(ears[ear].values(), default=LOUDEST_DEVICE_DB_SPL)
-            assumed, reading = _approach(
-                functools.partial(read, ear, frequency_hz), start, METER_SHORTFALL_DB
-            )
-            ears[ear][frequency_hz] = assumed + reading - LEVEL_DB_SPL
+        for count, frequency_hz in enumerate(wanted_hz, 1):
+            start = max(*ears[ear].values(), WEAKEST_DEVICE_DB_SPL) if ears[ear] else LOUDEST_DEVICE_DB_SPL
+            read_here = functools.partial(read, ear, frequency_hz, f"{count} of {len(wanted_hz)}")
+            ears[ear][frequency_hz] = _agreed(read_here, start, operator)
 
     for ear in (0, 1):
         measure_ear(ear, frequencies_hz or METER_FREQUENCIES_HZ)
@@ -62,6 +94,28 @@ def with_meter(rig: Rig, operator: Operator, frequencies_hz: Sequence[float] = (
         for ear in (1, 0):
             measure_ear(ear, between_hz)
     return _response(sorted(ears[0]), [[ear[hz] for hz in sorted(ear)] for ear in ears])
+
+
+def _agreed(read: Callable[[float], Reading], assumed_db_spl: float, operator: Operator) -> float:
+    """The full-scale level, once two readings in a row at different levels agree on it.
+
+    A slip of the finger, the room's noise and a dead earphone all make them differ.
+    """
+    earlier = latest = read(assumed_db_spl)
+    for _ in range(MOST_METER_READINGS - 1):
+        if latest is earlier or latest.follows(earlier):
+            may_rise = latest.rise_db > 0 and latest.assumed_db_spl - LEAST_STEP_DB >= WEAKEST_DEVICE_DB_SPL
+            assumed_db_spl -= max(latest.rise_db, LEAST_STEP_DB) if may_rise else -LEAST_STEP_DB
+        else:
+            assumed_db_spl = earlier.assumed_db_spl
+        earlier, latest = latest, read(assumed_db_spl)
+        if abs(latest.full_scale_db_spl - earlier.full_scale_db_spl) <= AGREEMENT_DB:
+            return min(earlier, latest).full_scale_db_spl  # the louder tone's, which has less noise
+        operator.tell(
+            f"The tone changed by {earlier.assumed_db_spl - assumed_db_spl:+.1f} dB, but the reading by "
+            f"{latest.heard_db_spl - earlier.heard_db_spl:+.1f}. A slip, noise, or no sound? Once more."
+        )
+    raise CalibrationError(NOT_FOLLOWED)
 
 
 def _where_it_bends(ears: list[dict[float, float]]) -> list[float]:
@@ -75,7 +129,7 @@ def _where_it_bends(ears: list[dict[float, float]]) -> list[float]:
 
 def refer_to_calibrator(rig: Rig, operator: Operator, calibrator_db_spl: float) -> float:
     """The dB SPL that gives a full-scale sine at the microphone's input."""
-    operator.prepare(f"Put the calibrator ({calibrator_db_spl:g} dB) on the microphone, and switch it on.")
+    operator.prepare(f"Put the calibrator on the microphone, and switch it on, at {calibrator_db_spl:g} dB.")
     level_db, share = strongest_tone(rig.hear(silence()))
     if share < LEAST_CALIBRATOR_SHARE:
         raise CalibrationError(
@@ -95,14 +149,14 @@ def with_microphone(
         sound_pa = tones(frequencies_hz, LEVEL_DB_SPL, RECORDING_S, only(ear))
         noise = levels = microphone_db_spl + tone_levels_db(rig.hear(silence()), frequencies_hz)
 
-        def read(assumed_db_spl: float) -> float:
+        def read(assumed_db_spl: float) -> Reading:
             nonlocal levels
             recording = rig.hear(_admit(sound_pa, assumed_db_spl))
             levels = microphone_db_spl + tone_levels_db(recording, frequencies_hz)
             operator.tell(f"The {EARS[ear]} earphone plays {max(total_db(levels), 0):.0f} dB SPL.")
-            return total_db(levels)
+            return Reading(assumed_db_spl, total_db(levels))
 
-        assumed, _ = _approach(read, LOUDEST_DEVICE_DB_SPL, shortfall_db=2)
+        assumed = _approach(read).assumed_db_spl
         if (over := levels - noise).min() < LEAST_OVER_NOISE_DB:
             raise CalibrationError(
                 f"At {frequencies_hz[over.argmin()]:.0f} Hz the {EARS[ear]} earphone is only "
@@ -121,20 +175,14 @@ def silence() -> SafeSound:
     return _admit(np.zeros((round(RECORDING_S * RATE_HZ), 2)), LOUDEST_DEVICE_DB_SPL)
 
 
-def _approach(read: Callable[[float], float], assumed: float, shortfall_db: float) -> tuple[float, float]:
-    """Raise the sound until it is loud enough. Returns the last assumption, and the reading under it."""
-    assumed = max(assumed, WEAKEST_DEVICE_DB_SPL)
-    reading = read(assumed)
-    while reading < LEVEL_DB_SPL - shortfall_db and assumed > WEAKEST_DEVICE_DB_SPL:
-        step_db = min(LEVEL_DB_SPL - reading, MOST_STEP_DB, assumed - WEAKEST_DEVICE_DB_SPL)
-        assumed, before = assumed - step_db, reading
-        reading = read(assumed)
-        if reading - before < min(LEAST_RISE_DB, step_db / 2):
-            raise CalibrationError(
-                f"The sound was raised by {step_db:.0f} dB, but the reading did not follow. Is the right "
-                "earphone on the coupler, plugged in, and its amplifier on?"
-            )
-    return assumed, reading
+def _approach(read: Callable[[float], Reading]) -> Reading:
+    """Raises the sound until it is loud enough."""
+    latest = read(LOUDEST_DEVICE_DB_SPL)
+    while latest.rise_db > MICROPHONE_SHORTFALL_DB:
+        earlier, latest = latest, read(latest.assumed_db_spl - latest.rise_db)
+        if not latest.follows(earlier):
+            raise CalibrationError(NOT_FOLLOWED)
+    return latest
 
 
 def _admit(sound_pa: NDArray, assumed_db_spl: float) -> SafeSound:

@@ -2,10 +2,14 @@
 
 import datetime
 from pathlib import Path
+from unittest import mock
 
 import msgspec
 import numpy as np
 import pytest
+from click.testing import CliRunner
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.interpolate import CubicSpline
 
 from calibration import (
@@ -17,6 +21,7 @@ from calibration import (
     shipped_thresholds,
 )
 from calibration.spline import spline
+from hearsteer.cli.terminal_operator import TerminalOperator
 from hearsteer.upkeep import calibrating
 from tools.headphone import MICROPHONE_DB_SPL, Headphone
 
@@ -84,6 +89,36 @@ def test_calibrating_again_keeps_a_lowered_cap(cli, tmp_path, monkeypatch):
     assert "not a number" in cli.refusal(*flat, "--cap-db-spl", "nan")
 
 
+def test_a_file_that_cannot_be_read_is_not_calibrated_over(cli, tmp_path):
+    (path := tmp_path / "c.toml").write_text(text := 'device = "x"\ncap_db_spl = 70,5\n')
+    assert "decimal point" in cli.refusal("calibrate", "--full-scale-sine-db", 100, "--out", path)
+    assert path.read_text() == text
+
+
+def test_a_jump_from_the_earlier_calibration_is_pointed_out(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("hearsteer.cli.commands.calibrate._identify", lambda device: {"device": device})
+    flat = ("calibrate", "--out", tmp_path / "c.toml", "--full-scale-sine-db")
+    told = ["output changes by +10 dB" in cli(*flat, level).stderr for level in (100, 101, 91)]
+    assert told == [False, False, True]
+
+
+def typed_at_the_meter(text):
+    with CliRunner().isolation(text):
+        return TerminalOperator().read_meter("dB SPL")
+
+
+@pytest.mark.parametrize("text", ["70.5", " 70,5 ", "70,5dB", "70.5 dB SPL", "70.5 dB(Z)", "+070.50 DBZ"])
+def test_a_reading_is_taken_as_meters_show_it(text):
+    assert typed_at_the_meter(text + "\n") == 70.5
+
+
+@pytest.mark.parametrize(
+    "text", ["70.5 dBA", "70,5 dB (C)", "705", "7.05", "70 5", "7O.5", "70..5", "nan", "dB"]
+)
+def test_a_doubtful_reading_is_asked_for_again(text):
+    assert typed_at_the_meter(text + "\n66\n") == 66
+
+
 def test_the_spline_agrees_with_scipy_and_stays_near_wild_points():
     x, at = np.log([125, 160, 200, 250, 315, 400, 500, 630, 750, 1000]), np.log(np.linspace(125, 1000, 200))
     assert spline(at, x, np.sin(2 * x)) == pytest.approx(CubicSpline(x, np.sin(2 * x))(at), abs=0.01)
@@ -100,15 +135,46 @@ def test_the_microphone_equalises_ripple_and_starts_quietly():
 
 
 def test_the_meter_equalises_at_its_frequencies(monkeypatch):
-    monkeypatch.setattr(calibrating, "METER_TONE_S", 1)
+    monkeypatch.setattr(calibrating, "METER_TONE_S", 0.8)
     headphone, frequencies = Headphone(seed=2), [125, 160, 500, 2000, 8000]
     assert np.abs(headphone.errors_db(headphone.calibrate(frequencies), frequencies)).max() < 0.5
     assert headphone.played_db_spl[0] < 56
 
 
-def test_the_level_does_not_climb_while_nothing_is_heard(monkeypatch):
-    monkeypatch.setattr(calibrating, "METER_TONE_S", 1)
-    headphone, peaks = Headphone(), []
+@given(st.floats(80, 135), st.integers(0, 5), st.sampled_from([-40, -10, -9, -2, 2, 10, 27]))
+def test_no_slip_in_one_reading_reaches_the_calibration(full_scale_db_spl, slipping, slip_db):
+    def read(assumed_db_spl):
+        heard.append(70 + full_scale_db_spl - assumed_db_spl)
+        return calibrating.Reading(assumed_db_spl, heard[-1] + slip_db * (len(heard) - 1 == slipping))
+
+    heard = []
+    found = calibrating._agreed(read, 130, mock.Mock())
+    assert found == pytest.approx(full_scale_db_spl) and max(heard) <= 95
+
+
+def test_the_calibrators_level_is_never_guessed(cli, tmp_path, monkeypatch):
+    headphone = Headphone()
+    card = mock.Mock(hardware=None)
+    card.name = "simulated"
+    for name, stand_in in [
+        ("runner.audio.sound_card.SoundCard", card),
+        ("runner.audio.recorder.Recorder", card),
+        ("runner.audio.hardware.find_hardware", None),
+        ("hearsteer.upkeep.rig.CardRig", headphone),
+        ("hearsteer.cli.terminal_operator.TerminalOperator", headphone),
+    ]:
+        monkeypatch.setattr(name, mock.Mock(return_value=stand_in))
+    command = ("calibrate", "--microphone", "m", "--frequencies", "900,1000", "--out", tmp_path / "c.toml")
+    cli(*command, input="\n", status=1)
+    cli(*command, input="94,0 dB\n")
+    found = load_calibration(tmp_path / "c.toml").microphone.full_scale_sine_db_spl
+    assert found == pytest.approx(MICROPHONE_DB_SPL, abs=0.05)
+
+
+@pytest.mark.parametrize("noise_db_spl", [30, 65])
+def test_the_level_does_not_climb_while_nothing_is_heard(monkeypatch, noise_db_spl):
+    monkeypatch.setattr(calibrating, "METER_TONE_S", 0.8)
+    headphone, peaks = Headphone(noise_db_spl=noise_db_spl), []
     headphone.wiring = np.zeros((2, 2))
     sounding = headphone.sounding
     headphone.sounding = lambda sound: peaks.append(sound.samples.max()) or sounding(sound)
@@ -127,7 +193,7 @@ def test_a_noisy_room_and_a_missing_calibrator_are_refused():
 
 
 def test_the_meter_asks_for_more_readings_only_where_the_response_ripples(monkeypatch):
-    monkeypatch.setattr(calibrating, "METER_TONE_S", 1)
+    monkeypatch.setattr(calibrating, "METER_TONE_S", 0.8)
     assert len(Headphone(seed=3, cycles_per_octave=0.1).calibrate(()).response.frequencies_hz) == 19
     rippled = Headphone(seed=3, cycles_per_octave=1)
     assert np.abs(rippled.errors_db(rippled.calibrate(()), np.geomspace(130, 7700, 12))).max() < 0.5

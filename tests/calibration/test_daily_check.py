@@ -5,6 +5,7 @@ import threading
 import msgspec
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 from calibration import (
     Calibration,
@@ -16,6 +17,7 @@ from calibration import (
     save_calibration,
 )
 from calibration.checks import ESSENTIAL, Item, save_check
+from hearsteer.cli.terminal_operator import TerminalOperator
 from hearsteer.upkeep import acoustic_checks, board_checks
 from hearsteer.upkeep.acoustic_checks import AcousticChecks
 from runner.boxes import open_box
@@ -77,6 +79,14 @@ def test_each_fault_of_the_wiring_is_found(gate, wiring, faults, by_ear, monkeyp
     assert len(items) == 4
     # With the wrong earphone on the coupler, the polarity that is found is chance.
     assert failed(items) - ({"polarity"} if "ears" in faults else set()) == faults
+
+
+@pytest.mark.parametrize(("typed", "level"), [("\n\nA\n70,2\n\n71\n", "passed"), ("\n\n\nx\n2\n", "skipped")])
+def test_enter_alone_does_not_skip_the_level(gate, typed, level, monkeypatch):
+    monkeypatch.setattr(acoustic_checks, "LISTEN_S", 0.2)
+    with CliRunner().isolation(typed):
+        (found,) = AcousticChecks(Headphone(), TerminalOperator(), gate).by_ear(["level"])
+    assert found.verdict == level
 
 
 @pytest.mark.parametrize(("typed", "detail"), [("12", "1 to 2 work"), ("13", "button 2 gave 3")])

@@ -7,23 +7,27 @@ import click
 
 from hearsteer.cli.booth_options import Decibels
 from hearsteer.cli.options import INPUT_FILE, OUTPUT_FILE, json_option
-from hearsteer.cli.output import print_json, print_table
+from hearsteer.cli.output import print_json, print_table, tell
 
 if TYPE_CHECKING:
     from calibration import Calibration, ReferenceThresholds
 
 logger = logging.getLogger("hearsteer")
 UNEQUAL_EARS_DB = 6.0
+CHANGED_DB = 3.0
 MOST_ROWS = 25
+CALIBRATOR = Decibels(70, 130)
 
 
 def _frequencies(_context: click.Context, _option: click.Parameter, text: str | None) -> list[float]:
     if text is None:
         return []
+    from calibration.settings import MOST_POINTS
+
     hertz = click.IntRange(20, 20_000)
     found = sorted({float(hertz(word)) for word in text.replace(",", " ").split()})
-    if len(found) < 2:
-        raise click.BadParameter("name two or more, as in 250,1000,4000.")
+    if not 2 <= len(found) <= MOST_POINTS:
+        raise click.BadParameter(f"name 2 to {MOST_POINTS}, as in 250,1000,4000.")
     return found
 
 
@@ -37,7 +41,7 @@ def _frequencies(_context: click.Context, _option: click.Parameter, text: str | 
 )
 @click.option("--microphone", metavar="DEVICE", help="Measure through this input, and not with a meter.")
 @click.option("--channel", type=click.IntRange(1), default=1, show_default=True, help="The microphone's.")
-@click.option("--calibrator-db", type=Decibels(70, 130), default=94, show_default=True, help="Its dB SPL.")
+@click.option("--calibrator-db", type=CALIBRATOR, help="The dB SPL of its calibrator.  [default: ask]")
 @click.option(
     "--frequencies",
     metavar="HZ,HZ,...",
@@ -56,7 +60,7 @@ def command(
     full_scale_sine_db: float | None,
     microphone: str | None,
     channel: int,
-    calibrator_db: float,
+    calibrator_db: float | None,
     frequencies: list[float],
     earphone: str | None,
     coupler: str | None,
@@ -69,21 +73,21 @@ def command(
     import datetime
 
     from calibration import Calibration, Gate, save_calibration
-    from calibration.settings import check_writable
+    from calibration.toml_files import check_writable
 
     if full_scale_sine_db is not None and (microphone or frequencies):
         raise click.UsageError(
             "--full-scale-sine-db measures nothing, so it takes no microphone or frequencies."
         )
     check_writable(out)
-    reference = _reference(earphone, coupler, thresholds)
+    earlier, reference = _earlier(out), _reference(earphone, coupler, thresholds)
     if full_scale_sine_db is None:
         measured = _measure(device, microphone, channel, calibrator_db, frequencies)
     else:
         measured = _identify(device) | {"full_scale_sine_db_spl": full_scale_sine_db}
     calibration = Calibration(
         **measured,
-        **_limits(out, cap_db_spl),
+        **_limits(earlier, cap_db_spl),
         date=datetime.date.today(),
         equipment=equipment,
         thresholds=reference,
@@ -92,22 +96,31 @@ def command(
         logger.warning("The device's mixer and format are not recorded, so a change will go unnoticed.")
     if not as_json:
         _show(calibration)  # first, so that the readings are not lost if they are refused
+    _warn_of_slips(calibration, earlier)
     Gate(calibration)  # refuses a response that no filter can follow
     save_calibration(calibration, out)
     if as_json:
         print_json({"file": out, "calibration": calibration})
     else:
         click.echo(f"Wrote {out}")
+        tell(f"Keep the mixer with `sudo alsactl store`. Then run: hearsteer check --calibration {out}")
 
 
-def _limits(out: Path, cap_db_spl: float | None) -> dict[str, Any]:
-    """Calibrating again never loosens a limit by itself."""
+def _earlier(out: Path) -> "Calibration | None":
     from calibration import CalibrationError, load_calibration
+
+    try:
+        return load_calibration(out) if out.exists() and out.stat().st_size else None
+    except CalibrationError as error:
+        raise CalibrationError(f"{error} It is not overwritten, since it may hold a lowered cap.") from None
+
+
+def _limits(earlier: "Calibration | None", cap_db_spl: float | None) -> dict[str, Any]:
+    """Calibrating again never loosens a limit by itself."""
     from calibration.settings import DEFAULT_CAP_DB_SPL, DEFAULT_DOSE_DB_SPL
 
     limits = {"cap_db_spl": DEFAULT_CAP_DB_SPL, "daily_dose_db_spl": DEFAULT_DOSE_DB_SPL}
-    with contextlib.suppress(CalibrationError):
-        earlier = load_calibration(out)
+    if earlier:
         limits = {name: min(value, getattr(earlier, name)) for name, value in limits.items()}
     return limits if cap_db_spl is None else limits | {"cap_db_spl": cap_db_spl}
 
@@ -138,7 +151,7 @@ def _identify(device: str) -> dict[str, Any]:
 
 
 def _measure(
-    device: str, microphone: str | None, channel: int, calibrator_db: float, frequencies: list[float]
+    device: str, microphone: str | None, channel: int, calibrator_db: float | None, frequencies: list[float]
 ) -> dict[str, Any]:
     from calibration.settings import Microphone
     from hearsteer.cli.terminal_operator import TerminalOperator
@@ -156,6 +169,9 @@ def _measure(
         if microphone:
             recorder = stack.enter_context(contextlib.closing(Recorder(microphone, channel)))
             rig = CardRig(card, recorder)
+            # Calibrators switch between 94 and 114 dB. A wrong guess would make every sound 20 dB too loud.
+            question = "To how many dB SPL is the calibrator switched? Look at it"
+            calibrator_db = calibrator_db or click.prompt(question, type=CALIBRATOR, err=True)
             level = calibrating.refer_to_calibrator(rig, operator, calibrator_db)
             low, *_, high = frequencies or calibrating.MICROPHONE_RANGE_HZ
             found["response"] = calibrating.with_microphone(rig, operator, level, low, high)
@@ -169,14 +185,34 @@ def _measure(
 
 
 def _show(calibration: "Calibration") -> None:
-    if not (response := calibration.response):
+    if table := calibration.thresholds:
+        click.echo(f"dB SPL of 0 dB HL, from {table.source}:")
+        print_table([f"{hz:g} Hz" for hz in table.frequencies_hz], [[f"{level:g}" for level in table.db_spl]])
+    if response := calibration.response:
+        rows = list(zip(response.frequencies_hz, response.left_db_spl, response.right_db_spl, strict=True))
+        click.echo("dB SPL of a full-scale sine:")
+        shown = rows if len(rows) <= MOST_ROWS else rows[::-8][::-1]
+        print_table(["Hz", "Left", "Right"], [(f"{hz:.0f}", f"{a:.1f}", f"{b:.1f}") for hz, a, b in shown])
+
+
+def _warn_of_slips(calibration: "Calibration", earlier: "Calibration | None") -> None:
+    from calibration import CalibrationError
+
+    if response := calibration.response:
+        rows = zip(response.frequencies_hz, response.left_db_spl, response.right_db_spl, strict=True)
+        apart_db, hz = max((abs(left - right), hz) for hz, left, right in rows)
+        if apart_db > UNEQUAL_EARS_DB:
+            logger.warning(
+                f"The ears differ by {apart_db:.0f} dB at {hz:.0f} Hz. Does one leak on the coupler?"
+            )
+    if earlier is None:
         return
-    rows = list(zip(response.frequencies_hz, response.left_db_spl, response.right_db_spl, strict=True))
-    click.echo("dB SPL of a full-scale sine:")
-    shown = rows if len(rows) <= MOST_ROWS else rows[::-8][::-1]
-    print_table(["Hz", "Left", "Right"], [(f"{hz:.0f}", f"{a:.1f}", f"{b:.1f}") for hz, a, b in shown])
-    hz, left, right = max(rows, key=lambda row: abs(row[1] - row[2]))
-    if abs(left - right) > UNEQUAL_EARS_DB:
-        logger.warning(
-            f"The ears differ by {abs(left - right):.0f} dB at {hz:.0f} Hz. A leak, or a typing slip?"
+    with contextlib.suppress(CalibrationError):  # one of them may not cover 1 kHz
+        gains_db = (
+            earlier.full_scale_db_spl(1000, ear) - calibration.full_scale_db_spl(1000, ear) for ear in (0, 1)
         )
+        if abs(gain_db := max(gains_db, key=abs)) > CHANGED_DB:
+            logger.warning(
+                f"At 1 kHz the card's output changes by {gain_db:+.0f} dB against the earlier calibration. "
+                "Unless the amplifier or the headphones have changed, one of the two is wrong."
+            )
