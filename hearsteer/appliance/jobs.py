@@ -1,22 +1,26 @@
-"""The queue: a folder with one TOML file for each job, taken in the order of their numbers."""
+"""A job says whom to measure and how. The queue is a folder with one numbered TOML file for each."""
 
 import contextlib
 import fcntl
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
-from calibration import CalibrationError
-from calibration.settings import load_toml, save_toml, sync_folder
-from hearsteer.studies.progress import what_is_left
+from calibration import last_check, load_calibration
+from calibration.toml_files import read_toml, save_toml, sync_folder
+from runner.audiogram import Audiogram
 from runner.battery import Battery
 from runner.battery_files import load_study_or_battery
+from runner.boxes.base import Box
 from runner.errors import InputError
+from runner.log.history import History
+from runner.log.records import Kind, Result
 from runner.log.writer import FOLDER_MODE
-from runner.schema import Count, Section
+from runner.schema import Count, Section, convert
+from runner.study import Study
 from runner.visit import MOST_ID_CHARACTERS
 
 MOST_WAITING = 1000
@@ -24,15 +28,44 @@ SHARED_WITH_GROUP = 0o770
 
 
 class Job(Section, frozen=True, kw_only=True):
+    """`run` measures one at once, and `serve` takes them from the queue."""
+
     format: Literal[1] = 1
     listener: str
-    study: str  # a built-in name, or an absolute path
+    study: str  # a built-in name, or a path, which is absolute in the queue
     trials: Count | None = None
     seed: Annotated[int, msgspec.Meta(ge=0)] | None = None
     cap_db_spl: Annotated[float, msgspec.Meta(ge=0, le=120)] | None = None
     resume: bool = False  # go on with the listener's newest unfinished log
+    visit: Count | None = None  # of a battery, to be measured afresh
+    audiogram: Audiogram | None = None  # a clinic's; the service could not read the operator's file
     log: str | None = None  # its name in the data folder, once the job has begun
     outcome: str | None = None  # why it ended
+
+    def log_in(self, data: Path) -> Path | None:
+        return data / Path(self.log).name if self.log else None
+
+    def measure(
+        self, calibration: Path, box: str | Box, data: Path, **options: Any
+    ) -> tuple[Path, list[Result]]:
+        """Once it has begun, its log holds the visit and the audiogram. `options` go to `booth.measure`."""
+        from hearsteer.booth import measure
+
+        return measure(
+            load_study_or_battery(self.study),
+            self.listener,
+            load_calibration(calibration),
+            box,
+            data,
+            trials=self.trials,
+            seed=self.seed,
+            resume=self.log_in(data) or self.resume,
+            check=last_check(calibration),
+            cap_db_spl=self.cap_db_spl,
+            visit_number=None if self.log else self.visit,
+            audiogram=None if self.log else self.audiogram,
+            **options,
+        )
 
 
 class Queue:
@@ -41,31 +74,26 @@ class Queue:
     def __init__(self, data: Path) -> None:
         self.data, self.folder = data, data / "queue"
 
-    def add(self, job: Job) -> int:
+    def add(self, job: Job, kind: Kind = "measured") -> int:
         """Refuses now what would fail later, when nobody is there to read why."""
         listener = job.listener
         if not (listener.strip() and listener.isprintable() and len(listener) <= MOST_ID_CHARACTERS):
             raise InputError(f"A listener's ID needs 1 to {MOST_ID_CHARACTERS} printable characters.")
-        if isinstance(battery := load_study_or_battery(job.study), Battery):
-            self._refuse_if_over(battery, listener)
+        study = load_study_or_battery(job.study)
+        if (job.visit or job.audiogram) and not isinstance(study, Battery):
+            raise InputError(
+                f"--visit and --audiogram are for batteries, and '{study.name}' is a single study."
+            )
         if Path(job.study).is_file():  # the service has another working directory
             job = msgspec.structs.replace(job, study=str(Path(job.study).resolve()))
+        if not self._depends_on_waiting(job):
+            self._check_against_logs(job, study, kind)
         with self._locked():
             if len(self.waiting()) >= MOST_WAITING:
                 raise InputError(f"The queue is full: it takes {MOST_WAITING} jobs.")
             number = max(self.waiting() + self.done(), default=0) + 1
-            self._save(number, job)
+            save_toml(job, self._path(number))
         return number
-
-    def _refuse_if_over(self, battery: Battery, listener: str) -> None:
-        for progress in what_is_left(self.folder.parent, battery.name):
-            if (progress.listener, progress.kind) == (listener, "measured") and progress.state in (
-                "finished",
-                "excluded",
-            ):
-                raise InputError(
-                    f"'{listener}' has no visit of '{battery.name}' left: {progress.note or progress.state}."
-                )
 
     def waiting(self) -> list[int]:
         """The first is next, or running."""
@@ -77,11 +105,11 @@ class Queue:
     def read(self, number: int) -> Job:
         for path in (self._path(number), self._path(number, "done")):
             try:
-                return load_toml(path, Job, "job", f"Take it out with `hearsteer queue remove {number}`.")
+                return convert(read_toml(path, "job", InputError), Job, path)
             except FileNotFoundError:
                 continue
-            except CalibrationError as error:
-                raise InputError(str(error)) from None
+            except InputError as error:
+                raise InputError(f"{error} Take it out with `hearsteer queue remove {number}`.") from None
         raise InputError(f"{self.folder} has no job {number}. See `hearsteer queue list`.")
 
     def remove(self, number: int) -> None:
@@ -92,25 +120,25 @@ class Queue:
 
     def files_of(self, listener: str) -> list[Path]:
         """Their jobs, waiting or done."""
-        found = []
-        for place, numbers in (("", self.waiting()), ("done", self.done())):
-            for number in numbers:
-                with contextlib.suppress(InputError):
-                    found += [self._path(number, place)] if self.read(number).listener == listener else []
-        return found
+        return [
+            self._path(number, place)
+            for place, numbers in (("", self.waiting()), ("done", self.done()))
+            for number, job in self._readable(numbers)
+            if job.listener == listener
+        ]
 
     def begin(self, number: int, log: Path) -> None:
         """Once this is on the disk, the job survives a power cut."""
         with self._locked():
             if self._path(number).exists():
-                self._save(number, msgspec.structs.replace(self.read(number), log=log.name))
+                self._update(number, log=log.name)
 
     def end(self, number: int, outcome: str) -> None:
         with self._locked():
             if not self._path(number).exists():
                 return
             with contextlib.suppress(InputError):  # an unreadable job leaves as it is
-                self._save(number, msgspec.structs.replace(self.read(number), outcome=outcome))
+                self._update(number, outcome=outcome)
             self._path(number).rename(self._path(number, "done"))
             sync_folder(self.folder)
 
@@ -124,11 +152,29 @@ class Queue:
                 raise InputError(f"Another `hearsteer serve` is working through {self.folder}.") from None
             yield
 
+    def _depends_on_waiting(self, job: Job) -> bool:
+        """As visit 2 does on visit 1, or a resumed run on the one that is going on."""
+        waiting = (item for _, item in self._readable(self.waiting()))
+        before = (item for item in waiting if (item.listener, item.study) == (job.listener, job.study))
+        return any(job.resume or job.visit or item.visit or item.audiogram for item in before)
+
+    def _check_against_logs(self, job: Job, study: Study | Battery, kind: Kind) -> None:
+        unfinished = History.read(self.data, job.listener, kind).to_resume(study.name) if job.resume else None
+        if isinstance(study, Battery):
+            from hearsteer.studies.visits import plan_visit
+
+            plan_visit(study, job.listener, self.data, kind, job.seed, unfinished, job.visit, job.audiogram)
+
+    def _readable(self, numbers: list[int]) -> Iterator[tuple[int, Job]]:
+        for number in numbers:
+            with contextlib.suppress(InputError):
+                yield number, self.read(number)
+
     def _path(self, number: int, place: str = "") -> Path:
         return self.folder / place / f"{number:06}.toml"
 
-    def _save(self, number: int, job: Job) -> None:
-        save_toml(job, self._path(number))
+    def _update(self, number: int, **fields: str) -> None:
+        save_toml(msgspec.structs.replace(self.read(number), **fields), self._path(number))
 
     @contextlib.contextmanager
     def _locked(self, place: str = "", flags: int = 0) -> Iterator[None]:

@@ -1,6 +1,6 @@
 """Works through the queue: waits for a press, measures, and goes on after any fault."""
 
-import logging
+import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,9 +9,7 @@ from typing import Any, Literal
 
 from calibration import CalibrationError, Gate, check_warning, last_check, load_calibration
 from hearsteer.appliance.jobs import Job, Queue
-from hearsteer.booth import measure
 from runner.audio import DriverStuck
-from runner.battery_files import load_study_or_battery
 from runner.boxes.base import STOP, Box, Cue, monotonic_s
 from runner.errors import DeviceLost, InputError
 from runner.log.reader import read_log
@@ -20,8 +18,6 @@ from runner.loop import Observer
 from runner.presenter import Presenter
 from runner.trial import Press
 from runner.visit import Visit
-
-logger = logging.getLogger("hearsteer")
 
 LOOK_S = 0.2  # how often the queue is looked at
 REST_EVERY_S = 15 * 60
@@ -32,20 +28,20 @@ SAME_LISTENER_S, OTHER_LISTENER_S = 3.0, 30.0
 PATIENCE_S, PREPARING_PATIENCE_S = 120.0, 1800.0
 KEPT_AFTER = ("disk full", "stopped by the listener")
 
-State = Literal["idle", "ready", "blocked", "preparing", "measuring", "paused"]
+State = Literal["idle", "changeover", "ready", "blocked", "preparing", "measuring", "paused"]
 
 
 @dataclass(frozen=True)
 class Status:
     state: State = "idle"
     job: int | None = None
-    detail: str = ""  # why it is blocked or paused, or a warning
+    detail: str = ""  # why it waits, or a warning
 
 
 class Server:
     """`run` takes one thread. The other methods and the attributes are for any thread.
 
-    `options` go to `measure`, such as `output` and `kind` for a booth that is simulated.
+    `options` go to `booth.measure`, such as `output` and `kind` for a booth that is simulated.
     """
 
     def __init__(
@@ -76,8 +72,8 @@ class Server:
         self._observers.append(observer)
 
     def start(self) -> None:
-        """Like the listener's press, and it also ends the operator's pause."""
-        self._starting, self._pausing = self.status.state in ("ready", "blocked"), False
+        """Like the listener's press. It also cuts a changeover short, and ends the operator's pause."""
+        self._starting, self._pausing = self.status.state in ("changeover", "ready", "blocked"), False
         if presenter := self._presenter:
             presenter.request_continue()
 
@@ -110,8 +106,10 @@ class Server:
     def _wait_for_start(self) -> tuple[int, Job] | None:
         number = next(iter(self.queue.waiting()), None)
         job, status = self._look_at(number)
-        quiet_s = monotonic_s() - self._box.pressed_s
-        armed = job is not None and quiet_s >= self._changeover_s(job)
+        changeover_s = self._changeover_s(job) if job else math.inf
+        armed = monotonic_s() - self._box.pressed_s >= changeover_s
+        if status.state == "ready" and not armed:
+            status = Status("changeover", number, f"The buttons must be left alone for {changeover_s:g} s.")
         self._box.show_once(Cue("ready" if armed else "wait"))
         try:
             presses = self._box.wait(monotonic_s() + LOOK_S)
@@ -178,20 +176,14 @@ class Server:
             elif isinstance(record, Continued):
                 self._set(Status("measuring", number))
 
-        log = self.queue.data / Path(job.log).name if job.log else None
-        if log and read_log(log).finished:  # the power failed at the very end
+        if (log := job.log_in(self.queue.data)) and read_log(
+            log
+        ).finished:  # the power failed at the very end
             return "finished"
-        _, results = measure(
-            load_study_or_battery(job.study),
-            job.listener,
-            load_calibration(self.calibration_path),
+        _, results = job.measure(
+            self.calibration_path,
             self._box,
             self.queue.data,
-            trials=job.trials,
-            seed=job.seed,
-            resume=log or job.resume,
-            check=last_check(self.calibration_path),
-            cap_db_spl=job.cap_db_spl,
             observers=[follow, *self._observers],
             attach=attach,
             rest_every_s=REST_EVERY_S,

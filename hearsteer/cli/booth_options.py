@@ -1,6 +1,7 @@
 """Options that the booth's commands share."""
 
 import math
+import re
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +10,21 @@ import click
 from hearsteer.cli.options import FOLDER
 
 BOX_HELP = "keyboard, serial:PORT, xid:PORT, srbox:PORT or evdev:PATH. Map buttons as in xid:PORT,1=2,5=stop."
+UNWEIGHTED = re.compile(r"\s*dB[\s(]*(SPL|Z|lin)?[\s)]*$", re.IGNORECASE)
+WEIGHTED = re.compile(r"dB[\s(]*[AC]", re.IGNORECASE)
 
 
 class Decibels(click.FloatRange):
-    name = "dB"
+    name = "level in dB"
+
+    def get_metavar(self, *_: Any, **__: Any) -> str:
+        return "DB"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        """NaN passes every range, and a decimal comma is what many meters show."""
-        text: Any = str(value).replace(",", ".")
+        """As a meter shows it, with a decimal comma or a unit. NaN would pass every range."""
+        text: Any = UNWEIGHTED.sub("", str(value)).replace(",", ".")
+        if WEIGHTED.search(text):
+            self.fail(f"{value} is weighted. Set the meter to Z (flat), or low tones would play too loud.")
         level = super().convert(text, param, ctx)
         if math.isnan(level):
             self.fail(f"{value} is not a number.", param, ctx)
@@ -28,9 +36,4 @@ calibration_option = click.option(
 )
 data_option = click.option(
     "--data", type=FOLDER, default="data", show_default=True, help="Folder for the logs and the queue."
-)
-cap_option = click.option(
-    "--cap-db-spl",
-    type=Decibels(0, 120),
-    help="This listener's own cap, if lower than the booth's. It holds until another is given.",
 )

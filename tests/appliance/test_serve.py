@@ -5,6 +5,7 @@ import signal
 import socket
 import threading
 import time
+from pathlib import Path
 
 import pytest
 
@@ -90,7 +91,8 @@ def test_a_press_starts_a_job_and_a_last_press_does_not_start_the_next_listener(
     (log,) = appliance.logs()
     job = appliance.queue.read(first)
     assert (log.header.listener, job.log, job.outcome) == ("ann", log.path.name, "trial limit")
-    until(lambda: (appliance.server.status.state, appliance.server.status.job) == ("ready", second))
+    until(lambda: (appliance.server.status.state, appliance.server.status.job) == ("changeover", second))
+    assert "left alone for 30 s" in appliance.server.status.detail
     appliance.server.start()
     appliance.reach("measuring")
 
@@ -168,10 +170,43 @@ def test_the_watchdog_is_fed_only_while_the_loop_lives(appliance, tmp_path_facto
     assert heard == [b"READY=1", b"WATCHDOG=1", "silence"]
 
 
+def test_a_queued_battery_takes_a_clinics_audiogram_and_a_visit(appliance, cli, tmp_path):
+    appliance.study.rename(tmp_path / "short.toml")
+    visits = '[[visits]]\nparts = ["audiogram", "short.toml"]\n[[visits]]\nparts = ["short.toml"]\n'
+    (tmp_path / "pilot.toml").write_text(visits)
+    (clinic := tmp_path / "clinic.csv").write_text("id,R1000,L1000\nann,15,20\n")
+    add = ("queue", "add", tmp_path / "pilot.toml", "--data", appliance.queue.data, "--trials", 1)
+    assert "ends with visit 2" in cli.refusal(*add, "--listener", "ann", "--visit", 3)
+    cli(*add, "--listener", "ann", "--audiogram", clinic)
+    cli(*add, "--listener", "bob", "--visit", 2)
+    clinic.unlink()
+
+    appliance.reach("ready")
+    appliance.server.start()
+    appliance.reach("measuring")
+    appliance.shut_down()
+    appliance.boot()  # the job resumes, though its options ask for a fresh visit
+    until(appliance.queue.done, appliance.press)
+    until(lambda: appliance.queue.read(2).log, appliance.server.start)
+    appliance.shut_down()
+    ann, bob = (log.header.battery for log in sorted(appliance.logs(), key=lambda log: log.header.listener))
+    assert (ann.studies, [point.level_db_hl for point in ann.audiogram.points]) == (("short",), [15, 20])
+    assert (bob.visit, bob.audiogram) == (2, None)
+
+
+def test_the_frozen_job_opens_whole():
+    job = Queue(Path(__file__).parent / "frozen").read(1)
+    assert (job.listener, job.cap_db_spl, job.visit, job.outcome) == ("Zoë", 80, 1, "finished")
+    assert job.audiogram.point("left", 1000).no_response
+
+
 def test_queue_commands(cli, tmp_path):
     data = ("--data", tmp_path / "data")
     assert "Did you mean" in cli.refusal("queue", "add", "binaural-papre", "--listener", "a", *data)
     assert "ID needs" in cli.refusal("queue", "add", "binaural-paper", "--listener", " ", *data)
+    add = ("queue", "add", "binaural-paper", "--listener", "a", *data)
+    assert "no unfinished log" in cli.refusal(*add, "--resume")
+    assert "are for batteries" in cli.refusal(*add, "--visit", 2)
     for number, name in enumerate(["Zoë", "../b"], 1):
         assert cli.json("queue", "add", "binaural-paper", "--listener", name, *data) == {"job": number}
     (tmp_path / "data/queue/000002.toml").write_text("nonsense")

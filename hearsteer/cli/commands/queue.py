@@ -1,10 +1,15 @@
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from hearsteer.cli.booth_options import cap_option, data_option
-from hearsteer.cli.options import SEED, json_option
+from hearsteer.cli.booth_options import data_option
+from hearsteer.cli.job_options import job_options
+from hearsteer.cli.options import json_option
 from hearsteer.cli.output import print_json, print_table, tell
+
+if TYPE_CHECKING:
+    from hearsteer.appliance.jobs import Job
 
 
 @click.group("queue")
@@ -13,28 +18,13 @@ def command() -> None:
 
 
 @command.command("add")
-@click.argument("study")
-@click.option("--listener", required=True, metavar="ID", help="Use a pseudonym.")
 @data_option
-@click.option("--trials", type=click.IntRange(1, 1_000_000), help="Stop at this many answered trials.")
-@click.option("--seed", type=SEED, help="For the noise and the targets.  [default: random]")
-@click.option("--resume", is_flag=True, help="Go on with this listener's newest unfinished log of the study.")
-@cap_option
+@job_options
 @json_option
-def add(
-    study: str,
-    listener: str,
-    data: Path,
-    trials: int | None,
-    seed: int | None,
-    resume: bool,
-    cap_db_spl: float | None,
-    as_json: bool,
-) -> None:
-    """Queue a listener. STUDY is a built-in name or a TOML file."""
-    from hearsteer.appliance.jobs import Job, Queue
+def add(job: "Job", data: Path, as_json: bool) -> None:
+    """Queue a listener. STUDY is a study or a battery: a built-in name or a TOML file."""
+    from hearsteer.appliance.jobs import Queue
 
-    job = Job(listener=listener, study=study, trials=trials, seed=seed, resume=resume, cap_db_spl=cap_db_spl)
     number = Queue(data).add(job)
     if as_json:
         print_json({"job": number})
@@ -51,16 +41,16 @@ def list_jobs(data: Path, with_done: bool, as_json: bool) -> None:
     from hearsteer.appliance.jobs import Queue
     from runner.errors import InputError
 
-    queue, columns = Queue(data), ("job", "listener", "study", "state", "log")
+    queue, columns = Queue(data), ("job", "listener", "study", "visit", "state", "log")
     rows: list[tuple] = []
     for number in (queue.done() if with_done else []) + queue.waiting():
         try:
             job = queue.read(number)
         except InputError:
-            rows.append((number, None, None, "unreadable", None))
+            rows.append((number, None, None, None, "unreadable", None))
         else:
             state = job.outcome or ("begun" if job.log else "waiting")
-            rows.append((number, job.listener, job.study, state, job.log))
+            rows.append((number, job.listener, job.study, job.visit, state, job.log))
     if as_json:
         print_json({"jobs": [dict(zip(columns, row, strict=True)) for row in rows]})
     elif rows:

@@ -47,10 +47,19 @@ def command(
     from hearsteer.appliance.service import run_service
     from hearsteer.console.hosting import Console, Options
     from runner.boxes import open_box
+    from runner.errors import InputError
 
     def report(status: Status) -> None:
-        tell(f"{status.state.capitalize()}{f', job {status.job}' if status.job else ''}. {status.detail}")
+        line = status.state.capitalize() + (f", job {status.job}" if status.job else "")
+        if status.job and sys.stderr.isatty():  # the journal is no place for a listener's ID
+            with contextlib.suppress(InputError):
+                job = queue.read(status.job)
+                line += f" ({job.listener}, {Path(job.study).name})"
+        hint = "A button press starts it." if status.state == "ready" else ""
+        if status.state != "paused":  # that is told as a warning, as in any run
+            tell(" ".join(filter(None, (f"{line}.", hint, status.detail))))
 
+    queue = Queue(data)
     options = Options(port, listen, tls_cert, tls_key, studies or calibration.parent / "studies", language)
     with contextlib.ExitStack() as stack:
         buttons = (
@@ -59,7 +68,7 @@ def command(
             else stack.enter_context(contextlib.closing(open_box(box, may_be_absent=True)))
         )
         console = Console(buttons, options)
-        server = Server(Queue(data), calibration, console.link, on_status=report)
+        server = Server(queue, calibration, console.link, on_status=report)
         access = stack.enter_context(console.serving(server))
         tell(f"Serving {data}. Add listeners with `hearsteer queue add`, or at the console.")
         # A service's output goes to the journal, which is no place for a token.

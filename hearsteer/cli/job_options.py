@@ -1,0 +1,75 @@
+"""What `run` and `queue add` both take: whom to measure, and how."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from hearsteer.cli.audiogram_options import OPTIONS as AUDIOGRAM_OPTIONS
+from hearsteer.cli.booth_options import Decibels
+from hearsteer.cli.options import FILE_OR_FOLDER, SEED
+
+# Their --visit is left out: here that word means a battery's.
+code_option, _, listener_column_option, sheet_option = AUDIOGRAM_OPTIONS
+OPTIONS = [
+    click.argument("study"),
+    click.option("--listener", required=True, metavar="ID", help="Use a pseudonym."),
+    click.option(
+        "--trials",
+        type=click.IntRange(1, 1_000_000),
+        help="Stop once the log holds this many answered trials.",
+    ),
+    click.option("--seed", type=SEED, help="For the noise and the targets.  [default: random]"),
+    click.option(
+        "--resume", is_flag=True, help="Go on with this listener's newest unfinished log of the study."
+    ),
+    click.option(
+        "--cap-db-spl",
+        type=Decibels(0, 120),
+        help="This listener's own cap, if lower than the booth's. It holds until another is given.",
+    ),
+    click.option(
+        "--visit",
+        type=click.IntRange(1, 1_000_000),
+        help="Of a battery: measure it afresh.  [default: the next]",
+    ),
+    click.option(
+        "--audiogram", type=FILE_OR_FOLDER, help="Of a battery: a clinic's, in place of the booth's own."
+    ),
+    click.option("--audiogram-listener", metavar="ID", help="Their ID in that file, if it is another."),
+    code_option,
+    listener_column_option,
+    sheet_option,
+]
+
+
+def job_options(command: Callable) -> Callable:
+    """The command gets them as one argument, `job`."""
+
+    @functools.wraps(command)
+    def gathered(
+        audiogram: Path | None, audiogram_listener: str | None, codes: tuple[str, ...], **arguments: Any
+    ) -> Any:
+        from hearsteer.appliance.jobs import Job
+
+        names = ("study", "listener", "trials", "seed", "resume", "cap_db_spl", "visit")
+        fields = {name: arguments.pop(name) for name in names}
+        reading = {name: arguments.pop(name) for name in ("listener_column", "sheet")}
+        if audiogram:
+            from hearsteer.studies.clinical import read_clinical
+
+            if not all("=" in code for code in codes):
+                raise click.BadParameter("write it like 999=no-response.", param_hint="--code")
+            reading["codes"] = dict(code.rsplit("=", 1) for code in codes)
+            fields["audiogram"] = read_clinical(audiogram, fields["listener"], audiogram_listener, **reading)
+        elif audiogram_listener or codes or any(reading.values()):
+            raise click.UsageError(
+                "--audiogram-listener, --code, --listener-column and --sheet go with --audiogram."
+            )
+        return command(job=Job(**fields), **arguments)
+
+    for option in reversed(OPTIONS):
+        gathered = option(gathered)
+    return gathered
