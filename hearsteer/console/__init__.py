@@ -1,5 +1,5 @@
 """The operator's console and the listener's screen.
 
 Three processes keep them apart from the trials. The booth's (`link`) only sends small messages and never
-waits. The web server (`server`) talks to browsers. The desk (`desk`) computes, at the lowest priority.
+waits. The web server (`web`, `hub`) talks to browsers. The desk (`desk`) computes, at the lowest priority.
 """

@@ -40,7 +40,7 @@ class SimulatedBooth:
     def queue_first(self, job: Job) -> None:
         """It starts by itself. What an earlier demo left in the queue goes on first."""
         if not self.server.queue.waiting():
-            self.server.queue.add(job)
+            self.server.queue.add(job, "simulated")
         self._starts_itself = True
 
     def wait(self, until_s: float) -> list[Press]:

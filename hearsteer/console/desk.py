@@ -56,11 +56,8 @@ def papers(settings: Settings) -> tuple[dict[str, Any], Wording]:
         except (InputError, OSError) as error:
             rows.append({"id": number, "listener": f"Job {number}", "study": "", "note": str(error)})
             continue
-        notes = ["resumes"] * bool(job.resume or job.log) + [f"cap {job.cap_db_spl} dB SPL"] * (
-            job.cap_db_spl is not None
-        )
         rows.append(
-            {"id": number, "listener": job.listener, "study": Path(job.study).name, "note": ", ".join(notes)}
+            {"id": number, "listener": job.listener, "study": Path(job.study).name, "note": _note(job)}
         )
     return {
         "queue": rows,
@@ -75,7 +72,7 @@ def add_job(settings: Settings, listener: str, study: str, cap_db_spl: float | N
     if study not in studies:
         raise InputError(f"This booth offers no study '{study}'.")
     job = Job(listener=listener.strip(), study=studies[study], cap_db_spl=cap_db_spl, resume=resume)
-    Queue(Path(settings.data)).add(job)
+    Queue(Path(settings.data)).add(job, "simulated" if settings.simulated else "measured")
 
 
 def remove_job(settings: Settings, number: int) -> None:
@@ -88,10 +85,7 @@ def archive(settings: Settings, running: str | None) -> dict[str, Any]:
     offered = {Path(name).stem: name for name in _studies(settings)}
     stamps = {path: path.stat().st_mtime_ns for path in data.glob("*.msgpack") if path.name != running}
     newest = sorted(stamps, key=stamps.__getitem__, reverse=True)[:MOST_LISTED]
-    logs = filter(
-        None,
-        (_summary(path, stamps[path], *annotations.read(path)) for path in newest),
-    )
+    logs = filter(None, (_summary(path, stamps[path], *annotations.read(path)) for path in newest))
     left = [
         {
             "listener": item.listener,
@@ -116,6 +110,16 @@ def _summary(path: Path, *_state: object) -> dict[str, Any] | None:
     return names | {"started": started, "finished": log.finished}
 
 
+def _note(job: Job) -> str:
+    notes = {
+        "resumes": job.resume or job.log,
+        f"visit {job.visit}": job.visit,
+        "clinic's audiogram": job.audiogram,
+        f"cap {job.cap_db_spl} dB SPL": job.cap_db_spl is not None,
+    }
+    return ", ".join(note for note, applies in notes.items() if applies)
+
+
 def _studies(settings: Settings) -> dict[str, str]:
     """What the queue takes, by what the console shows."""
     own = sorted(Path(settings.studies).glob("*.toml")) if settings.studies else []
@@ -125,10 +129,12 @@ def _studies(settings: Settings) -> dict[str, str]:
 
 @functools.lru_cache(maxsize=1)
 def _first_wording(data: Path, _number: int, job: Job) -> Wording:
-    """None in particular, where the lot has yet to decide between studies that differ."""
+    """None in particular, where it is not yet settled which of two different studies comes first."""
     study = load_study_or_battery(job.study)
     if not isinstance(study, Battery):
         return wording_of(study)
+    if job.visit or job.audiogram:
+        return Wording()
     own = [item for item in what_is_left(data, study.name) if item.listener == job.listener and item.left]
     names = {next(iter(item.left.values()))[0] for item in own}
     names = names or {study.schedule(group)[0][0] for group in range(MOST_ORDERS_TRIED)}

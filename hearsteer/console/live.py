@@ -5,74 +5,22 @@ import functools
 import itertools
 import math
 import statistics
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from hearsteer.console.messages import Part as PartState
-from hearsteer.console.messages import Run
-from hearsteer.results.overview import scale_of
+from hearsteer.console.course import Course
+from hearsteer.console.messages import Part, Run
 from runner.errors import InputError
-from runner.inference.estimates import Estimate, estimate
-from runner.inference.tally import Tally
 from runner.listeners import SimulatedListener
 from runner.log.reader import Log, read_log
-from runner.log.records import Outcome
+from runner.log.records import Outcome, Result
 from runner.procedures.steered import Steered
 from runner.study import Study
-from runner.visit import Part
 
-MOST_POINTS = 120
-CATCH_UP_POINTS = 8
 SIMULATED_RUNS = 3
 PACE_TRIALS = 30
-
-
-@dataclass
-class Course:
-    """One part's estimates, trial by trial."""
-
-    study: Study
-    replay: Part | None  # a model needs only the tally, which spares a second table
-    tally: Tally = field(default_factory=Tally)
-    seen: int = 0
-    points: list[tuple[int, dict[str, Estimate]]] = field(default_factory=list)
-
-    def follow(self, answered: list[Outcome]) -> None:
-        every = max((len(answered) - self.seen) // CATCH_UP_POINTS, 1)
-        for count, outcome in enumerate(answered[self.seen :], self.seen + 1):
-            trial = outcome.presented.trial
-            if self.replay:
-                self.replay.apply(outcome)
-            if trial.counted:
-                self.tally.add(trial.condition, trial.level, bool(outcome.correct))
-            if self.tally.trials and (len(answered) - count) % every == 0:
-                found = (
-                    self.replay.procedure.estimates()
-                    if self.replay
-                    else estimate(self.study.model, self.tally)
-                )
-                self.points.append((count, found))
-        self.seen = len(answered)
-        if len(self.points) > MOST_POINTS:  # the one whose neighbours are closest goes
-            counts = [count for count, _ in self.points]
-            del self.points[min(range(1, len(counts) - 1), key=lambda at: counts[at + 1] - counts[at - 1])]
-
-    def view(self) -> list[dict[str, Any]]:
-        return [
-            {
-                "name": name,
-                "log": scale_of(self.study, name) == "log",
-                "course": [
-                    [count, *(float(f"{value:.4g}") for value in msgspec.structs.astuple(found[name]))]
-                    for count, found in self.points
-                    if name in found
-                ],
-            }
-            for name in (self.points[-1][1] if self.points else ())
-        ]
 
 
 def live_view(data: Path, run: Run) -> dict[str, Any]:
@@ -81,7 +29,10 @@ def live_view(data: Path, run: Run) -> dict[str, Any]:
         log = read_log(data / run.log)
         courses = _courses(log, run)
         answered = [item for item in log.outcomes if item.presented.part == run.part and item.void is None]
-        courses[run.part].follow(answered)
+        last = log.records[-1]
+        courses[run.part].follow(
+            answered, last if isinstance(last, Result) and last.part == run.part else None
+        )
         view["estimates"] = courses[run.part].view()
     except (InputError, OSError) as error:
         return view | {"problem": str(error)}
@@ -122,17 +73,11 @@ def _courses(log: Log, run: Run) -> list[Course]:
             msgspec.structs.replace(study, folder=part.folder)
             for study, part in zip(log.studies, run.parts, strict=True)
         ]
-        _followed[key] = [
-            Course(
-                study,
-                None if study.model_settings else Part(index, study, study.start(log.header.seed, index)),
-            )
-            for index, study in enumerate(studies)
-        ]
+        _followed[key] = [Course(index, study, log.header.seed) for index, study in enumerate(studies)]
     return _followed[key]
 
 
-def _expected_length(study: Study, part: PartState) -> tuple[int, int] | None:
+def _expected_length(study: Study, part: Part) -> tuple[int, int] | None:
     """Trials and blocks."""
     if not isinstance(study.procedure, Steered):
         return (part.planned, 1) if part.planned else _simulated_length(msgspec.msgpack.encode(study))

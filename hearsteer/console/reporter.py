@@ -57,7 +57,8 @@ class Reporter(logging.Handler):
         {"start": self.server.start, "pause": self.server.pause, "stop": self.server.stop}[order]()
 
     def emit(self, record: logging.LogRecord) -> None:
-        if self.server.status.state == "preparing" and "hearsteer check" not in record.getMessage():
+        # The daily check has a line of its own.
+        if self.server.status.state == "preparing" and "daily check" not in record.getMessage():
             self._notes.append(record.getMessage())
 
     def on_status(self, status: object) -> None:

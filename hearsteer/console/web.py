@@ -5,6 +5,7 @@ import base64
 import contextlib
 import hashlib
 import secrets
+import subprocess
 import sys
 import tempfile
 from collections.abc import Awaitable, Callable
@@ -131,11 +132,9 @@ class Handlers:
         else:
             return PlainTextResponse("There is no such order.", 404, HEADERS)
         self.hub.look_again()
-        return (
-            Response(None, 204, HEADERS)
-            if heard
-            else PlainTextResponse("The booth did not take it.", 409, HEADERS)
-        )
+        if not heard:
+            return PlainTextResponse("The booth did not take it.", 409, HEADERS)
+        return Response(None, 204, HEADERS)
 
     async def report(self, request: Request) -> Response:
         """Made by the command, so that its memory is given back afterwards."""
@@ -145,21 +144,9 @@ class Handlers:
         async with self._reporting:
             with tempfile.TemporaryDirectory() as folder:
                 out = Path(folder, "report.html")
-                command = [
-                    "nice",
-                    "-n",
-                    "19",
-                    sys.executable,
-                    "-P",
-                    "-m",
-                    "hearsteer",
-                    "report",
-                    log,
-                    "--out",
-                    out,
-                ]
+                command = [sys.executable, "-P", "-m", "hearsteer", "report", str(log), "--out", str(out)]
                 process = await asyncio.create_subprocess_exec(
-                    *map(str, command), stdout=asyncio.subprocess.DEVNULL, stderr=asyncio.subprocess.PIPE
+                    "nice", "-n19", *command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
                 )
                 complaint = (await process.communicate())[1]
                 if process.returncode:
@@ -204,9 +191,10 @@ class Handlers:
         await socket.accept()
         speaking = asyncio.create_task(speak())
         try:
-            while (message := await asyncio.wait_for(socket.receive(), patience_s))[
-                "type"
-            ] == "websocket.receive":
+            while True:
+                message = await asyncio.wait_for(socket.receive(), patience_s)
+                if message["type"] != "websocket.receive":
+                    break
                 with contextlib.suppress(msgspec.DecodeError):
                     on_text(message.get("text") or "")
                 await asyncio.sleep(PRESS_S if message.get("text") else 0.001)

@@ -41,7 +41,7 @@ function showNow() {
   byId("next").textContent = last ? `Before: ${last.listener}, ${last.name}. Ended: ${last.ended}.` : "";
   document.title = `${run && active ? `${run.listener} · ` : ""}${state} · hearsteer`;
   byId("start").textContent = state === "paused" ? "Go on" : "Start";
-  byId("start").disabled = !(state === "ready" || (state === "blocked" && job) || (state === "paused" && detail === "operator"));
+  byId("start").disabled = !(state === "ready" || state === "changeover" || (state === "blocked" && job) || (state === "paused" && detail === "operator"));
   byId("pause").disabled = state !== "measuring";
   byId("stop").disabled = !active && state !== "preparing";
 
