@@ -1,6 +1,7 @@
 """A box on a cable, which may be pulled out and put back."""
 
 import contextlib
+import errno
 from collections.abc import Callable
 
 from runner.boxes.base import Cue, monotonic_s, read_until
@@ -9,6 +10,7 @@ from runner.errors import DeviceLost, InputError
 from runner.trial import Press
 
 RETRY_S = 0.5
+TAKEN = "another run, or `hearsteer serve`, has it"
 
 
 class PluggedBox:
@@ -20,14 +22,12 @@ class PluggedBox:
         self.description, self._connect, self._buttons = name, connect, buttons
         self._driver: Driver | None = None
         self._cue = Cue("wait")
-        self._trouble = ""
+        self._trouble, self._is_taken = "", False
         self._retry_s = self._heard_s = 0.0
         self._open()
         if self._driver is None and not may_be_absent:
-            raise InputError(
-                f"{self._trouble} Check its name, that no other run has it, and that you are in the "
-                "groups 'dialout' and 'input'."
-            )
+            advice = "Check its name, and that you are in the groups 'dialout' and 'input'."
+            raise InputError(f"{self._trouble} {'Stop that first.' if self._is_taken else advice}")
 
     def wait(self, until_s: float) -> list[Press]:
         if self._driver is None and monotonic_s() >= self._retry_s:
@@ -58,7 +58,8 @@ class PluggedBox:
         try:
             self._driver = self._connect()
         except OSError as error:
-            reason = str(error.strerror or error).rstrip(".")
+            self._is_taken = error.errno in (errno.EAGAIN, errno.EBUSY)
+            reason = TAKEN if self._is_taken else str(error.strerror or error).rstrip(".")
             self._trouble = f"The response box ({self.description}) could not be opened: {reason}."
         self._heard_s = monotonic_s()
         self._retry_s = self._heard_s + RETRY_S

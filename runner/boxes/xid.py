@@ -1,5 +1,6 @@
 """Cedrus response pads in XID mode, as the pyxid2 library describes them."""
 
+import math
 import select
 import struct
 import termios
@@ -18,6 +19,7 @@ PORT_BITS, DOWN_BIT = 0x0F, 0x10
 LAYOUTS = {b"21": (1, 3, 4, 5, 6), b"23": (7, 3, 4, 1, 2, 5, 6, 8)}
 IN_ORDER = (1, 2, 3, 4, 5, 6, 7, 8)
 SLACK_S, DRIFT = 1.0, 0.001
+TIMER_ROUND_S = 2**32 / 1000  # it starts again after 50 days, which a service outlasts
 
 
 class Xid(SerialDriver, Driver):
@@ -45,7 +47,8 @@ class Xid(SerialDriver, Driver):
             start, info, timer_ms = EVENT.unpack(bytes(item[0] for item in self._waiting[: EVENT.size]))
             _, after_s, by_s = self._waiting[0]
             slack_s = SLACK_S + DRIFT * (by_s - self._zero_s)
-            if start != b"k" or not after_s - slack_s <= self._zero_s + timer_ms / 1000 <= by_s + slack_s:
+            event_s = by_s + math.remainder(self._zero_s + timer_ms / 1000 - by_s, TIMER_ROUND_S)
+            if start != b"k" or not after_s - slack_s <= event_s <= by_s + slack_s:
                 del self._waiting[0]
                 continue
             del self._waiting[: EVENT.size]

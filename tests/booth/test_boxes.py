@@ -15,7 +15,6 @@ import pytest
 
 from runner.boxes import Cue, evdev, open_box, plugged
 from runner.boxes.base import STOP, monotonic_s
-from runner.boxes.joined import JoinedBoxes
 from runner.boxes.keyboard import Typing
 from runner.errors import DeviceLost, InputError
 
@@ -125,7 +124,7 @@ def test_an_unplugged_box_is_lost_until_it_is_back(cable, connect, monkeypatch):
 def test_wrong_names_and_a_box_in_use_are_refused(cable, connect):
     connect(f"serial:{cable.link}")
     for name, complaint in [
-        (f"serial:{cable.link}", "no other run has it"),
+        (f"serial:{cable.link}", "another run, or `hearsteer serve`, has it"),
         (f"serial:{cable.link}x", "could not be opened"),
         (f"evdev:{cable.link}", "could not be opened"),
         ("usb:1", "is no response box"),
@@ -134,14 +133,6 @@ def test_wrong_names_and_a_box_in_use_are_refused(cable, connect):
     ]:
         with pytest.raises(InputError, match=complaint):
             open_box(name)
-
-
-def test_joined_boxes_give_the_presses_of_both(cable, connect, tmp_path):
-    other = Cable(tmp_path / "other")
-    box = JoinedBoxes([connect(f"serial:{cable.link}"), connect(f"serial:{other.link}")])
-    for end in (other, cable):
-        end.send(b"5")
-        assert buttons(box) == []
 
 
 @pytest.fixture
@@ -177,6 +168,13 @@ def test_xid_layout_split_packets_bounce_and_noise(cable, xid):
     noise = random.Random(2).randbytes(2000) + event(3, True, off_ms=900_000) + event(4, True)[:3]
     cable.send(bouncing + noise + event(1, True) + event(1, False) + event(2, True))
     assert found + buttons(box) == [1, 8, 4]
+
+
+def test_xid_events_count_after_its_timer_has_run_round(cable, xid):
+    box, event = xid
+    box._driver._zero_s -= 2**32 / 1000
+    cable.send(event(7, True) + event(2, True))
+    assert buttons(box) == [1]
 
 
 def test_a_flat_hand_stops(cable, xid):
