@@ -13,6 +13,7 @@ from hearsteer.sync import copies
 from hearsteer.sync.copies import Original, Unsettled
 from hearsteer.sync.sources import MOST_ENTRIES, Entry, NoSuchFolder, Place, Source
 from runner.errors import InputError
+from runner.log.writer import FOLDER_MODE
 from runner.progress import progress
 
 MOST_DEPTH = 8
@@ -45,6 +46,7 @@ class Mirror:
     async def pull(self, source: Source) -> Summary:
         summary = Summary()
         families = await self._find(source, summary)
+        self.destination.mkdir(FOLDER_MODE, parents=True, exist_ok=True)  # the logs' names tell who took part
         due = [item for item in families.items() if self._dealt_with.get(item[0]) != item[1]]
         summary.unchanged += len(families) - len(due)
         # The newest first: a running measurement should not wait for the archive.

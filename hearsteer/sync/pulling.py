@@ -26,9 +26,7 @@ async def pull_once(
     async def pull(name: str) -> Summary | InputError | Unreachable:
         try:
             async with open_source(name, destination, settings) as source:
-                summary = await Mirror(name, destination, thorough).pull(source)
-            destination.mkdir(parents=True, exist_ok=True)
-            return summary
+                return await Mirror(name, destination, thorough).pull(source)
         except NoSuchFolder as error:
             return InputError(error)
         except (InputError, Unreachable) as error:

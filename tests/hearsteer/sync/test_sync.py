@@ -64,7 +64,7 @@ def test_logs_in_subfolders_are_copied_and_nothing_else(sync, booth, pc, whole):
     (booth / "token").write_text("private")
     assert "2 updated" in sync().stdout
     assert contents(pc) == expected
-    assert stat.S_IMODE((pc / "empty.msgpack").stat().st_mode) & 0o007 == 0
+    assert not any(path.stat().st_mode & 0o007 for path in (pc, pc / "empty.msgpack"))
     assert "0 updated, 2 unchanged; 0 bytes" in sync().stdout
 
 
