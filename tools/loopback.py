@@ -4,13 +4,16 @@
 antiphase in diotic noise, as in the first block of the binaural studies.
 """
 
+import contextlib
+import json
 import os
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,6 +52,22 @@ def on_virtual_card(command: Sequence[object], timeout_s: float) -> subprocess.C
     return subprocess.run(
         list(map(str, arguments)), cwd=ROOT, capture_output=True, text=True, timeout=timeout_s
     )
+
+
+@contextlib.contextmanager
+def virtual_card(**settings: str) -> Iterator[int]:
+    """Makes a card the default device of this process and its children, and gives its process id."""
+    wanted = os.environ | {f"VIRTUAL_SOUNDCARD_{name.upper()}": value for name, value in settings.items()}
+    tell_and_wait = "import json, os; print(json.dumps(dict(os.environ)), flush=True); os.read(0, 1)"
+    command = [str(ROOT / "tools/virtual-soundcard"), sys.executable, "-c", tell_and_wait]
+    with subprocess.Popen(command, env=wanted, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as card:
+        assert card.stdout
+        inside = json.loads(card.stdout.readline())
+        sound = {
+            name: value for name, value in inside.items() if name.startswith(("ALSA_", "PULSE_", "JACK_"))
+        }
+        with mock.patch.dict(os.environ, sound):
+            yield int(inside["VIRTUAL_SOUNDCARD_PID"])
 
 
 def run_with_robot(study: str, trials: int, folder: Path) -> RobotRun:

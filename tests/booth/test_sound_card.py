@@ -2,7 +2,6 @@
 
 import contextlib
 import ctypes
-import json
 import os
 import select
 import signal
@@ -20,31 +19,16 @@ from runner.audio.recorder import Recorder
 from runner.audio.sound_card import SoundCard, open_calibrated
 from runner.errors import DeviceLost, InputError
 from runner.log.reader import read_log
-from tools.loopback import CALIBRATION, ROOT
+from tools.loopback import CALIBRATION, virtual_card
 
 pytestmark = pytest.mark.realtime
 SOUND = Gate(CALIBRATION).admit(tones([440, 1234], 70, 0.6))
-TELL_AND_WAIT = "import json, os; print(json.dumps(dict(os.environ)), flush=True); os.read(0, 1)"
 
 
 @pytest.fixture
-def plug_in(monkeypatch):
-    """Starts a card, makes it this process's default device, and returns its process id."""
+def plug_in():
     with contextlib.ExitStack() as stack:
-
-        def start(**settings):
-            wanted = os.environ | {
-                f"VIRTUAL_SOUNDCARD_{name.upper()}": value for name, value in settings.items()
-            }
-            command = [ROOT / "tools/virtual-soundcard", sys.executable, "-c", TELL_AND_WAIT]
-            card = stack.enter_context(subprocess.Popen(command, env=wanted, stdin=-1, stdout=-1))
-            inside = json.loads(card.stdout.readline())
-            for name in inside:
-                if name.startswith(("ALSA_", "PULSE_", "JACK_")):
-                    monkeypatch.setenv(name, inside[name])
-            return int(inside["VIRTUAL_SOUNDCARD_PID"])
-
-        yield start
+        yield lambda **settings: stack.enter_context(virtual_card(**settings))
 
 
 def begin(card):

@@ -41,7 +41,8 @@ def measure() -> Iterator[Finding]:
             raise RuntimeError(done.stderr)
         seen, log = json.loads(done.stdout), read_log(next(Path(name).glob("*.msgpack")))
     offset_s = log.of_type(Session)[0].clock_offset_s
-    trials = [item for item in log.outcomes if item.presented.trial.number > 1]
+    # The robot leaves after its last answer, which cuts the next trial short.
+    trials = [item for item in log.outcomes if 1 < item.presented.trial.number <= STRETCHES * STRETCH_TRIALS]
     faults = []
     for crowded, label in enumerate(["no console client", f"{CLIENTS} clients, one of them stalled"]):
         own = [item for item in trials if (item.presented.trial.number - 1) // STRETCH_TRIALS % 2 == crowded]

@@ -1,5 +1,6 @@
 """Level through simulated headphones with ±10 dB of ripple, after calibration."""
 
+import functools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -32,5 +33,5 @@ def measure() -> Iterator[Finding]:
     study = load_study("binaural-paper")
     sound = study.present(study.example_trial(study.conditions[0], 0), seed=0).sound_pa
     flat, equalising = Gate(Calibration(device="", full_scale_sine_db_spl=105)), Gate(Headphone().calibrate())
-    times_ms = [1000 * median_s(lambda gate=gate: gate.admit(sound), 21) for gate in (flat, equalising)]  # type: ignore[misc]
+    times_ms = [1000 * median_s(functools.partial(gate.admit, sound), 21) for gate in (flat, equalising)]
     yield Finding("The gate on a 3 s trial", f"{times_ms[0]:.1f} ms flat, {times_ms[1]:.1f} ms equalised")
