@@ -3,11 +3,11 @@
 import contextlib
 import logging
 import os
-import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor, wait
 
 from hearsteer.appliance.server import Server
+from hearsteer.interrupts import on_interrupt
 from runner.audio.priority import LOOP_PRIORITY, real_time
 
 logger = logging.getLogger("hearsteer")
@@ -16,24 +16,13 @@ BEAT_S = 1.0
 
 def run_service(server: Server, real_time_priority: bool = True) -> None:
     """Until SIGTERM or Ctrl-C. The server gets a thread of its own, so that a hang there stops the beat."""
-    signals = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    heeded = [number for number in signals if signal.getsignal(number) != signal.SIG_IGN]
-    before = {number: signal.signal(number, lambda *_: server.close()) for number in heeded}
-    try:
-        with ThreadPoolExecutor(1) as pool:
-            running = (
-                pool.submit(_run_in_real_time, server) if real_time_priority else pool.submit(server.run)
-            )
-            notify("READY=1")
-            while not wait([running], BEAT_S).done:
-                if server.is_alive():
-                    notify(
-                        f"WATCHDOG=1\nSTATUS={server.status.state} {' '.join(server.status.detail.split())}"
-                    )
-            running.result()
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+    with on_interrupt(server.close), ThreadPoolExecutor(1) as pool:
+        running = pool.submit(_run_in_real_time if real_time_priority else Server.run, server)
+        notify("READY=1")
+        while not wait([running], BEAT_S).done:
+            if server.is_alive():
+                notify(f"WATCHDOG=1\nSTATUS={server.status.state} {' '.join(server.status.detail.split())}")
+        running.result()
 
 
 def notify(message: str) -> None:

@@ -115,7 +115,7 @@ def _note(job: Job) -> str:
         "resumes": job.resume or job.log,
         f"visit {job.visit}": job.visit,
         "clinic's audiogram": job.audiogram,
-        f"cap {job.cap_db_spl} dB SPL": job.cap_db_spl is not None,
+        f"cap {job.cap_db_spl or 0:g} dB SPL": job.cap_db_spl is not None,
     }
     return ", ".join(note for note, applies in notes.items() if applies)
 
