@@ -6,15 +6,16 @@ import numpy as np
 
 from runner.listeners import SimulatedListener
 from runner.log.records import Presented
+from runner.plomp_curve import NORMAL_QUIET_DB_SPL, NORMAL_SNRS_DB, plomp_db_spl
 from runner.procedures import Procedure
-from runner.procedures.plomp import SteeredPlomp, plomp_db_spl
+from runner.procedures.plomp import SteeredPlomp
 from runner.procedures.psychometric import estimate_name
 from runner.procedures.sentences import USUAL_WORDS, SentenceProcedure, noise_db_spl, word_probability
 from runner.randomness import random_for
 from runner.study import Study
 from runner.trial import DONE, Condition, Trial
 
-NORMAL_DB = (19.9, -7.1)  # in quiet, and in noise
+NORMAL_DB = (NORMAL_QUIET_DB_SPL, NORMAL_SNRS_DB["stationary"])  # in quiet, and in noise
 MOST_LOSSES_DB = (35, 8)  # attenuation and distortion
 SLOPES_PER_DB = (0.08, 0.2)
 SENTENCE_SD_DB = 1.5  # some sentences are harder as a whole
@@ -31,8 +32,11 @@ class SentenceListener(SimulatedListener):
     def draw(cls, study: Study, seed: int, index: int = 0) -> "SentenceListener":
         rng = random_for(seed, "listener", index)
         attenuation, distortion = rng.uniform(0, MOST_LOSSES_DB)
-        curve = np.add(NORMAL_DB, [attenuation + distortion, distortion])
-        return cls(study, curve, 0.0, rng, slope_per_db=rng.uniform(*SLOPES_PER_DB))
+        (quiet_db_spl, snr_db), power = NORMAL_DB, 1.0
+        if isinstance(settings := study.procedure, SteeredPlomp):
+            quiet_db_spl, (snr_db, power) = settings.normal_quiet_db_spl, settings.snr_and_power(study)
+        curve = np.array([quiet_db_spl + attenuation + distortion, snr_db + distortion])
+        return cls(study, curve, 0.0, rng, slope_per_db=rng.uniform(*SLOPES_PER_DB), power=power)
 
     @property
     def truth(self) -> dict[str, float]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from hearsteer.parallel import parallel_map
-from hearsteer.speech.listener import AudiogramLike
+from hearsteer.speech.listener import AudiogramLike, as_thresholds, check_levels
 from hearsteer.speech.material import QUIET, Material, MaterialId, load_material
 from runner.errors import InputError
 
@@ -25,10 +25,18 @@ def simulate_all(
     workers: int | None = None,
 ) -> Iterator[float]:
     """Their SRTs in dB SPL, in order."""
+    for case in cases:
+        as_thresholds(case.audiogram)
+        check_levels(case.noise_db_spl, case.uncertainty_db)
     for noise in {case.noise for case in cases} - {QUIET}:
         material.noise(noise)  # refused or generated once, before the workers start
-    task = functools.partial(srt_db_spl, seed=seed, threads=1)
+    task = functools.partial(srt_db_spl, seed=seed, threads=threads_each(cases, scheduler or workers))
     return with_material(task, cases, material, label="Simulations", scheduler=scheduler, workers=workers)
+
+
+def threads_each(items: Sequence, shared_out: object) -> int | None:
+    """A lone task on this machine gets all its cores."""
+    return 1 if shared_out or len(items) > 1 else None
 
 
 def srt_db_spl(case: Case, material: Material, seed: int, threads: int | None) -> float:

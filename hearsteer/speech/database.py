@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -11,8 +12,9 @@ import msgspec
 from hearsteer.files import write_whole
 from hearsteer.speech.batch import Case, simulate_all
 from hearsteer.speech.listener import NORMAL, STANDARD, check_levels
-from hearsteer.speech.material import DEFAULT, Material, MaterialId, load_material
+from hearsteer.speech.material import DEFAULT, QUIET, Material, MaterialId, load_material
 from hearsteer.speech.plomp import PlompCurve, fit_plomp
+from hearsteer.tables import within_limit
 from runner.errors import InputError
 
 SHIPPED = Path(__file__).with_name("piper-en.json")
@@ -30,21 +32,21 @@ class Entry(msgspec.Struct):
     curve: PlompCurve | None = None  # once all are
 
 
-class Database(msgspec.Struct, kw_only=True):
+class Database(msgspec.Struct, kw_only=True, dict=True):
     format: Literal[1]
     material: MaterialId
     seed: int
     noise_levels_db_spl: list[float]
     entries: list[Entry]
 
+    @cached_property
+    def _curves(self) -> dict[tuple[str, str, float], PlompCurve | None]:
+        return {(item.audiogram, item.noise, item.uncertainty_db): item.curve for item in self.entries}
+
     def curve(self, audiogram: str, noise: str, uncertainty_db: float = 0) -> PlompCurve:
-        for entry in self.entries:
-            if entry.curve and (entry.audiogram, entry.noise, entry.uncertainty_db) == (
-                audiogram,
-                noise,
-                uncertainty_db,
-            ):
-                return entry.curve
+        """For quiet, that of stationary noise: its sharper knee leaves the flat part better defined."""
+        if curve := self._curves.get((audiogram, NOISES[0] if noise == QUIET else noise, uncertainty_db)):
+            return curve
         raise InputError(
             f"The database has no curve for {audiogram} in '{noise}' noise. It covers {' and '.join(NOISES)} "
             "noise and quiet; for any other, choose the method 'simulation'."
@@ -81,7 +83,7 @@ def build_database(
     """Saves after every simulation, and goes on from what the file already holds."""
     path, material, levels = Path(path), load_material(material), sorted(set(noise_levels_db_spl))
     for level in levels:
-        check_levels(level)
+        check_levels(level)  # before the file is begun
     if len(levels) < 4:
         raise InputError("A database needs four or more noise levels.")
     listeners = [(name, 0) for name in STANDARD] + [(NORMAL, value) for value in UNCERTAINTIES_DB[1:]]
@@ -91,10 +93,8 @@ def build_database(
     )
     if path.exists():
         database = _read(path)
-        if not database.material.matches(material.id) or (database.seed, database.noise_levels_db_spl) != (
-            seed,
-            levels,
-        ):
+        same = database.seed == seed and database.noise_levels_db_spl == levels
+        if not (same and database.material.matches(material.id)):
             raise InputError(f"{path} was begun with other material, levels or seed. Choose another file.")
     else:
         _write(database, path)
@@ -111,12 +111,17 @@ def build_database(
 
 
 def _read(path: Path) -> Database:
-    if path.stat().st_size > MOST_BYTES:
-        raise InputError(f"{path} is too large for a speech database: the limit is {MOST_BYTES:,} bytes.")
     try:
-        return msgspec.json.decode(path.read_bytes(), type=Database)
-    except msgspec.DecodeError as error:
+        database = msgspec.json.decode(within_limit(path, MOST_BYTES).read_bytes(), type=Database)
+    except (ValueError, RecursionError) as error:  # msgspec's errors are of the first kind
         raise InputError(f"{path} is no speech database of format 1: {error}.") from None
+    count = len(database.noise_levels_db_spl)
+    if any(
+        len(item.srts_db_spl) > count or (len(item.srts_db_spl) == count) != bool(item.curve)
+        for item in database.entries
+    ):
+        raise InputError(f"{path} is damaged: its curves do not fit its noise levels. Build it anew.")
+    return database
 
 
 def _write(database: Database, path: Path) -> None:

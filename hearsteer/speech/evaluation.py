@@ -1,6 +1,7 @@
 """Every predictor against a cohort's measured SRTs. None sees the SRT that it predicts."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -11,7 +12,7 @@ from hearsteer.audiograms.collection import PTA4_HZ
 from hearsteer.speech.cohort import Ear
 from hearsteer.speech.database import NOISES
 from hearsteer.speech.listener import thresholds_at
-from hearsteer.speech.material import QUIET
+from hearsteer.speech.material import QUIET, Material
 from hearsteer.speech.prediction import Predictor, Question
 from hearsteer.speech.sii_prediction import REFERENCE_SNR_DB, VERSIONS, SiiPredictor
 from runner.errors import InputError
@@ -69,15 +70,7 @@ def evaluate(
     listeners = np.array([ear.listener for ear, _, _ in questions])
 
     predicted = dict(_fade_srts(predictor, questions, ears, simulation))
-    for version in progress(VERSIONS, label="SII versions"):
-        index = SiiPredictor(version, predictor.material, reference_snr_db=reference_snr_db)
-        srts = {
-            at: index.srt_db_spl(questions[at][0].thresholds_db_hl, *questions[at][1:])
-            for at in np.lexsort((levels, noises))
-        }
-        predicted[version if version == "eSII" else f"SII {version}"] = np.array(
-            [srts[at] for at in range(len(srts))]
-        )
+    predicted |= _sii_srts(predictor.material, questions, reference_snr_db)
     scores: list[Score] = []
     for noise in dict.fromkeys(noises.tolist()):
         rows = noises == noise
@@ -143,12 +136,29 @@ def _fade_srts(
             yield f"FADE {method}" + ("" if correction == "none" else f", {correction}"), srts
 
 
+def _sii_srts(material: Material, questions: list[Question], reference_snr_db: float) -> dict[str, NDArray]:
+    conditions = defaultdict(list)
+    for row, (_, noise, level) in enumerate(questions):
+        conditions[noise, level].append(row)
+    found = {}
+    with progress(label="SII conditions", total=len(VERSIONS) * len(conditions)) as bar:
+        for version in VERSIONS:
+            index = SiiPredictor(version, material, reference_snr_db=reference_snr_db)
+            srts = found[version if version == "eSII" else f"SII {version}"] = np.empty(len(questions))
+            for condition, rows in conditions.items():
+                srts[rows] = index.srts_db_spl(
+                    [questions[row][0].thresholds_db_hl for row in rows], *condition
+                )
+                bar.update()
+    return found
+
+
 def _line_through_others(pure_tones: NDArray, measured: NDArray, listeners: NDArray) -> NDArray:
     """The pure-tone average is no SRT, so each listener's is read off a line through the rest."""
     predicted = np.full(len(measured), np.nan)
     for listener in set(listeners.tolist()):
         others = listeners != listener
-        if len(set(pure_tones[others].tolist())) > 1:
+        if others.any() and np.ptp(pure_tones[others]):
             line = np.polyfit(pure_tones[others], measured[others], 1)
             predicted[~others] = np.polyval(line, pure_tones[~others])
     return predicted

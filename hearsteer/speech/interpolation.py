@@ -1,49 +1,53 @@
-"""An audiogram's Plomp curve, blended from those of its two nearest standard audiograms."""
+"""An audiogram's SRT, from a blend of the Plomp curves of its two nearest standard audiograms."""
+
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hearsteer.audiograms import BISGAARD_HZ
-from hearsteer.speech.database import NOISES, UNCERTAINTIES_DB, Database
-from hearsteer.speech.listener import NORMAL, STANDARD, AudiogramLike, thresholds_at
+from hearsteer.speech.database import Database
+from hearsteer.speech.listener import STANDARD, thresholds_at
 from hearsteer.speech.material import QUIET
 from hearsteer.speech.plomp import PlompCurve
 
-NAMES, _LEVELS = list(STANDARD), np.array(list(STANDARD.values()))
+MOST_MISFIT_DB = 15  # about the step from one standard audiogram to the next
+_NAMES, _LEVELS = list(STANDARD), np.array(list(STANDARD.values()))
 
 
-def nearest_first(audiogram: AudiogramLike) -> list[str]:
-    distances = np.square(_LEVELS - thresholds_at(audiogram, np.array(BISGAARD_HZ))).sum(axis=1)
-    return [NAMES[index] for index in np.argsort(distances, kind="stable")]
+@dataclass(frozen=True)
+class Blend:
+    nearest_first: list[str]
+    weights: dict[str, float]  # of the nearest two, by where the audiogram falls on the line between them
+    misfit_db: float  # its RMS distance from there
+
+    def srt_db_spl(self, database: Database, noise: str, noise_db_spl: float | None) -> float:
+        """The fit for fluctuating noise ends up to 6 dB below the SRT in quiet, and so is held there."""
+        first, second = (database.curve(name, noise) for name in self.weights)
+        own, other = self.weights.values()
+        curve = PlompCurve(
+            own * first.quiet_db_spl + other * second.quiet_db_spl,
+            own * first.snr_db + other * second.snr_db,
+            own * first.power + other * second.power,
+        )
+        if noise == QUIET:
+            return curve.quiet_db_spl
+        return max(float(curve.srt_db_spl(noise_db_spl)), self.srt_db_spl(database, QUIET, None))
 
 
-def neighbours(audiogram: AudiogramLike) -> dict[str, float]:
-    """The two nearest, weighted by where the audiogram falls on the line between them."""
-    first, second = nearest_first(audiogram)[:2]
-    line = np.subtract(STANDARD[second], STANDARD[first])
-    along = (thresholds_at(audiogram, np.array(BISGAARD_HZ)) - STANDARD[first]) @ line / (line @ line)
-    weight = float(np.clip(along, 0, 1))
-    return {first: 1 - weight, second: weight}
+def blend(thresholds_db_hl: Mapping[float, float]) -> Blend:
+    return _blend(tuple(thresholds_db_hl.items()))
 
 
-def misfit_db(audiogram: AudiogramLike) -> float:
-    """The RMS distance from the blend of standard audiograms that stands in for it."""
-    blend = sum(weight * np.array(STANDARD[name]) for name, weight in neighbours(audiogram).items())
-    return float(np.sqrt(np.mean((thresholds_at(audiogram, np.array(BISGAARD_HZ)) - blend) ** 2)))
-
-
-def interpolated_curve(database: Database, audiogram: AudiogramLike, noise: str) -> PlompCurve:
-    """For quiet, the curve of stationary noise: its sharper knee leaves the flat part better defined."""
-    weights = neighbours(audiogram)
-    curves = [database.curve(name, NOISES[0] if noise == QUIET else noise) for name in weights]
-    values = [(curve.quiet_db_spl, curve.snr_db, curve.power) for curve in curves]
-    return PlompCurve(*np.average(values, axis=0, weights=list(weights.values())).tolist())
-
-
-def uncertainty_costs_db(database: Database, noise: str) -> NDArray:
-    """What each of UNCERTAINTIES_DB adds to normal hearing's SRT: D in a noise, and A + D in quiet."""
-    curves = [
-        database.curve(NORMAL, NOISES[0] if noise == QUIET else noise, value) for value in UNCERTAINTIES_DB
-    ]
-    srts = np.array([curve.quiet_db_spl if noise == QUIET else curve.snr_db for curve in curves])
-    return np.maximum.accumulate(srts - srts[0])
+@functools.lru_cache(maxsize=20_000)
+def _blend(thresholds: tuple[tuple[float, float], ...]) -> Blend:
+    offsets = thresholds_at(dict(thresholds), np.array(BISGAARD_HZ)) - _LEVELS
+    first, second, *_ = order = np.argsort(np.square(offsets).sum(axis=1), kind="stable")
+    line = _LEVELS[second] - _LEVELS[first]
+    weight = float(np.clip(offsets[first] @ line / (line @ line), 0, 1))
+    return Blend(
+        [_NAMES[index] for index in order],
+        {_NAMES[first]: 1 - weight, _NAMES[second]: weight},
+        float(np.sqrt(np.mean((offsets[first] - weight * line) ** 2))),
+    )

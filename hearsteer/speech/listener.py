@@ -25,6 +25,11 @@ class Measurement:
     noise_db_spl: float | None  # None in quiet
     srt_db_spl: float
     material: MaterialId | str | None = None  # a log knows it by its sound, and a table by name, if at all
+    visit: str = ""  # the date of the audiogram in the same log, if there is one
+
+
+def ear_name(listener: str, side: str, visit: str = "") -> str:
+    return ", ".join(part for part in (listener, side, visit) if part not in ("", "unspecified"))
 
 
 def as_thresholds(audiogram: AudiogramLike) -> tuple[NDArray, NDArray]:

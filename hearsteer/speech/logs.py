@@ -30,6 +30,7 @@ def log_measurements(path: Path) -> Iterator[tuple[str, str, Measurement]]:
     from runner.procedures.sentences import SentenceProcedure
 
     log = open_log(path)
+    visit = log.header.started[:19] if any(result.audiogram for result in log.results.values()) else ""
     for part, study in enumerate(log.studies):
         if study.speech is None or not isinstance(procedure := study.start(), SentenceProcedure):
             continue
@@ -45,9 +46,9 @@ def log_measurements(path: Path) -> Iterator[tuple[str, str, Measurement]]:
         material = msgspec.convert(study.speech.identity, MaterialId)
         for condition, srt in procedure.srts_db_spl():
             known = study.stimulus.settings | condition
-            noise, side = str(known["noise"]), str(known.get("ear", "unspecified"))
+            noise, side = str(known["noise"]).casefold(), str(known.get("ear", "unspecified"))
             if math.isinf(srt.high - srt.low):
                 logger.warning(f"{path}: an SRT ({side}, {noise}) is only a bound, and is left out.")
             else:
                 level = None if noise == QUIET else float(known["noise_db_spl"])
-                yield log.header.listener, side, Measurement(noise, level, srt.value, material)
+                yield log.header.listener, side, Measurement(noise, level, srt.value, material, visit)

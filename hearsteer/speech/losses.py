@@ -11,14 +11,13 @@ from hearsteer.speech.cohort import Ear
 from hearsteer.speech.database import NOISE_LEVELS_DB_SPL, NOISES, load_database
 from hearsteer.speech.listener import NORMAL, Measurement
 from hearsteer.speech.material import DEFAULT, QUIET, Material, load_material
+from hearsteer.speech.measurements import Measured, warn_of_repeats
 from hearsteer.speech.plomp import PlompCurve, fit_plomp
 from runner.errors import InputError
+from runner.plomp_curve import NORMAL_QUIET_DB_SPL, NORMAL_SNRS_DB, usual_power
+from runner.progress import progress
 
 logger = logging.getLogger("hearsteer")
-# German listeners with the natural matrix test (Wagener et al. 1999; Hochmuth et al. 2015).
-NORMAL_QUIET_DB_SPL = 19.9
-NORMAL_SNRS_DB = {"stationary": -7.1, "fluctuating": -19.3}
-USUAL_POWERS = {"fluctuating": 0.3}  # the paper's fit for normal hearing; 1 in any other noise
 LEAST_RISE_DB, CLEAR_RISE_DB = 2, 8  # of the SRT over its flat part
 LEVELS_FOR_POWER = 4  # with fewer, a free exponent would leave no residual
 
@@ -40,7 +39,7 @@ class Losses:
 
 
 def measured_losses(
-    measurements: Iterable[tuple[str, str, Measurement]],
+    measurements: Iterable[Measured],
     *,
     power: float | None = None,
     normal_quiet_db_spl: float = NORMAL_QUIET_DB_SPL,
@@ -63,8 +62,9 @@ def measured_losses(
             f"Normal hearing's SNR differs between noises, and there are SRTs in {' and '.join(noises)}. "
             "Choose the one that --normal-snr is for with --noise."
         )
+    warn_of_repeats(ears.values())
     found, too_few = [], []
-    for (listener, side, material), items in ears.items():
+    for (listener, side, material), items in progress(ears.items(), label="Curves"):
         for noise in sorted({item.noise for item in items} - {QUIET}, reverse=True) or [QUIET]:
             chosen = [item for item in items if item.noise in (noise, QUIET)]
             levels, srts = [item.noise_db_spl for item in chosen], [item.srt_db_spl for item in chosen]
@@ -73,12 +73,8 @@ def measured_losses(
                 continue
             if (snr_db := NORMAL_SNRS_DB.get(noise) if normal_snr_db is None else normal_snr_db) is None:
                 raise InputError(f"Normal hearing's SNR in '{noise}' noise is not known. Give --normal-snr.")
-            fixed = (
-                USUAL_POWERS.get(noise, 1.0)
-                if power is None and len(set(levels)) < LEVELS_FOR_POWER
-                else power
-            )
-            normal = PlompCurve(normal_quiet_db_spl, snr_db, USUAL_POWERS.get(noise, 1.0))
+            fixed = usual_power(noise) if power is None and len(set(levels)) < LEVELS_FOR_POWER else power
+            normal = PlompCurve(normal_quiet_db_spl, snr_db, usual_power(noise))
             found.append(_losses((listener, side, noise, material), levels, srts, normal, fixed))
     if not noises:
         raise InputError("There are no SRTs in noise to fit a curve to.")

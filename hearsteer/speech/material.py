@@ -5,6 +5,7 @@ import io
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 import numpy as np
@@ -16,9 +17,9 @@ from hearsteer.speech import noises, synthesis
 from hearsteer.speech.recordings import Words, read_sentences, read_sound, sound_files
 from hearsteer.speech.sound import at_stored_level, lengthen, power_spectrum, resample
 from runner.errors import InputError, suggest
+from runner.speech_material import QUIET
 
 DEFAULT = "en"
-QUIET = "quiet"
 MOST_NOISE_S = 600
 CROSSFADE_S = 0.25
 OCTAVE_EDGES_HZ = 88 * 2.0 ** np.arange(7)
@@ -31,7 +32,7 @@ class MaterialId(msgspec.Struct, frozen=True):
     synthetic: bool
     sentences: int
     duration_s: float
-    octaves_db: tuple[float, ...]
+    octaves_db: Annotated[tuple[float, ...], msgspec.Meta(min_length=6, max_length=6)]
     replaced_noises: tuple[str, ...] = ()  # hashes of the recordings that stand in for generated noises
 
     def matches(self, other: "MaterialId") -> bool:
@@ -142,12 +143,15 @@ def load_material(source: Material | str | Path = DEFAULT) -> Material:
 
 def write_noises(material: Material, folder: Path) -> None:
     """Each as a WAV file with the RMS that synthetic sentences are stored at."""
-    for name in noises.GENERATED:
+    paths = {name: folder / f"{name}.wav" for name in noises.GENERATED}
+    if taken := [path for path in sound_files(folder) if path.stem.casefold() in paths]:
+        raise InputError(f"{taken[0]} exists, and could be a recording. Choose another folder.")
+    for name, path in paths.items():
         noise, content = material.noise(name), io.BytesIO()
         soundfile.write(
             content, noise * (synthesis.STORED_RMS / noise.std()), material.rate_hz, "FLOAT", format="WAV"
         )
-        write_whole(folder / f"{name}.wav", content.getvalue())
+        write_whole(path, content.getvalue())
 
 
 def _read_folder(folder: Path) -> Material:

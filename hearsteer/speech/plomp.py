@@ -1,38 +1,31 @@
-"""Plomp's (1978) curve of the SRT against the noise level, with the exponent of Kollmeier et al. (2016)."""
+"""A Plomp curve, and its fit to SRTs."""
 
-import math
 from collections.abc import Sequence
+from typing import Annotated
 
 import msgspec
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from runner.errors import InputError
-
-LOWEST_POWER = 0.05
-NEPERS_PER_DB = math.log(10) / 10
+from runner.plomp_curve import LOWEST_POWER, plomp_db_spl
 
 
 class PlompCurve(msgspec.Struct, frozen=True):
     quiet_db_spl: float  # the flat part, L0 + A + D
     snr_db: float  # the rising part, S0 + D
-    power: float = 1.0  # P: below 1, the knee is softer
+    power: Annotated[float, msgspec.Meta(ge=LOWEST_POWER, le=1)] = 1.0  # P: below 1, the knee is softer
     deviation_db: float = 0.0  # the fit's largest residual
 
     def srt_db_spl(self, noise_db_spl: ArrayLike | None) -> NDArray:
         """None, or minus infinity, is quiet."""
         noise = np.asarray(-np.inf if noise_db_spl is None else noise_db_spl, float)
-        scale = self.power * NEPERS_PER_DB
-        return np.logaddexp(scale * self.quiet_db_spl, scale * (noise + self.snr_db)) / scale
+        return plomp_db_spl(self.quiet_db_spl, noise + self.snr_db, self.power)
 
     def losses_db(self, normal: "PlompCurve") -> tuple[float, float]:
         """Attenuation A and distortion D, against normal hearing in the same noise and material."""
         distortion = self.snr_db - normal.snr_db
         return self.quiet_db_spl - normal.quiet_db_spl - distortion, distortion
-
-    @property
-    def knee_db_spl(self) -> float:
-        return self.quiet_db_spl - self.snr_db
 
 
 def fit_plomp(

@@ -5,12 +5,13 @@ import unicodedata
 from pathlib import Path
 
 import numpy as np
-import soundfile
 from numpy.typing import NDArray
 
 from hearsteer.speech.sound import at_stored_level, resample
 from hearsteer.tables import read_table
+from runner.audio_file import read_audio
 from runner.errors import InputError
+from runner.progress import progress
 
 SOUND_FILES = {".wav", ".flac"}
 MOST_SENTENCES = 2_000
@@ -18,6 +19,7 @@ MOST_SPEECH_S = 3_600
 MOST_SENTENCE_S = 15
 MOST_WORDS = 500
 LOWEST_RATE_HZ = 16_000
+NUMBER_COLUMNS = ("index", "digit", "no", "nr", "#")
 
 Words = tuple[tuple[str, ...], ...]  # per slot
 
@@ -33,7 +35,7 @@ def read_sentences(folder: Path) -> tuple[Words, NDArray, tuple[NDArray, ...], i
     order = np.lexsort(labels.T[::-1])  # so that results do not depend on how the files are named
     paths, labels = [paths[index] for index in order], labels[order]
     sounds, total_s = [], 0.0
-    for path in paths:
+    for path in progress(paths, label="Sentences"):
         sound, rate_hz = read_sound(path, 0.1, MOST_SENTENCE_S)
         sounds.append((sound, rate_hz))
         if (total_s := total_s + len(sound) / rate_hz) > MOST_SPEECH_S:
@@ -51,21 +53,14 @@ def sound_files(folder: Path) -> list[Path]:
 
 
 def read_sound(path: Path, least_s: float, most_s: float) -> tuple[NDArray, int]:
-    try:
-        with soundfile.SoundFile(path) as file:
-            rate_hz = file.samplerate
-            if not least_s <= file.frames / rate_hz <= most_s:
-                raise InputError(f"{path} lasts {file.frames / rate_hz:.3g} s. Give {least_s} to {most_s} s.")
-            channels = file.read(dtype="float32", always_2d=True)
-    except soundfile.LibsndfileError as error:
-        raise InputError(f"{path} could not be read as sound: {error.error_string}") from None
+    channels, rate_hz = read_audio(path, most_s)
+    if len(channels) < least_s * rate_hz:
+        raise InputError(f"{path} lasts {len(channels) / rate_hz:.3g} s. Give {least_s} s or more.")
     if rate_hz < LOWEST_RATE_HZ:
         raise InputError(
             f"{path} is sampled at {rate_hz} Hz. Speech material needs {LOWEST_RATE_HZ} or more."
         )
     sounding = [channel for channel in channels.T if channel.any()]
-    if not sounding or not np.isfinite(channels).all():
-        raise InputError(f"{path} is silent, or has samples that are not numbers.")
     if not all(np.allclose(channel, sounding[0], atol=1e-4) for channel in sounding[1:]):
         raise InputError(f"{path} has channels that differ. Save the one that you mean as a mono file.")
     return sounding[0], rate_hz
@@ -73,12 +68,15 @@ def read_sound(path: Path, least_s: float, most_s: float) -> tuple[NDArray, int]
 
 def _vocabulary(paths: list[Path], folder: Path) -> tuple[Words, NDArray]:
     names = [_name_parts(path) for path in paths]
-    tables = [path for path in folder.iterdir() if path.name.casefold() in ("words.csv", "words.xlsx")]
+    tables = [
+        path for path in sorted(folder.iterdir()) if path.name.casefold() in ("words.csv", "words.xlsx")
+    ]
     if tables:
-        words = _word_table(tables[0])
-        # Numbers count the table's rows from 0.
+        words, numbers = _word_table(tables[0])
         numbered = all(part.isdecimal() for name in names for part in name)
-        places = [{str(at) if numbered else _key(word): at for at, word in enumerate(slot)} for slot in words]
+        places = [
+            {numbers[at] if numbered else _key(word): at for at, word in enumerate(slot)} for slot in words
+        ]
     else:
         spellings = [{_key(part): part for part in column} for column in zip(*names, strict=False)]
         words = tuple(tuple(slot[key] for key in sorted(slot, key=_natural)) for slot in spellings)
@@ -107,14 +105,22 @@ def _vocabulary(paths: list[Path], folder: Path) -> tuple[Words, NDArray]:
     return words, np.stack([inverse for _, inverse in used], axis=1).astype(np.int32)
 
 
-def _word_table(path: Path) -> Words:
+def _word_table(path: Path) -> tuple[Words, list[str]]:
+    """Each slot's words, and each row's number: from a column of them, or else counted from 0."""
     table = read_table(path)
-    columns = [name for name in table.columns if name and name.casefold() not in ("index", "digit", "no")]
+    counting = [name for name in table.columns if name.casefold().rstrip(".") in NUMBER_COLUMNS]
+    numbers = table.numbers(counting[0]).tolist() if counting else list(range(len(table.rows)))
+    if len(set(numbers)) < len(numbers):
+        raise InputError(f"{path}: the column '{counting[0]}' gives two rows the same number.")
+    columns = [name for name in table.columns if name and name not in counting]
     words = tuple(tuple(table.texts(name)) for name in columns)
     for name, slot in zip(columns, words, strict=True):
-        if "" in slot[: sum(map(bool, slot))]:
+        keys = [_key(word) for word in slot if word]
+        if "" in slot[: len(keys)]:
             raise table.error(slot.index(""), name, "it is empty, but later rows have words")
-    return tuple(tuple(filter(None, slot)) for slot in words)
+        if len(set(keys)) < len(keys):
+            raise InputError(f"{path}: the column '{name}' holds a word twice.")
+    return tuple(tuple(filter(None, slot)) for slot in words), [f"{number:g}" for number in numbers]
 
 
 def _name_parts(path: Path) -> list[str]:
@@ -123,7 +129,7 @@ def _name_parts(path: Path) -> list[str]:
 
 
 def _key(part: str) -> str:
-    return str(int(part)) if part.isdecimal() else part.casefold()
+    return (part.lstrip("0") or "0") if part.isdecimal() else unicodedata.normalize("NFC", part).casefold()
 
 
 def _natural(key: str) -> tuple[int, str]:

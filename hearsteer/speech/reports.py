@@ -1,16 +1,18 @@
 """The speech commands' reports: a summary, and the figures that go with it."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hearsteer.reporting.page import Page
 from hearsteer.reporting.plots import COLOURS, INK, MUTED, figure
-from hearsteer.speech.summaries import Summary, condition, ear_name
+from hearsteer.speech.listener import ear_name
+from hearsteer.speech.summaries import Summary, condition
 
 if TYPE_CHECKING:
+    from hearsteer.speech.additivity import Independence
     from hearsteer.speech.cohort import Ear
     from hearsteer.speech.database import Database
     from hearsteer.speech.evaluation import Evaluation
@@ -18,7 +20,6 @@ if TYPE_CHECKING:
     from hearsteer.speech.losses import Losses
     from hearsteer.speech.prediction import Prediction
     from hearsteer.speech.tone import ToneSimulation
-    from hearsteer.speech.uncertainty import Independence
 
 MOST_PANELS = 12
 NOISE_AXIS, SRT_AXIS = "Noise level (dB SPL)", "SRT (dB SPL)"
@@ -42,9 +43,7 @@ class Report(Page):
         with figure(1, 2, height_in=3.8) as (drawing, (left, right)):
             left.grid(False)
             edges = (np.r_[levels - 1.5, levels[-1] + 1.5] for levels in (columns, rows))
-            drawing.colorbar(
-                left.pcolormesh(*edges, grid, vmin=0, vmax=100, cmap="Blues"),
-            )
+            drawing.colorbar(left.pcolormesh(*edges, grid, vmin=0, vmax=100, cmap="Blues"))
             left.set(xlabel="Test level (dB SPL)", ylabel="Training level (dB SPL)", title="Words right (%)")
             for level, row in zip(rows, grid, strict=True):
                 best = abs(level - result.training_db_spl) < 1
@@ -94,8 +93,11 @@ class Report(Page):
             + _only(len(fits)),
         )
 
-    def predictions(self, ears: Sequence["Ear"], predict: Callable[["Ear"], list["Prediction"]]) -> None:
-        predictions = [predict(ear) for ear in ears[:MOST_PANELS]]
+    def predictions(self, ears: Sequence["Ear"], found: Sequence["Prediction"]) -> None:
+        predictions = [
+            [item for item in found if ear_name(item.listener, item.ear, item.visit) == ear.name]
+            for ear in ears[:MOST_PANELS]
+        ]
         noises = list(dict.fromkeys(item.noise for own in predictions for item in own))
         with _panels(len(ears)) as (drawing, panels):
             for ear, own, axes in zip(ears, predictions, panels.flat, strict=False):

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,17 +12,28 @@ from scipy import fft
 
 from hearsteer.speech.listener import NORMAL, AudiogramLike, check_levels, thresholds_at
 from hearsteer.speech.material import DEFAULT, QUIET, Material, load_material
-from hearsteer.speech.sii_standard import QUIET_DB, audibility, bands_of, importance_of, masking_db
+from hearsteer.speech.sii_standard import (
+    PEAKS_DB,
+    QUIET_DB,
+    RANGE_DB,
+    audible_share,
+    bands_of,
+    importance_of,
+    masking_db,
+    undistorted_share,
+)
 from hearsteer.speech.sound import FULL_SCALE_DB_SPL, STORED_DB_SPL, power_spectrum
 from runner.errors import InputError, suggest
+from runner.plomp_curve import NORMAL_SNRS_DB
 
 VERSIONS = ("A", "B", "C", "D", "eSII")
-REFERENCE_SNR_DB = -7.1  # German listeners in the test's own noise (Wagener et al. 1999)
+REFERENCE_SNR_DB = NORMAL_SNRS_DB["stationary"]
 FRAME_S = 0.03
 ESII_WINDOWS_S, ESII_AT_HZ = (0.035, 0.0094), (150, 8500)
 SKIRT_HZ = 40  # a brick-wall filter would ring into the noise's pauses
-SCAN_DB_SPL = np.arange(-20.0, 131, 3)
+SCAN_DB_SPL = range(-20, 131, 6)
 HALVINGS = 3
+RAMP_STEP_DB = 0.05
 
 
 @dataclass(frozen=True)
@@ -51,9 +63,7 @@ class SiiPredictor:
         self.version, self.procedure, self.bands = version, procedure, bands_of(procedure)
         self.weights = importance_of(procedure, importance)
         self.material = load_material(material)
-        # Masking does not depend on the ear, so a cohort shares it.
-        self._noise_db = functools.cache(self._stored_noise_db)
-        self._levels = functools.lru_cache(maxsize=200)(self._speech_and_masking_db)
+        self._noises_db: dict[str, NDArray] = {}
         self._speech_db = self._stored_speech_db()
         self.criterion = self.index(STORED_DB_SPL + reference_snr_db, NORMAL, "stationary", STORED_DB_SPL)
         if not self.criterion > 0:
@@ -62,55 +72,70 @@ class SiiPredictor:
     def predict(
         self, speech_db_spl: float, audiogram: AudiogramLike, noise: str, noise_db_spl: float | None
     ) -> SiiPrediction:
-        index, srt = (
-            self.index(speech_db_spl, audiogram, noise, noise_db_spl),
-            self.srt_db_spl(audiogram, noise, noise_db_spl),
-        )
+        index = self.index(speech_db_spl, audiogram, noise, noise_db_spl)
+        srt = self.srt_db_spl(audiogram, noise, noise_db_spl)
         snr = None if noise == QUIET or noise_db_spl is None else srt - noise_db_spl
         return SiiPrediction(self.version, speech_db_spl, index, self.criterion, srt, snr)
 
     def index(
         self, speech_db_spl: float, audiogram: AudiogramLike, noise: str, noise_db_spl: float | None
     ) -> float:
-        noise, noise_db_spl = (
-            (QUIET, None) if noise == QUIET or noise_db_spl is None else (noise, noise_db_spl)
-        )
-        check_levels(noise_db_spl)
-        if not np.isfinite(speech_db_spl):
-            raise InputError("The speech level must be a number.")
-        thresholds = thresholds_at(audiogram, self.bands.centre_hz)
-        audible = audibility(*self._levels(speech_db_spl, noise, noise_db_spl), thresholds, self.bands)
-        return float(np.mean(audible @ self.weights))
+        if not -60 <= speech_db_spl <= 140:
+            raise InputError("The speech level must be a number from -60 to 140 dB SPL.")
+        return self._indices([audiogram], noise, noise_db_spl)(speech_db_spl)[0]
 
     def srt_db_spl(self, audiogram: AudiogramLike, noise: str, noise_db_spl: float | None) -> float:
-        """Infinite if it is never reached. The index falls again at high levels, so this scans upwards."""
+        """Infinite if it is never reached."""
+        return self.srts_db_spl([audiogram], noise, noise_db_spl)[0]
 
-        def excess(level: float) -> float:
-            return self.index(level, audiogram, noise, noise_db_spl) - self.criterion
-
+    def srts_db_spl(
+        self, audiograms: Sequence[AudiogramLike], noise: str, noise_db_spl: float | None
+    ) -> list[float]:
+        """Many ears take little longer than one, since they share the masking at each speech level."""
+        indices = functools.cache(self._indices(audiograms, noise, noise_db_spl))
         # Speech far below the noise is not heard even in its pauses.
         lowest = -math.inf if noise == QUIET or noise_db_spl is None else noise_db_spl - 70
-        high = next((level for level in SCAN_DB_SPL.tolist() if level > lowest and excess(level) >= 0), None)
-        if high is None:
-            return math.inf
-        low = high - float(SCAN_DB_SPL[1] - SCAN_DB_SPL[0])
-        for _ in range(HALVINGS):
-            middle = (low + high) / 2
-            low, high = (low, middle) if excess(middle) >= 0 else (middle, high)
-        return float(np.interp(0, [excess(low), excess(high)], [low, high]))
 
-    def _speech_and_masking_db(
-        self, speech_db_spl: float, noise: str, noise_db_spl: float | None
-    ) -> tuple[NDArray, NDArray]:
-        speech = self._speech_db + np.float32(speech_db_spl - STORED_DB_SPL)
-        if noise_db_spl is None:
-            masker = np.full_like(speech, QUIET_DB)
-        else:
-            masker = np.maximum(self._noise_db(noise) + np.float32(noise_db_spl - STORED_DB_SPL), QUIET_DB)
-        if len(speech) > 1:  # the shorter of the two is repeated, so every frame of both counts
-            shape = max(speech.shape, masker.shape)
-            speech, masker = np.resize(speech, shape), np.resize(masker, shape)
-        return speech, masking_db(speech, masker, self.procedure)
+        def srt(ear: int) -> float:
+            # The index falls again at high levels, so this scans upwards.
+            passing = (at for at in SCAN_DB_SPL if at > lowest and indices(at)[ear] >= self.criterion)
+            if math.isinf(high := next(passing, math.inf)):
+                return high
+            low = high - SCAN_DB_SPL.step
+            for _ in range(HALVINGS):
+                middle = (low + high) / 2
+                low, high = (low, middle) if indices(middle)[ear] >= self.criterion else (middle, high)
+            return float(np.interp(self.criterion, [indices(low)[ear], indices(high)[ear]], [low, high]))
+
+        return list(map(srt, range(len(audiograms))))
+
+    def _indices(
+        self, audiograms: Sequence[AudiogramLike], noise: str, noise_db_spl: float | None
+    ) -> Callable[[float], list[float]]:
+        """Each ear's index, as a function of the speech level."""
+        thresholds = np.array([thresholds_at(item, self.bands.centre_hz) for item in audiograms])
+        stored, masker = self._speech_db, np.full_like(self._speech_db, QUIET_DB)
+        if noise != QUIET and noise_db_spl is not None:
+            check_levels(noise_db_spl)
+            if noise not in self._noises_db:
+                self._noises_db[noise] = self._stored_noise_db(noise)
+            masker = np.maximum(self._noises_db[noise] + np.float32(noise_db_spl - STORED_DB_SPL), QUIET_DB)
+        shape = max(stored.shape, masker.shape)  # the shorter is repeated, so every frame of both counts
+        stored, masker = (np.asfortranarray(np.resize(levels, shape)) for levels in (stored, masker))
+
+        def indices(speech_db_spl: float) -> list[float]:
+            speech = stored + np.float32(speech_db_spl - STORED_DB_SPL)
+            unmasked_db = RANGE_DB * audible_share(speech, masking_db(speech, masker, self.procedure))
+            # As the threshold rises through the unmasked part of the speech, the share falls along a line.
+            peaks_db_hl = speech + (PEAKS_DB - self.bands.internal_noise_db).astype(np.float32)
+            weights = undistorted_share(speech, self.bands) / (RANGE_DB * len(speech))
+            above, masked = (
+                _weighted_excess(tops, weights, thresholds)
+                for tops in (peaks_db_hl, peaks_db_hl - unmasked_db)
+            )
+            return ((above - masked) @ self.weights).tolist()
+
+        return indices
 
     def _stored_speech_db(self) -> NDArray:
         if self.version == "D":
@@ -167,6 +192,22 @@ class SiiPredictor:
             )
             powers.append((after - before) / window_s / (high_hz - low_hz))
         return FULL_SCALE_DB_SPL + _to_db(np.stack(powers, axis=1))
+
+
+def _weighted_excess(levels_db: NDArray, weights: NDArray, thresholds_db: NDArray) -> NDArray:
+    """The sum over frames of weight × max(level − threshold, 0), as (ears, bands).
+
+    A histogram of the levels, summed twice from the top, gives it for every threshold at once.
+    """
+    bands, top = np.arange(levels_db.shape[1]), math.ceil(max(levels_db.max(), thresholds_db.max()))
+    last = round((top - math.floor(thresholds_db.min())) / RAMP_STEP_DB)
+    places = np.minimum((top - levels_db) / RAMP_STEP_DB + 0.5, last).astype(int) + (last + 1) * bands
+    counts = np.bincount(places.ravel("F"), weights.ravel("F"), (last + 1) * len(bands)).reshape(
+        len(bands), -1
+    )
+    above = counts.cumsum(axis=1)
+    excess_db = RAMP_STEP_DB * (above.cumsum(axis=1) - above)
+    return excess_db[bands, np.rint((top - thresholds_db) / RAMP_STEP_DB).astype(int)]
 
 
 def _to_db(power: NDArray) -> NDArray:

@@ -8,6 +8,7 @@ from runner.errors import InputError, suggest
 
 QUIET_DB = -50.0
 BINAURAL_GAIN_DB = 1.7
+PEAKS_DB, RANGE_DB = 15, 30  # speech reaches this far above its level, and this far down from there
 NEPERS_PER_DB = float(np.log(10) / 10)
 
 
@@ -26,9 +27,9 @@ def sii(
         _per_band(values, name, procedure)
         for values, name in ((speech_db, "speech"), (noise_db, "noise"), (threshold_db_hl, "thresholds"))
     )
-    masking = masking_db(speech, noise, procedure)
-    audible = audibility(speech, masking, threshold - BINAURAL_GAIN_DB * binaural, bands)
-    return audible @ importance_of(procedure, importance)
+    internal = bands.internal_noise_db + threshold - BINAURAL_GAIN_DB * binaural
+    audible = audible_share(speech, np.maximum(masking_db(speech, noise, procedure), internal))
+    return (undistorted_share(speech, bands) * audible) @ importance_of(procedure, importance)
 
 
 def bands_of(procedure: str) -> Bands:
@@ -60,23 +61,30 @@ def masking_db(speech_db: NDArray, noise_db: NDArray, procedure: str) -> NDArray
         width_db, upper_hz = 10 * np.log10(bands.centre_hz) - 6.353, bands.centre_hz / 0.89
     else:
         width_db, upper_hz = 10 * np.log10(np.diff(bands.edges_hz)), bands.edges_hz[1:]
-    masker = np.maximum(noise_db, speech_db - 24)
-    slope = -80 + 0.6 * (masker + width_db.astype(masker.dtype))
-    power = np.exp(NEPERS_PER_DB * np.broadcast_to(noise_db, masker.shape))
+    # With the bands first, each step below runs over long stretches of memory.
+    masker, noise = (
+        np.moveaxis(levels, -1, 0).reshape(len(upper_hz), -1).copy()
+        for levels in np.broadcast_arrays(np.maximum(noise_db, speech_db - 24), noise_db)
+    )
+    slope = -80 + 0.6 * (masker + width_db[:, None].astype(masker.dtype))
+    power = np.exp(NEPERS_PER_DB * noise)
     for band in range(len(upper_hz) - 1):
-        octaves = 3.32 * np.log10(bands.centre_hz[band + 1 :] / upper_hz[band]).astype(masker.dtype)
-        spread_db = masker[..., band, None] + slope[..., band, None] * octaves
-        power[..., band + 1 :] += np.exp(NEPERS_PER_DB * np.maximum(spread_db, -200))
+        octaves = 3.32 * np.log10(bands.centre_hz[band + 1 :, None] / upper_hz[band]).astype(masker.dtype)
+        spread_db = masker[band] + slope[band] * octaves
+        power[band + 1 :] += np.exp(NEPERS_PER_DB * np.maximum(spread_db, -200))
     masking = np.log(power) / NEPERS_PER_DB
-    masking[..., 0] = masker[..., 0]
-    return masking
+    masking[0] = masker[0]
+    return masking.T.reshape(np.broadcast_shapes(speech_db.shape, noise_db.shape))
 
 
-def audibility(speech_db: NDArray, masking: NDArray, threshold_db_hl: NDArray, bands: Bands) -> NDArray:
-    """Each band's share of the speech that is heard, less what loud speech loses to distortion."""
-    disturbance = np.maximum(masking, bands.internal_noise_db + threshold_db_hl)
-    undistorted = np.clip(1 - (speech_db - bands.normal_speech_db - 10) / 160, 0, 1)
-    return undistorted * np.clip((speech_db - disturbance + 15) / 30, 0, 1)
+def audible_share(speech_db: NDArray, disturbance_db: NDArray) -> NDArray:
+    """The standard's K."""
+    return np.clip((speech_db + PEAKS_DB - disturbance_db) / RANGE_DB, 0, 1)
+
+
+def undistorted_share(speech_db: NDArray, bands: Bands) -> NDArray:
+    """The standard's L: what is left of speech that is louder than normal."""
+    return np.clip(1 - (speech_db - bands.normal_speech_db.astype(speech_db.dtype) - 10) / 160, 0, 1)
 
 
 def _per_band(values: ArrayLike, name: str, procedure: str) -> NDArray:

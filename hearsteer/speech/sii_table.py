@@ -37,6 +37,8 @@ def table_sii(
         )
     if audiogram is not None and "threshold_db_hl" in table:
         raise InputError(f"{path} has thresholds of its own. Leave out the audiogram.")
+    if importance != "average" and "importance" in table:
+        raise InputError(f"{path} has importances of its own. Leave out --importance.")
     index = sii(
         table.numbers("speech_db"),
         table.numbers("noise_db") if "noise_db" in table else QUIET_DB,

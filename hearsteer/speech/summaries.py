@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from hearsteer.speech.listener import ear_name
 from hearsteer.speech.material import MaterialId
 
 if TYPE_CHECKING:
+    from hearsteer.speech.additivity import Independence
     from hearsteer.speech.database import Database
     from hearsteer.speech.evaluation import Evaluation
     from hearsteer.speech.fade import Simulation
@@ -15,12 +17,19 @@ if TYPE_CHECKING:
     from hearsteer.speech.prediction import Prediction
     from hearsteer.speech.sii_prediction import SiiPrediction
     from hearsteer.speech.tone import ToneSimulation
-    from hearsteer.speech.uncertainty import Independence
 
 NO_NORMS = (
     "Synthetic speech has no clinical norms: compare its thresholds only with others on the same material."
 )
-QUIET_IS_LOW = "In quiet, FADE's thresholds lie well below those of people with the same audiogram."
+TOO_LOW = (
+    "From the audiogram alone, FADE's SRTs are too low: on 18 real ears with the German test, by about 10 dB "
+    "in quiet and 5 dB in stationary noise."
+)
+TOO_HIGH = "Corrected from stationary noise, SRTs in fluctuating noise were 4.5 dB too high on 18 real ears."
+REPEATS = "An SRT that is corrected from its own noise repeats the measurement, and tests nothing."
+CLAMPED = "* The measured SRTs ask for an uncertainty outside 0 to 50 dB."
+NO_RESPONSE = "† No response counts as 120 dB HL, so the SRT from this audiogram is an upper bound."
+UNLIKE_STANDARD = "‡ Unlike any standard audiogram, so interpolation can miss by 20 dB or more."
 
 
 @dataclass(frozen=True)
@@ -39,10 +48,6 @@ def decibels(value: float | None, sign: str = "") -> str:
 
 def condition(noise: str, noise_db_spl: float | None) -> str:
     return noise if noise_db_spl is None else f"{noise}, {noise_db_spl:g} dB SPL"
-
-
-def ear_name(listener: str, side: str) -> str:
-    return listener if side == "unspecified" else f"{listener}, {side}"
 
 
 def about(material: MaterialId) -> list[str]:
@@ -67,7 +72,7 @@ def of_simulation(name: str, result: "Simulation", material: MaterialId) -> Summ
         "SD (dB)",
         "Slope (%/dB)",
     ]
-    remarks = about(material) + [QUIET_IS_LOW] * (result.noise_db_spl is None)
+    remarks = about(material) + [TOO_LOW] * (not result.uncertainty_db)
     return Summary("Simulated speech recognition", columns, [row], remarks)
 
 
@@ -121,7 +126,9 @@ def of_predictions(
 ) -> Summary:
     rows: list[Sequence[object]] = [
         [
-            ear_name(item.listener, item.ear),
+            ear_name(item.listener, item.ear, item.visit)
+            + " †" * item.no_response
+            + " ‡" * item.unlike_standard,
             condition(item.noise, item.noise_db_spl),
             *map(decibels, (item.srt_db_spl, item.srt_db_snr, item.measured_db_spl)),
             f"{item.uncertainty_db:.1f}{'*' * item.clamped}, from {item.corrected_from}"
@@ -131,15 +138,20 @@ def of_predictions(
         for item in predictions
     ]
     columns = ["Ear", "Noise", "SRT (dB SPL)", "SRT (dB SNR)", "Measured (dB SPL)", "Uncertainty (dB)"]
-    remarks = [f"By {method}; distortion correction: {correction}.", *about(material)]
-    if any(item.noise_db_spl is None and not item.corrected_from for item in predictions):
-        remarks.append(QUIET_IS_LOW)
-    if any(item.clamped for item in predictions):
-        remarks.append("* The measured SRTs ask for an uncertainty outside 0 to 50 dB.")
-    if correction == "individual" and any(item.corrected_from == item.noise for item in predictions):
-        remarks.append(
-            "An SRT that is corrected from its own noise repeats the measurement, and tests nothing."
-        )
+    sources = {(item.corrected_from, item.noise) for item in predictions}
+    applying = {
+        TOO_LOW: any(source is None for source, _ in sources),
+        CLAMPED: any(item.clamped for item in predictions),
+        NO_RESPONSE: any(item.no_response for item in predictions),
+        UNLIKE_STANDARD: any(item.unlike_standard for item in predictions),
+        REPEATS: correction != "typical" and any(source == noise for source, noise in sources),
+        TOO_HIGH: correction == "individual" and ("stationary", "fluctuating") in sources,
+    }
+    remarks = [
+        f"By {method}; distortion correction: {correction}.",
+        *about(material),
+        *filter(applying.get, applying),
+    ]
     return Summary("Predicted speech recognition", columns, rows, remarks)
 
 

@@ -1,15 +1,21 @@
-"""Level uncertainty by direct simulation: a listener's own, and whether it acts apart from the audiogram."""
+"""A listener's level uncertainty, by direct simulation."""
 
-import itertools
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from hearsteer.speech.batch import Case, simulate_all, srt_db_spl
-from hearsteer.speech.listener import MOST_UNCERTAINTY_DB, NORMAL, AudiogramLike, as_thresholds
+from hearsteer.speech.batch import Case, srt_db_spl, threads_each, with_material
+from hearsteer.speech.listener import (
+    MOST_UNCERTAINTY_DB,
+    NORMAL,
+    AudiogramLike,
+    Measurement,
+)
 from hearsteer.speech.material import DEFAULT, Material, load_material
 from runner.errors import InputError
 from runner.progress import progress
@@ -57,6 +63,23 @@ def fit_uncertainty(
     return UncertaintyFit(material.name, best, measured + errors[best], measured, clamped)
 
 
+def fit_uncertainties(
+    measured: Sequence[tuple[AudiogramLike, Measurement]],
+    material: Material,
+    seed: int,
+    scheduler: str | None,
+) -> Iterator[UncertaintyFit]:
+    task = functools.partial(_fit, seed=seed, threads=threads_each(measured, scheduler), show_progress=False)
+    return with_material(task, measured, material, label="Uncertainty fits", scheduler=scheduler)
+
+
+def _fit(case: tuple[AudiogramLike, Measurement], material: Material, **options: Any) -> UncertaintyFit:
+    audiogram, item = case
+    return fit_uncertainty(
+        item.srt_db_spl, audiogram, item.noise, item.noise_db_spl, material=material, **options
+    )
+
+
 def _next_guess(errors: dict[float, float]) -> float:
     """False position once the SRT is bracketed, and a typical slope until then."""
     low = max((value for value, error in errors.items() if error < 0), default=None)
@@ -68,53 +91,3 @@ def _next_guess(errors: dict[float, float]) -> float:
     if math.isinf(errors[high]):
         return (low + high) / 2
     return low + (high - low) * errors[low] / (errors[low] - errors[high])
-
-
-@dataclass(frozen=True)
-class Interaction:
-    audiogram: str
-    uncertainty_db: float
-    noise: str
-    noise_db_spl: float
-    simulated_db_spl: float  # with both the audiogram and the uncertainty
-    assumed_db_spl: float  # the audiogram's SRT, plus what the uncertainty costs normal hearing
-    error_db: float  # assumed less simulated
-
-
-@dataclass(frozen=True)
-class Independence:
-    material: str
-    rms_error_db: float
-    bias_db: float
-    largest_error_db: float
-    cases: list[Interaction]
-
-
-def independence(
-    audiograms: Sequence[str] = ("N2", "N3", "N4", "S2"),
-    uncertainties_db: Sequence[float] = (10, 30),
-    noises: Sequence[str] = ("stationary", "fluctuating"),
-    noise_levels_db_spl: Sequence[float] = (65, 85),
-    *,
-    material: Material | str | Path = DEFAULT,
-    seed: int = 0,
-    scheduler: str | None = None,
-    workers: int | None = None,
-) -> Independence:
-    """How far the distortion correction's sum misses a simulation of both losses together."""
-    material = load_material(material)
-    for name in audiograms:
-        as_thresholds(name)
-    grid = itertools.product((NORMAL, *audiograms), noises, noise_levels_db_spl, (0, *uncertainties_db))
-    cases = [Case(*values) for values in dict.fromkeys(grid)]
-    srts = dict(zip(cases, simulate_all(cases, material, seed, scheduler, workers), strict=True))
-    found = []
-    for name, value, noise, level in itertools.product(
-        audiograms, uncertainties_db, noises, noise_levels_db_spl
-    ):
-        cost = srts[Case(NORMAL, noise, level, value)] - srts[Case(NORMAL, noise, level)]
-        simulated, assumed = srts[Case(name, noise, level, value)], srts[Case(name, noise, level)] + cost
-        found.append(Interaction(name, value, noise, level, simulated, assumed, assumed - simulated))
-    errors = np.array([item.error_db for item in found if math.isfinite(item.error_db)] or [math.nan])
-    summary = np.sqrt(np.mean(errors**2)), errors.mean(), errors[np.abs(errors).argmax()]
-    return Independence(material.name, float(summary[0]), float(summary[1]), float(summary[2]), found)

@@ -4,6 +4,7 @@ The posterior is a grid over the curve's flat part, its rising part and the psyc
 sentence gets the two levels after which the variances of A and D are expected to have the smallest sum.
 """
 
+import itertools
 import math
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 
 from runner.errors import InputError
 from runner.inference.estimates import Estimate, interval
+from runner.plomp_curve import LOWEST_POWER, NORMAL_QUIET_DB_SPL, NORMAL_SNRS_DB, plomp_db_spl, usual_power
 from runner.procedures.sentences import (
     FEWEST_SENTENCES,
     LIKELY,
@@ -41,26 +43,38 @@ FIRST_DB_SPL, MOST_RISE_DB = 65, 10  # nothing comes much louder than what the e
 INFORMATIVE_WORDS = USUAL_WORDS - 1
 
 
-def plomp_db_spl(quiet_db_spl: NDArray, in_noise_db_spl: NDArray, power: float) -> NDArray:
-    """The SRT, from the curve's flat and rising parts (Kollmeier et al. 2016, equation 2)."""
-    scale = power * math.log(10) / 10
-    return np.logaddexp(scale * quiet_db_spl, scale * in_noise_db_spl) / scale
-
-
 class SteeredPlomp(SentenceSettings, frozen=True, kw_only=True, tag="plomp", tag_field="kind"):
-    """A and D count from the normal values, which are those of the natural German test unless given."""
+    """A and D count from the normal values: unless given, the natural German test's in the study's noise."""
 
-    normal_quiet_db_spl: float = 19.9
-    normal_snr_db: float = -7.1
-    power: Annotated[float, msgspec.Meta(ge=0.05, le=1)] = 1.0
+    normal_quiet_db_spl: float = NORMAL_QUIET_DB_SPL
+    normal_snr_db: float | None = None
+    power: Annotated[float, msgspec.Meta(ge=LOWEST_POWER, le=1)] | None = None
 
     def check(self, study: "Study") -> None:
         super().check(study)
-        noises = {(study.stimulus.settings | condition)["noise"] for condition in study.conditions} - {QUIET}
-        if len(noises) != 1 or any(len(own) < 2 for own in _by_ear(study).values()):
+        by_ear = _by_ear(study).values()
+        if len(_noises(study)) != 1 or any(
+            noise_db_spl(study, own[0]) == noise_db_spl(study, own[-1]) for own in by_ear
+        ):
             raise InputError(
                 "conditions: a Plomp curve needs one noise, at two levels or at one and in quiet."
             )
+        for own in by_ear:
+            for softer, louder in itertools.pairwise(noise_db_spl(study, item) for item in own):
+                if louder > max(softer + MOST_RISE_DB, FIRST_DB_SPL):
+                    raise InputError(
+                        f"conditions: noise of {louder:g} dB SPL could stay unplayed, since levels "
+                        f"rise by {MOST_RISE_DB} dB at most. Add the level {louder - MOST_RISE_DB:g}."
+                    )
+        self.snr_and_power(study)
+
+    def snr_and_power(self, study: "Study") -> tuple[float, float]:
+        """Normal hearing's rising part, and the exponent."""
+        (noise,) = _noises(study)
+        snr_db = NORMAL_SNRS_DB.get(noise) if self.normal_snr_db is None else self.normal_snr_db
+        if snr_db is None:
+            raise InputError(f"procedure: give 'normal_snr_db', since none is known for '{noise}' noise.")
+        return snr_db, self.power or usual_power(noise)
 
     def start(self, study: "Study", seed: int, part: int) -> "PlompProcedure":
         return PlompProcedure(study, self)
@@ -70,7 +84,7 @@ class SteeredPlomp(SentenceSettings, frozen=True, kw_only=True, tag="plomp", tag
     ) -> dict[str, Any]:
         """What is reported of a curve, or of a grid of curves, for the condition's ear."""
         whose = f" (ear {_ear(condition)})" if len(_by_ear(study)) > 1 else ""
-        distortion_db = snr_db - self.normal_snr_db
+        distortion_db = snr_db - self.snr_and_power(study)[0]
         return {
             f"attenuation_db{whose}": quiet_db_spl - self.normal_quiet_db_spl - distortion_db,
             f"distortion_db{whose}": distortion_db,
@@ -84,11 +98,12 @@ class PlompProcedure(SentenceProcedure):
     def __init__(self, study: "Study", settings: SteeredPlomp) -> None:
         self.settings, self.ears = settings, _by_ear(study)
         super().__init__(study, settings, len(self.ears))
+        _, self.power = settings.snr_and_power(study)
         self._fits = {ear: np.zeros((len(SLOPES_PER_DB), len(SNR_DB))) for ear in self.ears}
 
     def _srts(self, condition: Condition, points: NDArray | slice = slice(None)) -> NDArray:
         noise = noise_db_spl(self.study, condition)
-        return plomp_db_spl(QUIET_DB_SPL[points], noise + SNR_DB[points], self.settings.power)
+        return plomp_db_spl(QUIET_DB_SPL[points], noise + SNR_DB[points], self.power)
 
     def _apply(self, trial: Trial, correct: bool) -> None:
         super()._apply(trial, correct)
@@ -186,6 +201,10 @@ def _explained(srts: NDArray, weights: NDArray, losses: NDArray, levels: NDArray
         explained += np.square(moments).sum(axis=0) / mass
         chance *= p / (1 - p)
     return explained
+
+
+def _noises(study: "Study") -> set[str]:
+    return {str((study.stimulus.settings | item)["noise"]).casefold() for item in study.conditions} - {QUIET}
 
 
 def _ear(condition: Condition) -> str:

@@ -93,6 +93,7 @@ class SentenceProcedure(BaseProcedure):
         super().__init__(study)
         self.counts = settings
         self.heard: list[Heard] = []
+        self._words: tuple[int, int] | None = None  # right, and in all, of the answer being recorded
         self._planned = settings.training_sentences + blocks * settings.sentences
 
     @property
@@ -109,8 +110,6 @@ class SentenceProcedure(BaseProcedure):
             raise ValueError(f"{right} of {words} words cannot be right")
         self._words = right, words
         self.record(2 * right > words, trial)
-
-    _words: tuple[int, int] | None = None
 
     def _apply(self, trial: Trial, correct: bool) -> None:
         self.heard.append(Heard(trial, *(self._words or (USUAL_WORDS * correct, USUAL_WORDS))))

@@ -1,4 +1,5 @@
 import math
+import time
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ from msgspec.structs import replace
 
 from hearsteer import InputError, load_study, read_log, regenerate
 from hearsteer.booth import SIMULATED, measure, measure_simulated
-from hearsteer.speech import read_measurements, with_speech
+from hearsteer.speech import read_ears, read_measurements, with_speech
 from hearsteer.speech.booth import material_note
 from runner.battery_files import load_study_or_battery
 from runner.listeners import SimulatedListener
@@ -102,6 +103,20 @@ def test_a_knee_above_the_noises_leaves_a_and_d_open():
     assert estimates["srt_in_quiet_db_spl (ear right)"].value == pytest.approx(76, abs=2)
 
 
+def test_d_counts_from_normal_hearing_in_the_study_s_own_noise(study_file):
+    def study_in(noise, levels="[65, 75]"):
+        conditions = f'[[conditions]]\near = "left"\nnoise = ["quiet", "{noise}"]\nnoise_db_spl = {levels}\n'
+        return load_study(study_file(conditions, "plomp"))
+
+    study = study_in("fluctuating")
+    normal = SentenceListener(study, np.array([19.9, -19.3]), 0, np.random.RandomState(1), power=0.3)
+    assert run(study, normal).estimates()["distortion_db"].value == pytest.approx(0, abs=1.5)
+    with pytest.raises(InputError, match="give 'normal_snr_db'"):
+        study_in("icra5-like")
+    with pytest.raises(InputError, match="Add the level 65"):
+        study_in("stationary", 75)
+
+
 def listener_with(study, quiet_db_spl, snr_db):
     listener = SentenceListener.draw(study, 4)
     listener.steps = np.array([quiet_db_spl, snr_db])
@@ -153,13 +168,18 @@ def test_an_excluded_run_gives_no_srt(cli, short, tmp_path):
 
 def test_one_visit_gives_audiogram_srt_and_prediction(cli, short, tmp_path):
     short()
-    (tmp_path / "visit.toml").write_text('[[visits]]\nparts = ["audiogram", "mine.toml"]\n')
-    battery, words = load_study_or_battery(tmp_path / "visit.toml"), hears_from(62)
+    (tmp_path / "visit.toml").write_text('[[visits]]\nparts = ["audiogram", "mine.toml"]\n' * 2)
+    battery = load_study_or_battery(tmp_path / "visit.toml")
 
-    def answer(presented):
-        return words(presented) if presented.words else 1 if presented.trial.level >= 25 else None
+    def visit(srt_db_spl):
+        words = hears_from(srt_db_spl)
 
-    log = ScriptedBooth(battery, answer).run(tmp_path / "data", SIMULATED)
+        def answer(presented):
+            return words(presented) if presented.words else 1 if presented.trial.level >= 25 else None
+
+        return ScriptedBooth(battery, answer).run(tmp_path / "data", SIMULATED)
+
+    log, ended = visit(62), time.monotonic()
     assert "measured with 'small'" in cli.refusal("speech", "predict", log.path)
     result = cli.json("speech", "predict", log.path, "--other-material", "--noise", "fluctuating")
     by_ear = {item["ear"]: item for item in result["predictions"]}
@@ -167,6 +187,14 @@ def test_one_visit_gives_audiogram_srt_and_prediction(cli, short, tmp_path):
     assert by_ear["left"]["uncertainty_db"] == pytest.approx(10, abs=3)
     cli("report", log.path, "--out", tmp_path / "report.html")
     assert "Material: small." in (tmp_path / "report.html").read_text()
+
+    time.sleep(max(ended + 1 - time.monotonic(), 0))  # visits are told apart by their second
+    visit(70)
+    for choice, expected in (("all", [62, 70]), ("last", [70])):
+        ears = [ear for ear in read_ears([tmp_path / "data"], visit=choice) if ear.side == "left"]
+        assert [[round(item.srt_db_spl / 2) * 2 for item in ear.measurements] for ear in ears] == [
+            [srt] for srt in expected
+        ]
 
 
 def test_a_plomp_log_feeds_the_fit(cli, study_file, espeak, tmp_path):

@@ -1,8 +1,11 @@
+import contextlib
 import shutil
 
 import numpy as np
 import pytest
 import soundfile
+from hypothesis import given
+from hypothesis import strategies as st
 
 from hearsteer import InputError
 from hearsteer.speech import load_material, synthesis
@@ -96,6 +99,7 @@ def test_bad_folders_are_refused(tmp_path, names, message):
         (np.ones((8000, 2)) * [0.1, 0.2], 16000, "channels that differ"),
         (np.ones(8000) / 9, 8000, "sampled at 8000"),
         (np.ones(16000 * 16) / 9, 16000, "lasts 16 s"),
+        (np.ones(80_000) / 9, 400_000, "The limit is 192000"),
     ],
 )
 def test_bad_recordings_are_named(tmp_path, sound, rate_hz, message):
@@ -153,3 +157,30 @@ def test_resampling_and_lengthening_keep_the_sound():
     assert lengthen(np.random.default_rng(0).standard_normal(9000), 50_000, 4000).std() == pytest.approx(
         1, abs=0.03
     )
+
+
+def test_a_column_of_numbers_says_which_word_a_digit_means(tmp_path):
+    recordings(tmp_path, ["00.wav", "11.wav", "22.wav"])
+    (tmp_path / "words.csv").write_text("Nr.,name,colour\n1,Anna,red\n2,Ben,blue\n0,Cleo,green\n")
+    material = load_material(tmp_path)
+    softest = int(np.argmin(list(map(level_db_spl, material.sentences))))  # 00.wav
+    assert material.words[0][material.labels[softest, 0]] == "Cleo"
+
+
+def test_writing_the_noises_never_replaces_a_recording(cli, small_folder, tmp_path):
+    before = (recordings(tmp_path, ["stationary.wav"]) / "stationary.wav").read_bytes()
+    assert "could be a recording" in cli.refusal("speech", "material", small_folder, "--noises", tmp_path)
+    assert (tmp_path / "stationary.wav").read_bytes() == before
+
+
+@given(
+    st.lists(st.text("01a_- ²٣", min_size=1, max_size=4), min_size=2, max_size=4, unique=True),
+    st.none() | st.lists(st.lists(st.sampled_from(["", "no", "a", "0", "1", "2"]), max_size=3), max_size=4),
+)
+def test_any_names_and_word_table_load_or_are_refused(tmp_path_factory, names, rows):
+    folder = recordings(tmp_path_factory.mktemp("names"), [f"{name}.wav" for name in names])
+    if rows is not None:
+        (folder / "words.csv").write_text("\n".join(map(",".join, rows)))
+    with contextlib.suppress(InputError):
+        material = load_material(folder)
+        assert (material.labels.max(axis=0) + 1).tolist() == list(map(len, material.words))

@@ -1,4 +1,6 @@
+import contextlib
 import math
+import re
 import shutil
 from pathlib import Path
 
@@ -7,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hearsteer import InputError
-from hearsteer.speech import PlompCurve, batch, build_database, fit_plomp, load_database
+from hearsteer.speech import Ear, PlompCurve, Predictor, batch, build_database, fit_plomp, load_database
+from hearsteer.speech.database import SHIPPED
 
 LEVELS = list(range(-20, 111, 10))
 FEW_LEVELS = [0, 40, 80, 100]
@@ -109,6 +112,17 @@ def test_format_1_still_opens_and_other_files_are_refused(write):
         load_database(write("other.json", '{"format": 2}'))
 
 
+@given(st.integers(0, 999), st.sampled_from(["0", "-1e300", "null", '""', "[]", "1,1"]))
+def test_a_changed_database_predicts_or_is_refused(tmp_path_factory, place, value):
+    path, text = tmp_path_factory.getbasetemp() / "fuzzed.json", SHIPPED.read_text()
+    spans = [found.span() for found in re.finditer(r"-?\d+\.?\d*", text[:900])]
+    start, end = spans[place % len(spans)]
+    path.write_text(text[:start] + value + text[end:])
+    with contextlib.suppress(InputError):
+        (found,) = Predictor(path).predict([(Ear.standard("N0"), "stationary", 65)])
+        assert not math.isnan(found.srt_db_spl)
+
+
 TWO_NOISES = (
     "listener,noise,noise_db_spl,srt_db_spl\nP1,quiet,,40\np1,stationary,85,80\nP1,fluctuating,85,72\n"
 )
@@ -132,12 +146,13 @@ def test_incomplete_ears_are_named_and_the_others_fitted(cli, write):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("plomp FILE --uncertainty 10", "for a simulated"),
+        ("plomp FILE --uncertainty 10", "--uncertainty is for a simulated"),
         ("plomp FILE --normal-quiet nan", "must be numbers"),
         ("plomp FILE --listener P9", "no SRT for this --listener"),
         ("plomp --audiogram N3 --normal-snr -9", "for measured"),
         ("predict N3 --calibration-noise stationary", "for --correction typical"),
         ("sii FILE --noise-level 80", "does not apply"),
+        ("sii FILE --version B", "--version does not apply"),
     ],
 )
 def test_no_option_is_silently_ignored(cli, write, words, message):

@@ -1,37 +1,54 @@
+import contextlib
 import csv
 import io
+import math
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.stats import pearsonr
 
 from hearsteer import InputError
-from hearsteer.speech import Ear, Measurement, Predictor, evaluate, load_database, read_ears, simulate
+from hearsteer.speech import (
+    Ear,
+    Measurement,
+    Predictor,
+    evaluate,
+    load_database,
+    read_ears,
+    read_measurements,
+    simulate,
+)
+from hearsteer.speech.corrections import Costs
 from hearsteer.speech.evaluation import score
-from hearsteer.speech.interpolation import neighbours, uncertainty_costs_db
+from hearsteer.speech.interpolation import blend
+from hearsteer.speech.prediction import usual_questions
 
 AUDIOGRAMS = "id,ear,500,1000,2000,4000\nP1,left,10,10,15,30\nP1,right,35,40,50,60\nP2,left,20,25,35,45\n"
 HEADER = "listener,ear,noise,noise_db_spl,srt_db_spl,material\n"
 
 
-def srt(ear, noise, *how, **options):
-    return Predictor().predict([(ear, noise, 65)], "interpolation", *how, **options)[0]
+def srt(ear, noise, *how, level=65, **options):
+    return Predictor().predict([(ear, noise, level)], "interpolation", *how, **options)[0]
 
 
-def ear_with(name, listener, uncertainty_db, noises=("stationary", "fluctuating")):
+def ear_with(name, listener, uncertainty_db, noises=("stationary", "fluctuating"), level=65):
     """An ear whose SRTs are just what the paper's model says."""
     ear = Ear(listener, "left", Ear.standard(name).thresholds_db_hl)
     for noise in noises:
-        cost = uncertainty_costs_db(load_database(), noise)[uncertainty_db // 10]
+        cost = Costs(load_database()).added_db(noise, uncertainty_db)
         ear.measurements.append(
-            Measurement(noise, 65, srt(Ear.standard(name), noise).srt_db_spl + cost, "piper-en")
+            Measurement(
+                noise, level, srt(Ear.standard(name), noise, level=level).srt_db_spl + cost, "piper-en"
+            )
         )
     return ear
 
 
 def test_neighbours_are_weighted_by_the_line_between_them():
     first, second = (Ear.standard(name).thresholds_db_hl for name in ("N3", "N4"))
-    assert neighbours({hz: 0.75 * first[hz] + 0.25 * second[hz] for hz in first}) == pytest.approx(
+    assert blend({hz: 0.75 * first[hz] + 0.25 * second[hz] for hz in first}).weights == pytest.approx(
         {"N3": 0.75, "N4": 0.25}
     )
     assert srt(Ear.standard("S2"), "fluctuating").srt_db_spl == load_database().curve(
@@ -53,7 +70,7 @@ def test_the_individual_correction_comes_from_the_other_noise():
 
 
 def test_the_typical_correction_comes_from_the_other_listeners_of_the_class():
-    cohort = [ear_with("N2", "A", 50), ear_with("N2", "B", 10), ear_with("N5", "C", 30)]
+    cohort = [ear_with("N2", "A", 50), ear_with("N2", "B", 10), ear_with("N5", "C", 30, level=100)]
     assert srt(cohort[0], "stationary", "typical", cohort=cohort).uncertainty_db == pytest.approx(10)
     deafer = srt(Ear.standard("N7"), "stationary", "typical", cohort=cohort, calibration_noise="fluctuating")
     assert (deafer.uncertainty_db, deafer.corrected_from) == (pytest.approx(30), "fluctuating")
@@ -178,7 +195,9 @@ def test_ears_that_interpolation_cannot_stand_for_are_named(cli, write):
     )
     predict = ("speech", "predict", write("a.csv", rows), "--noise", "Quiet")
     assert "by the method 'simulation'" in cli.refusal(*predict)
-    (note,) = cli.json(*predict, "--method", "interpolation")["notes"]
+    result = cli.json(*predict, "--method", "interpolation")
+    (note,) = result["notes"]
+    assert [item["unlike_standard"] for item in result["predictions"]] == [True, True, False]
     assert [name in note for name in ("rising", "deaf", "usual")] == [True, True, False]
 
 
@@ -194,3 +213,72 @@ def test_srts_that_a_correction_cannot_use_are_noted():
 def test_the_sii_needs_a_speech_level_that_is_a_number(cli, small_folder):
     options = ["--material", small_folder, "--version", "A", "--speech-level", "nan"]
     assert "must be a number" in cli.refusal("speech", "sii", *options)
+
+
+@given(
+    st.sampled_from(["N0", "N1", "N3", "N5", "S2"]),
+    st.sampled_from(["none", "individual", "typical"]),
+    st.lists(st.floats(50, 95), min_size=2, max_size=2),
+)
+def test_noise_never_lowers_an_srt(name, correction, measured):
+    ear, other = Ear.standard(name), Ear.standard("N2")
+    noises = zip(["stationary", "fluctuating"], measured, strict=True)
+    ear.measurements = other.measurements = [Measurement(noise, 65, at, "piper-en") for noise, at in noises]
+    questions = usual_questions(ear, levels_db_spl=[-20, 10, 40, 70])
+    quiet, *in_noise = Predictor().predict(questions, None, correction, cohort=[other])
+    for own in (in_noise[:4], in_noise[4:]):
+        srts = [item.srt_db_spl for item in (quiet, *own)]
+        assert srts == sorted(srts)
+
+
+def test_an_srt_on_the_flat_part_corrects_quiet_by_just_as_much():
+    ear = Ear.standard("N6")
+    ear.measurements.append(Measurement("stationary", 45, 98, "piper-en"))
+    for noise in ("quiet", "stationary"):
+        assert srt(ear, noise, "individual", level=45).srt_db_spl == pytest.approx(98)
+    assert srt(ear, "stationary", "individual", level=120).srt_db_spl < 130
+    ear.measurements = [Measurement("stationary", 45, 120, "piper-en")]
+    assert srt(ear, "stationary", "individual", level=120).srt_db_spl == math.inf
+
+
+@pytest.mark.parametrize("form", [[], ["--json"], ["--format", "csv-de"]])
+def test_every_format_tells_of_bounds_and_of_the_bias_in_quiet(cli, write, form):
+    rows = "id,500,1000,2000,4000,8000\nA,40,50,60,70,NR\nB,40,50,60,70,80\n"
+    result = cli("speech", "predict", write("a.csv", rows), "--noise", "quiet", *form)
+    said = " ".join(result.output.split())
+    assert "no response at some frequency: 1 (A)" in said
+    assert "is an upper bound" in said
+    assert "by about 10 dB in quiet" in said
+    assert result.stdout.count({0: "A †", 1: '"no_response":true', 2: ";1;0;piper-en"}[len(form)]) == 1
+
+
+def test_visits_are_told_apart_and_each_is_checked(cli, write):
+    rows = "id,date,250,500,1000,2000,4000\nA,2020-01-31,70,70,60,30,10\nA,2024-05-31,20,25,30,40,55\n"
+    predict = ("speech", "predict", write("a.csv", rows), "--noise", "quiet")
+    assert "1 (A, 2020-01-31)" in cli.refusal(*predict)
+    found = cli.json(*predict, "--method", "interpolation")["predictions"]
+    assert [item["visit"] for item in found] == ["2020-01-31", "2024-05-31"]
+
+
+def test_listeners_are_never_pooled_unnoticed(cli, write):
+    rows = "noise,noise_db_spl,srt_db_spl\nA,quiet,,30\nA,stationary,65,60\nB,quiet,,50\n"
+    assert "column 'Kind'" in cli.refusal("speech", "plomp", write("a.csv", f"Kind,{rows}"))
+    assert "line 4" in cli.refusal("speech", "plomp", write("b.csv", f"id,{rows.replace('B,q', ',q')}"))
+    assert (
+        "are averaged: 1" in cli("speech", "plomp", write("c.csv", f"id,{rows.replace('B,q', 'A,q')}")).stderr
+    )
+
+
+CELLS = ["", "A", "left", "both", "quiet", "stationary", "65", "-5", "1e999", "nan", "6,5", '"', "mean"]
+
+
+@given(
+    st.lists(st.sampled_from([*HEADER.strip().split(","), "srt_db_snr", "id", ""]), max_size=3),
+    st.lists(st.lists(st.sampled_from(CELLS), min_size=1, max_size=6), max_size=3),
+)
+def test_any_table_gives_plausible_srts_or_a_refusal(tmp_path_factory, more, rows):
+    path = tmp_path_factory.getbasetemp() / "fuzzed-srts.csv"
+    header, good = ["noise", "noise_db_spl", "srt_db_spl", *more], ["quiet", "", "30"]
+    path.write_text("\n".join(map(";".join, [header, good, *rows])))
+    with contextlib.suppress(InputError):
+        assert all(-30 <= item.srt_db_spl <= 140 for _, _, item in read_measurements([path]))

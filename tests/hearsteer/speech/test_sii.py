@@ -64,6 +64,16 @@ def test_short_time_levels_of_a_steady_noise_give_the_long_term_index(small, pro
     assert short_time == pytest.approx(steady, abs=0.04)
 
 
+def test_many_ears_at_once_get_the_standard_s_index(small):
+    predictor, losses = SiiPredictor("C", small), np.random.default_rng(0).uniform(-10, 70, (4, 21))
+    audiograms = [dict(zip(predictor.bands.centre_hz, loss, strict=True)) for loss in losses]
+    srts = predictor.srts_db_spl(audiograms, "fluctuating", 65)
+    noise = np.maximum(predictor._stored_noise_db("fluctuating"), -50)
+    for srt, loss in zip(srts, losses, strict=True):
+        index = sii(predictor._speech_db + srt - 65, noise, loss, procedure="critical").mean()
+        assert index == pytest.approx(predictor.criterion, abs=0.001)
+
+
 def test_the_command_reads_bands_or_predicts(cli, write, small_folder, tmp_path):
     rows = "".join(f"{speech},0;{noise}\n" for speech, noise in zip(OCTAVE_SPEECH, OCTAVE_NOISE, strict=True))
     result = cli.json("speech", "sii", write("bands.csv", f"Example C.1\n\nSpeech dB;Noise dB\n{rows}"))

@@ -1,18 +1,20 @@
 """The commands that fit, predict and compare."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
 from hearsteer.cli.commands.speech import shared
-from hearsteer.cli.options import INPUT_FILE, scheduler_option
+from hearsteer.cli.commands.speech.shared import Shown
+from hearsteer.cli.options import FILE_OR_FOLDER, INPUT_FILE, scheduler_option
 
 SII_VERSIONS = ["A", "B", "C", "D", "eSII"]
 
 
 @click.command("plomp")
-@click.argument("files", type=INPUT_FILE, nargs=-1)
+@click.argument("files", type=FILE_OR_FOLDER, nargs=-1)
 @click.option("--power", type=click.FloatRange(0.05, 1), help="Fix the exponent P.")
 @click.option(
     "--normal-quiet", type=float, default=19.9, show_default=True, help="Measured normal SRT, dB SPL."
@@ -24,7 +26,7 @@ SII_VERSIONS = ["A", "B", "C", "D", "eSII"]
 @shared.material_option
 @shared.seed_option
 @scheduler_option
-@shared.result_options
+@shared.shown
 def plomp_command(
     files: tuple[Path, ...],
     power: float | None,
@@ -35,13 +37,11 @@ def plomp_command(
     material: str,
     seed: int,
     scheduler: str | None,
-    out: Path | None,
-    as_json: bool,
     **whose: Any,
-) -> None:
+) -> Shown:
     """Fit attenuation A, distortion D and the exponent P.
 
-    Give FILES, which are tables of SRTs or logs, or an --audiogram whose SRTs are to be simulated.
+    Give FILES (tables of SRTs, logs or their folders), or an --audiogram whose SRTs are to be simulated.
     With FILES, every noise is fitted unless --noise chooses one.
     """
     from hearsteer import speech
@@ -49,11 +49,8 @@ def plomp_command(
 
     if bool(files) == bool(whose["audiogram"]):
         raise click.UsageError("Give either FILES with measured SRTs, or an --audiogram to simulate.")
-    if files and (idle := shared.given("uncertainty", "material", "seed", "scheduler")):
-        raise click.UsageError(f"{idle[0]} is for a simulated --audiogram, and not for measured SRTs.")
-    if not files and (idle := shared.given("normal_quiet", "normal_snr")):
-        raise click.UsageError(f"{idle[0]} is for measured SRTs. A simulation finds normal hearing's own.")
     if files:
+        shared.refuse(["uncertainty", "material", "seed", "scheduler"], "is for a simulated --audiogram")
         every_noise = not shared.given("noise")
         chosen = [
             (listener, side, item)
@@ -75,6 +72,7 @@ def plomp_command(
             "your own, and give --normal-quiet and --normal-snr.",
         ]
     else:
+        shared.refuse(["normal_quiet", "normal_snr"], "is for measured SRTs. A simulation finds its own")
         ear, loaded = shared.one_ear(**whose), speech.load_material(material)
         fits = [
             speech.simulated_losses(
@@ -82,9 +80,7 @@ def plomp_command(
             )
         ]
         remarks = ["Simulated. A and D count from simulated normal hearing.", *summaries.about(loaded.id)]
-    shared.show(
-        {"fits": fits}, summaries.of_losses(fits, remarks), as_json, out, lambda report: report.losses(fits)
-    )
+    return Shown({"fits": fits}, summaries.of_losses(fits, remarks), lambda report: report.losses(fits))
 
 
 @click.command("predict")
@@ -110,10 +106,12 @@ def plomp_command(
     help="For distortion. 'fitted' simulates directly.  [default: individual if there are SRTs in noise]",
 )
 @click.option("--calibration-noise", type=click.Choice(["stationary", "fluctuating"]), help="For 'typical'.")
-@click.option("--format", "form", type=click.Choice(["table", "csv"]), default="table", show_default=True)
+@click.option(
+    "--format", "form", type=click.Choice(["table", "csv", "csv-de"]), default="table", show_default=True
+)
 @shared.seed_option
 @scheduler_option
-@shared.result_options
+@shared.shown
 def predict_command(
     sources: tuple[str, ...],
     srts: tuple[Path, ...],
@@ -124,53 +122,46 @@ def predict_command(
     correction: str | None,
     calibration_noise: str | None,
     form: str,
-    out: Path | None,
-    as_json: bool,
     **setup: Any,
-) -> None:
+) -> Shown:
     """Predict each ear's SRTs from its audiogram and any measured SRTs.
 
-    SOURCES are standard audiograms (N0 to N7, S1 to S3), files of audiograms, and the booth's logs.
+    SOURCES are standard audiograms (N0 to N7, S1 to S3), files of audiograms, logs and folders of logs.
     The typical correction learns from those of their ears that have SRTs.
     """
-    import dataclasses
-
-    from hearsteer.files import csv_text
+    from hearsteer.cli.column_output import write_columns
     from hearsteer.speech import Predictor, read_ears, summaries
-    from hearsteer.speech.prediction import Prediction, default_method, usual_questions
+    from hearsteer.speech.prediction import chosen_method, usual_questions
 
     ears, predictor = read_ears(sources, srts, **reading), Predictor(**setup)
     in_noise = any(item.noise_db_spl is not None for ear in ears for item in ear.measurements)
     correction = correction or ("individual" if in_noise else "none")
-    if calibration_noise and correction != "typical":
-        raise click.UsageError("--calibration-noise is for --correction typical.")
-    method = "simulation" if correction == "fitted" else method or default_method(ears)
+    if correction != "typical":
+        shared.refuse(["calibration_noise"], "is for --correction typical")
+    method, material = chosen_method(ears, method, correction), predictor.material_id
 
-    def predict(questions: list) -> list[Prediction]:
+    def predict(some: list, levels: Sequence[float]) -> list:
+        questions = [question for ear in some for question in usual_questions(ear, noise, levels)]
         return predictor.predict(
             questions, method, correction, cohort=ears, calibration_noise=calibration_noise
         )
 
-    predictions = predict([question for ear in ears for question in usual_questions(ear, noise, noise_level)])
-    material = predictor.material_id
-    summary = summaries.of_predictions(predictions, method, correction, material)
-
     def draw(report: Any) -> None:
-        levels = (
-            noise_level if method == "simulation" else range(0, 101, 10)
-        )  # whole curves, where they are free
-        report.predictions(ears, lambda ear: predict(usual_questions(ear, noise, levels)))
+        from hearsteer.speech.reports import MOST_PANELS
 
-    if form == "csv" and not as_json:
-        columns = [*(field.name for field in dataclasses.fields(Prediction)), "material"]
-        click.echo(
-            csv_text(columns, [(*vars(item).values(), material.name) for item in predictions]), nl=False
-        )
-        if out:
-            shared.save(summary, out, draw, predictor.notes)
-        return
-    result = {"material": material.name, "method": method, "correction": correction, "notes": predictor.notes}
-    shared.show(result | {"predictions": predictions}, summary, as_json, out, draw, predictor.notes)
+        free = method == "interpolation"  # and so whole curves are drawn
+        report.predictions(ears, predict(ears[:MOST_PANELS], range(0, 101, 10)) if free else found)
+
+    def print_csv() -> None:
+        columns = {name: [getattr(item, name) for item in found] for name in vars(found[0])}
+        write_columns(columns | {"material": [material.name] * len(found)}, form, None)
+
+    found = predict(ears, noise_level)
+    summary, notes = summaries.of_predictions(found, method, correction, material), [*predictor.notes]
+    result = {"material": material.name, "method": method, "correction": correction, "notes": notes}
+    return Shown(
+        result | {"predictions": found}, summary, draw, notes, None if form == "table" else print_csv
+    )
 
 
 @click.command("sii")
@@ -198,7 +189,7 @@ def predict_command(
 )
 @shared.reference_option
 @shared.material_option
-@shared.result_options
+@shared.shown
 def sii_command(
     bands: Path | None,
     procedure: str | None,
@@ -209,10 +200,8 @@ def sii_command(
     speech_level: float,
     reference_snr: float,
     material: str,
-    out: Path | None,
-    as_json: bool,
     **whose: Any,
-) -> None:
+) -> Shown:
     """The Speech Intelligibility Index (ANSI S3.5-1997), and the SRT that each of its versions predicts.
 
     With a table BANDS, just the standard's index. It has one row per band, and the columns speech_db and
@@ -222,15 +211,14 @@ def sii_command(
     from hearsteer.speech.sii_table import table_sii
 
     if bands:
-        if idle := shared.given("noise", "noise_level", "speech_level", "reference_snr", "material"):
-            raise click.UsageError(f"{idle[0]} does not apply to BANDS, which holds the levels itself.")
+        idle = ["versions", "noise", "noise_level", "speech_level", "reference_snr", "material"]
+        shared.refuse(idle, "does not apply to BANDS, which holds the levels itself")
         ear = shared.one_ear(**whose) if whose["audiogram"] else None
         procedure, index = table_sii(bands, procedure, importance, ear.thresholds_db_hl if ear else None)
         summary = summaries.Summary(
             "Speech Intelligibility Index", ["Procedure", "SII"], [[procedure, f"{index:.3f}"]]
         )
-        shared.show({"procedure": procedure, "sii": index}, summary, as_json, out)
-        return
+        return Shown({"procedure": procedure, "sii": index}, summary)
     ear, speech = shared.one_ear(**whose), load_material(material)
     options: dict[str, Any] = {"procedure": procedure or "critical", "importance": importance}
     models = [
@@ -241,13 +229,13 @@ def sii_command(
     results = [model.predict(speech_level, *case) for model in models]
 
     def draw(report: Any) -> None:
-        levels = range(-20, 131, 3)
+        levels = range(-20, 131, 5)
         indices = {model.version: [model.index(level, *case) for level in levels] for model in models}
         report.sii_curves(levels, indices, [model.criterion for model in models])
 
     heard = f"{ear.name}; {summaries.condition(*case[1:])}; {options['procedure']} bands."
     summary = summaries.of_sii(results, heard, speech.id)
-    shared.show({"material": speech.name, **options, "versions": results}, summary, as_json, out, draw)
+    return Shown({"material": speech.name, **options, "versions": results}, summary, draw)
 
 
 @click.command("evaluate")
@@ -256,27 +244,25 @@ def sii_command(
 @shared.reference_option
 @shared.seed_option
 @scheduler_option
-@shared.result_options
+@shared.shown
 def evaluate_command(
     sources: tuple[str, ...],
     srts: tuple[Path, ...],
     reading: dict,
     quick: bool,
     reference_snr: float,
-    out: Path | None,
-    as_json: bool,
     **setup: Any,
-) -> None:
+) -> Shown:
     """Compare every predictor with a cohort's measured SRTs.
 
-    SOURCES are files of audiograms, and the booth's logs.
+    SOURCES are files of audiograms, and the booth's logs or their folders.
     """
     from hearsteer.speech import Predictor, evaluate, read_ears, summaries
 
     ears, predictor = read_ears(sources, srts, **reading), Predictor(**setup)
     result = evaluate(ears, predictor, simulation=not quick, reference_snr_db=reference_snr)
     summary = summaries.of_evaluation(result, predictor.material_id)
-    shared.show(result, summary, as_json, out, lambda report: report.scatter(result), result.notes)
+    return Shown(result, summary, lambda report: report.scatter(result), result.notes)
 
 
 COMMANDS = [plomp_command, predict_command, sii_command, evaluate_command]

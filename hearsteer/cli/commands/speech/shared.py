@@ -1,15 +1,16 @@
 """What the speech commands have in common."""
 
+import functools
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 from click.core import ParameterSource
 
 from hearsteer.cli.audiogram_options import audiogram_options
 from hearsteer.cli.options import INPUT_FILE, OUTPUT_FILE, SEED, json_option
-from hearsteer.cli.output import print_json, print_table
+from hearsteer.cli.output import print_json, print_table, tell
 
 if TYPE_CHECKING:
     from hearsteer.speech.cohort import Ear
@@ -19,13 +20,46 @@ if TYPE_CHECKING:
 MATERIAL_HELP = "en, de, piper-en, piper-de, espeak-en, espeak-de, a folder of recordings, or a Piper voice."
 
 
-def together(*decorators: Callable) -> Callable:
-    def apply(command: Callable) -> Callable:
-        for decorator in reversed(decorators):
-            command = decorator(command)
-        return command
+class Shown(NamedTuple):
+    """What a command returns."""
 
-    return apply
+    as_json: Any
+    summary: "Summary"
+    draw: Callable[["Report"], None] = lambda _: None
+    warnings: Sequence[str] = ()  # given already, and repeated in the report
+    print_rows: Callable[[], None] | None = None  # in place of the summary's table
+
+
+def shown(command: Callable[..., Shown]) -> Callable:
+    """Adds --out and --json, and shows what the command returns."""
+
+    @click.option("--out", type=OUTPUT_FILE, metavar="REPORT.html", help="Write a report too.")
+    @json_option
+    @functools.wraps(command)
+    def show(out: Path | None, as_json: bool, **arguments: Any) -> None:
+        result = command(**arguments)
+        remarks = "\n".join(map(click.wrap_text, result.summary.remarks))
+        if as_json:
+            print_json(result.as_json)
+            tell(remarks)
+        elif result.print_rows:
+            result.print_rows()
+            tell(remarks)
+        else:
+            print_table(result.summary.columns, result.summary.rows)
+            click.echo(f"\n{remarks}")
+        if out:  # last, so that a report that cannot be written does not lose the result
+            from hearsteer.speech.reports import Report
+
+            report = Report(result.summary, result.warnings)
+            result.draw(report)
+            report.save(out)
+
+    return show
+
+
+def together(*decorators: Callable) -> Callable:
+    return lambda command: functools.reduce(lambda inner, outer: outer(inner), reversed(decorators), command)
 
 
 def noise_name(name: str) -> str:
@@ -35,8 +69,14 @@ def noise_name(name: str) -> str:
 
 def given(*names: str) -> list[str]:
     """Those of the command's options that the user typed."""
-    source = click.get_current_context().get_parameter_source
-    return [f"--{name.replace('_', '-')}" for name in names if source(name) != ParameterSource.DEFAULT]
+    context = click.get_current_context()
+    typed = {name for name in names if context.get_parameter_source(name) != ParameterSource.DEFAULT}
+    return [option.opts[0] for option in context.command.params if option.name in typed]
+
+
+def refuse(names: Sequence[str], reason: str) -> None:
+    if idle := given(*names):
+        raise click.UsageError(f"{idle[0]} {reason}.")
 
 
 material_option = click.option("--material", default="en", show_default=True, help=MATERIAL_HELP)
@@ -62,9 +102,6 @@ reference_option = click.option(
     show_default=True,
     help="Normal hearing's SRT in stationary noise, which sets the SII's criterion.",
 )
-result_options = together(
-    click.option("--out", type=OUTPUT_FILE, metavar="REPORT.html", help="Write a report too."), json_option
-)
 one_ear_options = together(
     click.option(
         "--audiogram", metavar="NAME|FILE", help="N0 to N7, S1 to S3, a file or a log.  [default: N0]"
@@ -88,47 +125,6 @@ cohort_options = together(
 
 
 def one_ear(audiogram: str | None, listener: str | None, ear: str | None, reading: dict) -> "Ear":
-    from hearsteer.speech.cohort import read_ears
-    from runner.errors import InputError
+    from hearsteer.speech.cohort import read_ear
 
-    ears = read_ears([audiogram or "N0"], **reading)
-    chosen = [
-        item
-        for item in ears
-        if listener in (None, item.listener) and (not ear or item.side in (ear, "unspecified"))
-    ]
-    if len(chosen) != 1:
-        names = "; ".join(item.name for item in (chosen or ears)[:6])
-        raise InputError(
-            f"{audiogram} holds {len(chosen)} such ears ({'among them' if chosen else 'it has'}: {names}). "
-            "Pick one with --listener, --ear and --visit, or take all with `hearsteer speech predict`."
-        )
-    return chosen[0]
-
-
-def show(
-    result: Any,
-    summary: "Summary",
-    as_json: bool,
-    out: Path | None = None,
-    draw: Callable[["Report"], None] = lambda _: None,
-    warnings: Sequence[str] = (),
-) -> None:
-    """The result is printed first, so that a report that cannot be written does not lose it."""
-    if as_json:
-        print_json(result)
-    else:
-        print_table(summary.columns, summary.rows)
-        click.echo("\n".join(["", *map(click.wrap_text, summary.remarks)]))
-    if out:
-        save(summary, out, draw, warnings)
-
-
-def save(
-    summary: "Summary", out: Path, draw: Callable[["Report"], None], warnings: Sequence[str] = ()
-) -> None:
-    from hearsteer.speech.reports import Report
-
-    report = Report(summary, warnings)
-    draw(report)
-    report.save(out)
+    return read_ear(audiogram or "N0", listener, ear, **reading)

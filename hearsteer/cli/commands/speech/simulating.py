@@ -6,14 +6,15 @@ from typing import Any
 import click
 
 from hearsteer.cli.commands.speech import shared
-from hearsteer.cli.options import FOLDER, OUTPUT_FILE, json_option, scheduler_option
+from hearsteer.cli.commands.speech.shared import Shown
+from hearsteer.cli.options import FOLDER, OUTPUT_FILE, scheduler_option
 
 
 @click.command("material")
 @click.argument("source", default="en")
 @click.option("--noises", type=FOLDER, help="Write the generated noises into this folder, as WAV files.")
-@json_option
-def material_command(source: str, noises: Path | None, as_json: bool) -> None:
+@shared.shown
+def material_command(source: str, noises: Path | None) -> Shown:
     """Make or check speech material, and show its words.
 
     SOURCE is en, de, piper-en, piper-de, espeak-en, espeak-de, a folder of recordings, or a Piper voice.
@@ -30,7 +31,10 @@ def material_command(source: str, noises: Path | None, as_json: bool) -> None:
     own = [f"Its own noises: {', '.join(material.own_noises)}."] * bool(material.own_noises)
     columns = [f"Slot {number}" for number in range(1, len(material.words) + 1)]
     summary = Summary(
-        "", columns, list(itertools.zip_longest(*material.words)), [*about(material.id), where, *own]
+        "Speech material",
+        columns,
+        list(itertools.zip_longest(*material.words)),
+        [*about(material.id), where, *own],
     )
     result = {
         "material": material.id,
@@ -38,7 +42,7 @@ def material_command(source: str, noises: Path | None, as_json: bool) -> None:
         "words": material.words,
         "noises": list(material.own_noises),
     }
-    shared.show(result, summary, as_json)
+    return Shown(result, summary)
 
 
 @click.command("simulate")
@@ -49,18 +53,10 @@ def material_command(source: str, noises: Path | None, as_json: bool) -> None:
 @shared.material_option
 @click.option("--full-map", is_flag=True, help="Compute all 11 × 11 cells around the SRT.")
 @shared.seed_option
-@shared.result_options
+@shared.shown
 def simulate_command(
-    noise: str,
-    noise_level: float,
-    uncertainty: float,
-    material: str,
-    full_map: bool,
-    seed: int,
-    out: Path | None,
-    as_json: bool,
-    **whose: Any,
-) -> None:
+    noise: str, noise_level: float, uncertainty: float, material: str, full_map: bool, seed: int, **whose: Any
+) -> Shown:
     """Predict one SRT by training and testing a recogniser behind the hearing loss."""
     from hearsteer.speech import load_material, simulate, summaries
 
@@ -69,7 +65,7 @@ def simulate_command(
         ear.thresholds_db_hl, noise, noise_level, uncertainty, material=speech, seed=seed, full_map=full_map
     )
     summary = summaries.of_simulation(ear.name, result, speech.id)
-    shared.show(result, summary, as_json, out, lambda report: report.recognition_map(result))
+    return Shown(result, summary, lambda report: report.recognition_map(result))
 
 
 @click.command("tone")
@@ -81,17 +77,15 @@ def simulate_command(
 @shared.noise_level_option
 @shared.uncertainty_option
 @shared.seed_option
-@shared.result_options
+@shared.shown
 def tone_command(
     duration: tuple[float, ...],
     frequency: float,
     noise_level: float,
     uncertainty: float,
     seed: int,
-    out: Path | None,
-    as_json: bool,
     **whose: Any,
-) -> None:
+) -> Shown:
     """Simulate the detection of a tone in broadband noise."""
     from hearsteer.speech import simulate_tone, summaries
     from runner.progress import progress
@@ -102,7 +96,7 @@ def tone_command(
         for duration_ms in progress(duration, label="Durations")
     ]
     summary = summaries.of_tones(ear.name, results)
-    shared.show({"thresholds": results}, summary, as_json, out, lambda report: report.tones(results))
+    return Shown({"thresholds": results}, summary, lambda report: report.tones(results))
 
 
 @click.command("uncertainty")
@@ -112,10 +106,10 @@ def tone_command(
 @shared.noise_level_option
 @shared.material_option
 @shared.seed_option
-@json_option
+@shared.shown
 def uncertainty_command(
-    srt: float, noise: str, noise_level: float, material: str, seed: int, as_json: bool, **whose: Any
-) -> None:
+    srt: float, noise: str, noise_level: float, material: str, seed: int, **whose: Any
+) -> Shown:
     """Fit an ear's level uncertainty to one measured SRT, by direct simulation."""
     from hearsteer.speech import fit_uncertainty, load_material
     from hearsteer.speech.summaries import Summary, about, decibels
@@ -125,40 +119,42 @@ def uncertainty_command(
     row = [ear.name, *map(decibels, (fit.uncertainty_db, fit.simulated_db_spl, srt))]
     remarks = ["No uncertainty from 0 to 50 dB gives this SRT; the nearest is shown."] * fit.clamped
     columns = ["Audiogram", "Uncertainty (dB)", "Simulated (dB SPL)", "Measured (dB SPL)"]
-    shared.show(fit, Summary("", columns, [row], remarks + about(speech.id)), as_json)
+    return Shown(fit, Summary("Level uncertainty", columns, [row], remarks + about(speech.id)))
 
 
 @click.command("independence")
 @click.option("--audiogram", multiple=True, default=["N2", "N3", "N4", "S2"], show_default=True)
 @click.option("--uncertainty", type=float, multiple=True, default=[10, 30], show_default=True, help="In dB.")
-@click.option("--noise", multiple=True, default=["stationary", "fluctuating"], show_default=True)
+@click.option(
+    "--noise",
+    type=shared.noise_name,
+    metavar="NOISE",
+    multiple=True,
+    default=["stationary", "fluctuating"],
+    show_default=True,
+)
 @click.option(
     "--noise-level", type=float, multiple=True, default=[65, 85], show_default=True, help="In dB SPL."
 )
 @shared.material_option
 @shared.seed_option
 @scheduler_option
-@shared.result_options
+@shared.shown
 def independence_command(
     audiogram: tuple[str, ...],
     uncertainty: tuple[float, ...],
     noise: tuple[str, ...],
     noise_level: tuple[float, ...],
     material: str,
-    seed: int,
-    scheduler: str | None,
-    out: Path | None,
-    as_json: bool,
-) -> None:
+    **how: Any,
+) -> Shown:
     """Test the assumption that audiogram and level uncertainty act independently."""
     from hearsteer.speech import independence, load_material, summaries
 
     speech = load_material(material)
-    result = independence(
-        audiogram, uncertainty, noise, noise_level, material=speech, seed=seed, scheduler=scheduler
-    )
+    result = independence(audiogram, uncertainty, noise, noise_level, material=speech, **how)
     summary = summaries.of_independence(result, speech.id)
-    shared.show(result, summary, as_json, out, lambda report: report.independence(result))
+    return Shown(result, summary, lambda report: report.independence(result))
 
 
 @click.command("database")
@@ -168,15 +164,8 @@ def independence_command(
 @click.option("--workers", type=click.IntRange(1, 1024), help="[default: one for each core]")
 @shared.seed_option
 @scheduler_option
-@shared.result_options
-def database_command(
-    file: Path | None,
-    material: str,
-    noise_level: tuple[float, ...],
-    out: Path | None,
-    as_json: bool,
-    **how: Any,
-) -> None:
+@shared.shown
+def database_command(file: Path | None, material: str, noise_level: tuple[float, ...], **how: Any) -> Shown:
     """Build a material's database of Plomp curves in FILE, or show the shipped one.
 
     It takes about 15 minutes on one core. After an interruption, the same command goes on where it stopped.
@@ -188,13 +177,11 @@ def database_command(
         database = build_database(
             file, material, noise_levels_db_spl=noise_level or NOISE_LEVELS_DB_SPL, **how
         )
-    elif material != "en" or noise_level or any(how.values()):
+    elif shared.given("material", "noise_level", *how):
         raise click.UsageError("Name the FILE to build the database in.")
     else:
         database = load_database()
-    shared.show(
-        database, summaries.of_database(database), as_json, out, lambda report: report.database(database)
-    )
+    return Shown(database, summaries.of_database(database), lambda report: report.database(database))
 
 
 COMMANDS = [

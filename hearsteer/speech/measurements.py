@@ -1,0 +1,100 @@
+"""Measured SRTs, from tables and from the booth's logs."""
+
+import logging
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from hearsteer.audiograms.headers import EAR_WORDS, find_role
+from hearsteer.files import with_logs_of_folders
+from hearsteer.speech.listener import NOISE_DB_SPL, Measurement
+from hearsteer.speech.logs import is_log, log_measurements
+from hearsteer.speech.material import QUIET
+from hearsteer.tables import Table, column_key, is_summary, read_table
+from runner.errors import InputError
+
+logger = logging.getLogger("hearsteer")
+COLUMNS = ("listener", "ear", "noise", "material", "noise_db_spl", "srt_db_spl", "srt_db_snr")
+SIDES = EAR_WORDS | dict.fromkeys(("both", "binaural", "beide"), "both") | {"": "unspecified"}
+SRT_DB_SPL = (-30, 140)
+LOWEST_SNR_DB = -45
+ROUNDING_DB = 1.0  # by which an SRT and its SNR may disagree
+
+Measured = tuple[str, str, Measurement]  # listener, ear and SRT
+
+
+def read_measurements(paths: Sequence[str | Path]) -> Iterator[Measured]:
+    """Listener, ear and SRT, from tables, logs and folders of logs."""
+    for path in {path.resolve(): path for path in with_logs_of_folders(paths)}.values():
+        yield from log_measurements(path) if is_log(path) else _from_table(read_table(path, COLUMNS))
+
+
+def warn_of_repeats(ears: Iterable[Sequence[Measurement]]) -> None:
+    if count := sum(len(own) - len({(item.noise, item.noise_db_spl) for item in own}) for own in ears):
+        logger.warning(f"SRTs that repeat an ear's noise and level, and are averaged: {count}.")
+
+
+def _from_table(table: Table) -> list[Measured]:
+    if "srt_db_spl" not in table and "srt_db_snr" not in table:
+        raise InputError(f"{table.source} needs a column 'srt_db_spl' or 'srt_db_snr', which names the unit.")
+    names = {name: name for name in COLUMNS if name in table or name == "noise"}
+    for role in ("listener", "ear"):  # also "id" or "side", as in a table of audiograms
+        if (place := find_role(table.columns, role)) is not None:
+            names[role] = table.columns[place]
+    count, found, empty = len(table.rows), [], 0
+    texts = [table.texts(names[name]) if name in names else [""] * count for name in COLUMNS[:4]]
+    numbers = [
+        table.numbers(name, missing_ok=True).tolist() if name in names else [math.nan] * count
+        for name in COLUMNS[4:]
+    ]
+    named = any(texts[0])
+    for row, (listener, side, noise, material, level, srt, snr) in enumerate(
+        zip(*texts, *numbers, strict=True)
+    ):
+        noise = noise.casefold()
+        if (math.isnan(srt) and math.isnan(snr)) or is_summary(listener):
+            empty += 1
+            continue
+        if named and not listener:
+            raise table.error(row, names["listener"], "it is empty. Name the listener in every row")
+        if side.casefold() not in SIDES:
+            raise table.error(row, names["ear"], f"'{side}' is not left, right or both")
+        srt = _srt_db_spl(table, row, noise, level, srt, snr)
+        measurement = Measurement(noise, None if noise == QUIET else level, srt, material or None)
+        found.append((listener, SIDES[side.casefold()], measurement))
+    unknown = [
+        name for name in table.columns if name and column_key(name) not in map(column_key, names.values())
+    ]
+    if (
+        unknown
+        and not named
+        and len({(side, item.noise, item.noise_db_spl) for _, side, item in found}) < len(found)
+    ):
+        raise InputError(
+            f"{table.source} repeats conditions, and names no listener. If column '{unknown[0]}' does, "
+            "call it 'listener'. If all SRTs are one listener's, add such a column."
+        )
+    if empty:
+        logger.warning(f"{table.source}: rows left out for holding no listener's SRT: {empty}.")
+    return found
+
+
+def _srt_db_spl(table: Table, row: int, noise: str, level: float, srt: float, snr: float) -> float:
+    if not noise:
+        raise table.error(row, "noise", "it is empty. Name the noise, or write 'quiet'")
+    if noise == QUIET:
+        if math.isnan(srt):
+            raise table.error(row, "srt_db_snr", "quiet has no SNR. Give this SRT in a column 'srt_db_spl'")
+        level = -math.inf
+    elif not NOISE_DB_SPL[0] <= level <= NOISE_DB_SPL[1]:
+        problem = f"the noise '{noise}' needs a level from {NOISE_DB_SPL[0]} to {NOISE_DB_SPL[1]}"
+        raise table.error(row, "noise_db_spl", problem)
+    elif abs(srt - level - snr) > ROUNDING_DB:
+        problem = f"{srt:g} dB SPL in noise of {level:g} is not {snr:g} dB SNR. Keep one"
+        raise table.error(row, "srt_db_snr", problem)
+    column, other, srt = (
+        ("srt_db_snr", "a level", level + snr) if math.isnan(srt) else ("srt_db_spl", "an SNR", srt)
+    )
+    if not max(SRT_DB_SPL[0], level + LOWEST_SNR_DB) <= srt <= SRT_DB_SPL[1]:
+        raise table.error(row, column, f"{srt:g} dB SPL is no plausible SRT. Is it {other}, or a code?")
+    return srt
