@@ -14,7 +14,7 @@ from pathlib import Path
 MOST_CELLS = 20_000_000
 MOST_UNPACKED_BYTES = 500_000_000
 MOST_MEMORY_BYTES = 2_000_000_000
-MOST_CPU_S = 120
+LEAST_CPU_S, MOST_CPU_S, BYTES_PER_CPU_S = 10, 120, 100_000
 TOO_LARGE = (
     f"it is damaged, or unpacks to more than the limit of {MOST_CELLS:,} cells or "
     f"{MOST_MEMORY_BYTES:,} bytes of memory. Is there a stray cell far from the table?"
@@ -70,16 +70,17 @@ def _fill_merged(rows: list[list[object]], ranges: list[tuple[tuple[int, int], t
                 row[left : left + 1] = rows[top][left : left + 1]
 
 
-def _cap_this_process() -> None:
+def _cap_this_process(file_bytes: int) -> None:
+    cpu_s = min(LEAST_CPU_S + file_bytes // BYTES_PER_CPU_S, MOST_CPU_S)
     with contextlib.suppress(ImportError):  # Windows has no such limits
         import resource
 
-        caps = {resource.RLIMIT_AS: MOST_MEMORY_BYTES, resource.RLIMIT_CPU: MOST_CPU_S}
+        caps = {resource.RLIMIT_AS: MOST_MEMORY_BYTES, resource.RLIMIT_CPU: cpu_s}
         for kind, cap in (caps | {resource.RLIMIT_CORE: 0}).items():
             with contextlib.suppress(ValueError):  # a lower one is in force
                 resource.setrlimit(kind, (cap, cap))
 
 
 if __name__ == "__main__":
-    _cap_this_process()
+    _cap_this_process(Path(sys.argv[1]).stat().st_size)
     pickle.dump(_sheets_or_problem(*sys.argv[1:]), sys.stdout.buffer)

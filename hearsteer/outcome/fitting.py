@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 from hearsteer.outcome import search, validation
+from hearsteer.outcome.kernels import metrics
 from hearsteer.outcome.model import PUBLISHED, Formula, Model, Predictor, term_name
 from hearsteer.outcome.patients import Patients, our_name
 from runner.errors import InputError, require, suggest
@@ -84,10 +85,10 @@ def fit(
     x, y, rows, left_out = _complete_rows(cohort, names, outcome, seed)
 
     held_out = validation.held_out_scores(method, x, y[None])[0]
-    r2, _, rmse, mae = search.metrics(held_out[None], y)[:, 0].tolist()
+    r2, _, rmse, mae = metrics(held_out[None], y)[:, 0].tolist()
     p, shuffled_rmse = validation.permutation_test(method, x, y, rmse, permutations, seed, workers)
     rivals = _rivals(cohort, rows, y, outcome)
-    real = p <= validation.ALPHA and rmse < search.metrics(rivals["mean of the others"][None], y)[2, 0]
+    real = p <= validation.ALPHA and rmse < metrics(rivals["mean of the others"][None], y)[2, 0]
 
     z = search.standardised(x)[0]
     steps = search.SevenSteps(z)
@@ -110,7 +111,7 @@ def fit(
     if contest:
         tables["finalists"] = _finalist_table(contest, names)
     model = _model(label, formula, names, outcome, x, rmse, bool(real))
-    training_r2 = float(search.metrics(fitted[None], y)[0, 0])
+    training_r2 = float(metrics(fitted[None], y)[0, 0])
     shuffled_r2 = 1 - shuffled_rmse**2 / y.var()
     return OutcomeFit(model, bool(real), r2, rmse, mae, p, training_r2, shuffled_r2, left_out, tables)
 
@@ -184,7 +185,7 @@ def _rivals(cohort: Patients, rows: NDArray, y: NDArray, outcome: str) -> dict[s
 
 
 def _metric_table(predictions: dict[str, NDArray], y: NDArray) -> Columns:
-    r2, _, rmse, mae = search.metrics(np.array(list(predictions.values())), y).tolist()
+    r2, _, rmse, mae = metrics(np.array(list(predictions.values())), y).tolist()
     return {"model": list(predictions), "r2": r2, "rmse": rmse, "mae": mae}
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from hearsteer.outcome.kernels import fit_penalised, fit_sigmoids, fit_subsets
+from hearsteer.outcome.kernels import fit_penalised, fit_sigmoids, fit_subsets, mean_ranks, metrics
 from hearsteer.outcome.model import Formula, Term
 
 SCREENED, SIZES, BEST_LINEAR, FINALISTS = 4, (3, 4), 10, 3
@@ -16,6 +16,7 @@ MIXINGS = {"lasso": 1.0, "ridge": 0.0, "elastic net": 0.5}
 PENALTIES = np.geomspace(3, 0.003, 10)  # for a standardised outcome
 VARIANTS = ("none", *MIXINGS)
 _MIXINGS = np.array(list(MIXINGS.values()))
+_AS_LOSSES = np.array([[-1], [-1], [1], [1]])  # of the metrics
 
 
 def fold_count(patients: int) -> int:
@@ -38,24 +39,6 @@ def unit_ranks(values: NDArray) -> NDArray:
     return ranks / (np.sqrt(ranks @ ranks) or 1)
 
 
-def mean_ranks(losses: NDArray) -> NDArray:
-    """Each column's rank within each row, from 1 and shared in a tie, averaged over the rows."""
-    worse_by = losses[:, :, None] - losses[:, None, :]
-    return (np.sign(worse_by.round(6)).sum((0, 2)) / len(losses) + losses.shape[1] + 1) / 2
-
-
-def metrics(fitted: NDArray, y: NDArray) -> NDArray:
-    """R², r, RMSE and MAE, shaped (metric, model), for rows of fitted scores."""
-    errors, centred = fitted - y, y - y.sum() / len(y)
-    squares, total = (errors * errors).sum(1), centred @ centred or 1e-12
-    spread = fitted - fitted.sum(1, keepdims=True) / len(y)
-    r = spread @ centred / np.sqrt((spread * spread).sum(1) * total + 1e-12)
-    return np.array([1 - squares / total, r, np.sqrt(squares / len(y)), np.abs(errors).sum(1) / len(y)])
-
-
-_AS_LOSSES = np.array([[-1], [-1], [1], [1]])
-
-
 @functools.cache
 def subsets_of(terms: int, size: int) -> NDArray:
     return np.array(list(itertools.combinations(range(terms), size)), np.intp).reshape(-1, size)
@@ -75,9 +58,8 @@ class Terms:
     def best_linear(self, y: NDArray, y_ranks: NDArray, size: int) -> tuple[NDArray, NDArray]:
         """Steps 2 and 3: the best subsets whose signs all match their terms' ρ, and their coefficients."""
         subsets = subsets_of(len(self.terms), size)
-        coefficients, explained = fit_subsets(self.gram, y @ self.values, subsets)
-        agreeing = np.sign(coefficients) * np.sign(self.ranks @ y_ranks)[subsets]
-        plausible = np.flatnonzero(agreeing @ np.ones(size) == size)
+        coefficients, explained = fit_subsets(self.gram, y @ self.values, subsets, self.ranks @ y_ranks)
+        plausible = np.flatnonzero(np.isfinite(explained))
         order = np.lexsort((np.abs(coefficients[plausible]) @ np.ones(size), -explained[plausible].round(8)))
         best = plausible[order[:BEST_LINEAR]]
         return subsets[best], coefficients[best]
@@ -123,12 +105,13 @@ class SevenSteps:
             return constant(mean), None
 
         y_sd = y.std(ddof=1)
-        data = np.column_stack([terms.values, (y - mean) / y_sd])
+        data = np.column_stack([terms.values, np.zeros(len(y)), (y - mean) / y_sd])
         weights: NDArray = np.zeros((len(finalists), len(VARIANTS), len(terms.terms)))
         for variants, (subset, coefficients) in zip(weights, finalists, strict=True):
-            own = data.take([*subset, -1], 1)
+            own = data.take([*subset, *[-2] * (max(SIZES) - len(subset)), -1], 1)  # filled up with zeros
+            penalised = fit_penalised(own, _MIXINGS, PENALTIES, fold_count(len(y)))
             variants[0, subset] = coefficients
-            variants[1:, subset] = y_sd * fit_penalised(own, _MIXINGS, PENALTIES, fold_count(len(y)))
+            variants[1:, subset] = y_sd * penalised[:, : len(subset)]
         weights = weights.reshape(-1, len(terms.terms))
         slopes, midpoints, fitted = fit_sigmoids(
             mean + weights @ terms.values.T, y, FIRST_SLOPE, FIRST_MIDPOINT
@@ -137,7 +120,7 @@ class SevenSteps:
         quality, errors = metrics(fitted, y), np.abs(fitted - y)
         votes = (errors > quality[3, :, None])[:: len(VARIANTS)].sum(0)
         hard = np.flatnonzero(votes >= min(len(finalists) // 2 + 1, votes.max()))
-        ranks = mean_ranks(errors[:, hard].T)
+        ranks = mean_ranks(errors.T.take(hard, 0))
         winner = int(np.lexsort((quality[3].round(6), quality[2].round(6), ranks))[0])
         named = [[terms.terms[one] for one in subset] for subset, _ in finalists]
         formula = terms.formula(weights[winner], mean, slopes[winner], midpoints[winner])

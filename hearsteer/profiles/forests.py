@@ -2,6 +2,8 @@
 
 import functools
 import itertools
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -10,6 +12,13 @@ from numpy.typing import NDArray
 
 from hearsteer.parallel import parallel_map
 from hearsteer.profiles.kernels import forest_votes
+
+
+@dataclass(frozen=True)
+class Settings:
+    trees: int
+    seed: int
+    features_per_split: int | str = "sqrt"
 
 
 class Forest(msgspec.Struct, frozen=True):
@@ -51,61 +60,83 @@ class Classifier(msgspec.Struct, frozen=True):
     def predict(self, x: NDArray) -> tuple[NDArray, NDArray]:
         """Each row's profile, and that profile's share of the one-versus-all votes."""
         votes = np.column_stack([forest.votes(x) for forest in self.against_all])
-        likeliest = np.sort(np.argsort(-votes, 1, kind="stable")[:, :2], 1)
-        chosen = np.zeros(len(x), int)
-        for pair, forest in zip(
-            itertools.combinations(range(len(self.profiles)), 2), self.pairs, strict=True
-        ):
-            if (rows := (likeliest == pair).all(1)).any():
-                chosen[rows] = np.where(forest.votes(x[rows]) >= 0.5, *pair)
-        return np.array(self.profiles)[chosen], votes[np.arange(len(x)), chosen] / np.maximum(
-            votes.sum(1), 1e-9
-        )
+        pairs = dict(zip(itertools.combinations(range(len(self.profiles)), 2), self.pairs, strict=True))
+        chosen = _decided(x, votes, pairs.__getitem__)
+        share = votes[np.arange(len(x)), chosen] / np.maximum(votes.sum(1), 1e-9)
+        return np.array(self.profiles)[chosen], share
 
 
-def flattened(fitted: Any) -> Forest:
-    """From scikit-learn's forest for False and True, whose nodes are stored depth first."""
+def _decided(x: NDArray, votes: NDArray, forest_of: Callable[[tuple[int, ...]], Forest]) -> NDArray:
+    """Each row's column of `votes`, as the forest of its two likeliest decides."""
+    likeliest, chosen = np.sort(np.argsort(-votes, 1, kind="stable")[:, :2], 1), np.zeros(len(x), int)
+    for pair in set(map(tuple, likeliest.tolist())):
+        rows = (likeliest == pair).all(1)
+        chosen[rows] = np.where(forest_of(pair).votes(x[rows]) >= 0.5, *pair)
+    return chosen
+
+
+def flattened(trees: Iterable[Any]) -> Forest:
+    """From scikit-learn's trees, whose nodes are stored depth first."""
     roots: list[int] = []
     feature: list[int] = []
     right: list[int] = []
     value: list[float] = []
-    for tree in (estimator.tree_ for estimator in fitted.estimators_):
+    for tree in trees:
         leaf, start = tree.children_left < 0, len(feature)
         roots.append(start)
         feature += np.where(leaf, -1, tree.feature).tolist()
         right += np.where(leaf, 0, tree.children_right + start).tolist()
-        value += np.where(leaf, tree.value[:, 0, 1], tree.threshold).tolist()
+        value += np.where(leaf, tree.value[:, 0, 0], tree.threshold).tolist()
     return Forest(roots, feature, right, value)
 
 
-def _grow(x: NDArray, labels: NDArray, settings: dict[str, Any], sides: tuple[int, ...]) -> Forest:
-    from sklearn.ensemble import RandomForestClassifier
+def grow(x: NDArray, labels: NDArray, settings: Settings, sides: tuple[int, ...]) -> Forest:
+    """A forest that votes for the first of `sides`, against the second or else against all.
+
+    Its trees are bagged here, since scikit-learn's forest spends most of its time on checking such small
+    ones. On 0 and 1, a regression tree splits as the Gini index does.
+    """
+    from sklearn import config_context
+    from sklearn.tree import DecisionTreeRegressor
 
     rows = np.isin(labels, sides) | (len(sides) == 1)
-    return flattened(RandomForestClassifier(**settings).fit(x[rows], labels[rows] == sides[0]))
+    x, is_first = x[rows].astype(np.float32), (labels[rows] == sides[0]).astype(float)
+    random = np.random.RandomState([settings.seed, *sides])
+    tree = DecisionTreeRegressor(max_features=settings.features_per_split, random_state=random)
+    samples = random.randint(len(x), size=(settings.trees, len(x)))
+    with config_context(skip_parameter_validation=True):
+        return flattened(tree.fit(x[drawn], is_first[drawn], check_input=False).tree_ for drawn in samples)
 
 
-def train(x: NDArray, labels: NDArray, settings: dict[str, Any], scheduler: str | None) -> Classifier:
+def train(x: NDArray, labels: NDArray, settings: Settings, scheduler: str | None) -> Classifier:
     profiles = np.unique(labels).tolist()
     sides = [*((one,) for one in profiles), *itertools.combinations(profiles, 2)]
-    grow = functools.partial(_grow, x, labels, settings)
-    forests = list(parallel_map(grow, sides, label="Forests", scheduler=scheduler))
+    task = functools.partial(grow, x, labels, settings)
+    forests = list(parallel_map(task, sides, label="Forests", scheduler=scheduler))
     return Classifier(profiles, forests[: len(profiles)], forests[len(profiles) :])
 
 
-def tuned_features(x: NDArray, labels: NDArray, settings: dict[str, Any], scheduler: str | None) -> int:
+def held_out_profiles(x: NDArray, labels: NDArray, settings: Settings, test: NDArray) -> NDArray:
+    """What a classifier of the other rows says of those in `test`. It grows only the forests needed."""
+    profiles, places = np.unique(labels[~test], return_inverse=True)
+    forest_of = functools.partial(grow, x[~test], places, settings)
+    votes = np.column_stack([forest_of((place,)).votes(x[test]) for place in range(len(profiles))])
+    return profiles[_decided(x[test], votes, forest_of)]
+
+
+def tuned_features(x: NDArray, labels: NDArray, settings: Settings, scheduler: str | None) -> int:
     """The number of features per split with the best kappa in three rounds of ten-fold cross-validation."""
     options = sorted({1, *np.linspace(min(2, x.shape[1]), x.shape[1], 3).astype(int).tolist()})
     kappa = functools.partial(_kappa, x, labels, settings)
     return options[int(np.argmax(list(parallel_map(kappa, options, label="Tuning", scheduler=scheduler))))]
 
 
-def _kappa(x: NDArray, labels: NDArray, settings: dict[str, Any], features: int) -> float:
+def _kappa(x: NDArray, labels: NDArray, settings: Settings, features: int) -> float:
     from sklearn.ensemble import RandomForestClassifier
     from sklearn.metrics import cohen_kappa_score
     from sklearn.model_selection import KFold, cross_val_predict
 
-    forest = RandomForestClassifier(**settings, max_features=features)
+    forest = RandomForestClassifier(settings.trees, max_features=features, random_state=settings.seed)
     rounds = (
         cross_val_predict(forest, x, labels, cv=KFold(10, shuffle=True, random_state=one)) for one in range(3)
     )

@@ -4,7 +4,7 @@ import functools
 import warnings
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 import numpy as np
@@ -176,10 +176,11 @@ def _with_classifier(
         raise InputError(
             "Too few people belong clearly to a profile for new ones to be classed. Fit fewer profiles."
         )
-    settings = {"n_estimators": effort.trees, "random_state": int(rng.integers(2**31))}
+    settings = forests.Settings(effort.trees, seed=int(rng.integers(2**31)))
     if effort.tuned:
-        settings["max_features"] = forests.tuned_features(x[~test], labels[~test], settings, scheduler)
-    predicted = forests.train(x[~test], labels[~test], settings, scheduler).predict(x[test])[0]
+        tuned = forests.tuned_features(x[~test], labels[~test], settings, scheduler)
+        settings = replace(settings, features_per_split=tuned)
+    predicted = forests.held_out_profiles(x, labels, settings, test)
     precision, sensitivity, *_ = precision_recall_fscore_support(
         labels[test], predicted, average="macro", zero_division=0
     )

@@ -49,6 +49,14 @@ def damaged(data, random):
     return data[:start] + random.bytes(pick(random, [0, 1, 4])) + data[start + length :]
 
 
+def overwritten(data, random):
+    """Of the same length, so that a binary format's other parts stay where they are. Padding is spared."""
+    changed = np.frombuffer(data, np.uint8).copy()
+    at = random.choice(np.flatnonzero(~np.isin(changed, [0, 32, 255])), random.integers(1, 4))
+    changed[np.minimum(at + random.integers(3), len(data) - 1)] = pick(random, [0, 1, 48, 57, 127, 255])
+    return changed.tobytes()
+
+
 def places(tree, above=()):
     children = tree.items() if isinstance(tree, dict) else enumerate(tree[:2])
     for key, child in children:

@@ -9,7 +9,7 @@ import sys
 import zipfile
 
 from hearsteer.mishaps import annotations
-from tests.bad_files.damage import FROZEN_LOG, workbook
+from tests.bad_files.damage import FROZEN_LOG, TESTS, workbook
 
 CAPPED = """
 import json, resource, sys
@@ -38,6 +38,13 @@ def spreadsheet_of_repeats():
     return data.getvalue()
 
 
+def old_excel_with_a_loop():
+    """The first entry in its table of sectors names itself as the next."""
+    data = bytearray((TESTS / "bad_files/clinic.xls").read_bytes())
+    struct.pack_into("<I", data, 512 * (1 + struct.unpack_from("<I", data, 76)[0]), 0)
+    return data
+
+
 def test_files_past_a_limit_are_refused_within_a_cap_on_memory_and_time(tmp_path):
     swollen = bytearray(workbook())
     struct.pack_into("<I", swollen, swollen.index(b"PK\1\2") + 24, 4_000_000_000)  # the unpacked size
@@ -58,6 +65,11 @@ def test_files_past_a_limit_are_refused_within_a_cap_on_memory_and_time(tmp_path
         ([*assign, "clinic.csv", "--cutoffs"], "huge-cutoffs.toml", huge, "limit"),
         (assign, "huge.xml", huge, "limit"),
         (assign, "audiogram.json", huge, "limit"),
+        (assign, "huge.xpt", huge, "limit"),
+        (assign, "huge.xls", huge, "limit"),
+        (assign, "loop.xls", old_excel_with_a_loop(), "could not be read"),
+        (assign, "tags.xml", b"<SaData>" + b"<a>" * 5_000_000, "limit"),
+        (assign, "nested/audiogram.json", b'[{"a": ' + nested, "is not part of the Oldenburg"),
         (assign, "nested.json", b'{"a": {"b": ' + nested, "is not a Clarity"),
         (assign, "nested.xml", b"<Action>" * 50_000 + b"</Action>" * 50_000, "limit"),
         (assign, "entities.xml", f'<!DOCTYPE a [<!ENTITY e0 "x">{entities}]><a>&e10;</a>'.encode(), "limit"),
@@ -67,8 +79,10 @@ def test_files_past_a_limit_are_refused_within_a_cap_on_memory_and_time(tmp_path
         (assign, "repeats.ods", spreadsheet_of_repeats(), "limit"),
     ]
     (tmp_path / "clinic.csv").write_text("id,R500\na,10\n")
+    (tmp_path / "nested").mkdir()
     for name in ("audiogram_line.json", "audiogram_point.json"):
         (tmp_path / name).write_text("[]")
+        (tmp_path / "nested" / name).write_text("[]")
     commands = []
     for command, name, data, _ in cases:
         (tmp_path / name).write_bytes(data or b"")

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hearsteer import InputError, tables
-from hearsteer.tables import parse_number, read_table, table_from_frame
+from hearsteer.tables import parse_number, read_table, summary_rows, table_from_frame
 
 
 @pytest.fixture
@@ -98,6 +98,40 @@ def test_the_fitting_sheet_is_found_and_a_twin_is_named(tmp_path, caplog):
     assert read_table(path, sheet="notes").columns == ["read", "me"]
     with pytest.raises(InputError, match="Did you mean 'data'"):
         read_table(path, sheet="date")
+
+
+def test_a_cell_merged_downwards_holds_for_each_row(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["Title"], [], ["id", "ear"], ["A", "R"], [None, "L"]]:
+        book.active.append(row)
+    book.active.merge_cells("A1:B2")
+    book.active.merge_cells("A4:A5")
+    book.save(tmp_path / "book.xlsx")
+    assert read_table(tmp_path / "book.xlsx").rows == [["A", "R"], ["A", "L"]]
+
+
+@pytest.mark.parametrize(
+    ("names", "summaries"),
+    [
+        ("AB SD CD Mean:", "Mean:"),
+        ("1 2 Mean SD min 3", "Mean SD min"),
+        ("1 2 M SD", "M SD"),
+        ("L M N", ""),
+        ("SD SD", ""),
+    ],
+)
+def test_initials_are_told_from_summaries(names, summaries):
+    assert np.compress(summary_rows(names.split()), names.split()).tolist() == summaries.split()
+
+
+@pytest.mark.parametrize(
+    "command",
+    [["profiles", "assign"], ["profiles", "compare"], ["outcome", "predict"], ["outcome", "fit"], ["export"]],
+    ids=" ".join,
+)
+def test_german_excels_plain_csv_is_refused_with_the_remedy(cli, tmp_path, command):
+    (path := tmp_path / "clinic.csv").write_bytes("id;R500;R1000\nMüller;10;20\n".encode("cp1252"))
+    assert "clinic.csv is not UTF-8 text. Save it as 'CSV UTF-8'" in cli.refusal(*command, path)
 
 
 def test_a_damaged_spreadsheet(tmp_path):

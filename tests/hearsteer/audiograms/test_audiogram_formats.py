@@ -1,48 +1,17 @@
-"""The XML here is written from descriptions of the formats, and comes from no real export."""
-
 import json
-import struct
 from xml.sax.saxutils import escape
 
 import msgspec
 import numpy as np
+import pandas as pd
+import pyreadstat
 import pytest
 
 from hearsteer import InputError, read_log
 from hearsteer.audiograms import read_audiograms
 from runner.audiogram import Audiogram, Point
 from runner.log.writer import LogWriter
-
-
-def noah_curve(output, points, conditions="", tag="ToneThresholdAudiogram"):
-    body = "".join(
-        f"<TonePoints><StimulusFrequency>{hz}</StimulusFrequency><StimulusLevel>{level}</StimulusLevel>"
-        f"<MaskingLevel>70</MaskingLevel><TonePointStatus>{status}</TonePointStatus></TonePoints>"
-        for hz, level, status in points
-    )
-    settings = f"<StimulusSignalOutput>{output}</StimulusSignalOutput>{conditions}"
-    return f"<{tag}><AudMeasurementConditions>{settings}</AudMeasurementConditions>{body}</{tag}>"
-
-
-NOAH = "".join(
-    [
-        '<HIMSAAudiometricStandard xmlns="urn:example:audiogram">',
-        noah_curve(
-            "InsertPhoneLeft", [(500, 45, "Normal")], "<MaskingSignalType>NarrowBandNoise</MaskingSignalType>"
-        ),
-        noah_curve("AirConductorLeft", [(500, 30, "Normal"), (1000, 100, "NoResponse")]),
-        noah_curve("AirConductorRight", [(500, 20, "Normal"), (1000, 0, "DidNotTest")]),
-        noah_curve("BoneConductorRight", [(500, 5, "Normal")]),
-        noah_curve("AirConductorRight", [(500, 95, "Normal")], tag="UncomfortableLevel"),
-        noah_curve("FreeFieldRight", [(1000, 10, "Normal")]),
-        noah_curve(
-            "AirConductorRight",
-            [(500, 0, "Normal")],
-            "<HearingInstrument_1_Condition>Aided</HearingInstrument_1_Condition>",
-        ),
-        "</HIMSAAudiometricStandard>",
-    ]
-)
+from tests.hearsteer.audiograms.samples import NOAH, equinox, oldenburg, transport_file
 
 
 def written(path, text):
@@ -76,22 +45,7 @@ def test_noah_patients_and_actions(tmp_path, data):
 
 
 def test_equinox(tmp_path):
-    def tone(kind, *points):
-        tags = ("Frequency", "IntensityUT", "StatusUT", "IntensityMT", "StatusMT")
-        listed = (
-            "".join(f"<{tag}>{value}</{tag}>" for tag, value in zip(tags, one, strict=True)) for one in points
-        )
-        body = "".join(f"<TonePoint>{one}</TonePoint>" for one in listed)
-        return f"<Tone><Earside>Left</Earside><ConductionTypes>{kind}</ConductionTypes>{body}</Tone>"
-
-    absent = (-2147483648, "Invalid")
-    tones = tone(
-        "AC", (500, 20, "Heard", 35, "Heard"), (1000, 110, "NotHeard", *absent), (2000, *absent, *absent)
-    )
-    tones += tone("BC", (500, 10, "Heard", *absent))
-    for tag in ("Measured", "RecordedData", "Data", "Test", "Session", "SaData"):
-        tones = f"<{tag}>{tones}</{tag}>"
-    audiograms = read_audiograms(written(tmp_path / "E1.xml", tones))
+    audiograms = read_audiograms(written(tmp_path / "E1.xml", equinox()))
     assert (audiograms.levels["air"][0, 1].tolist(), audiograms.levels["bone"][0, 1, 0]) == ([35, 120], 10)
 
 
@@ -102,19 +56,7 @@ def test_clarity(tmp_path):
 
 
 def test_oldenburg(tmp_path):
-    kinds = [("ac", "htl"), ("ac", "ucl"), ("bc", "htl")]
-    files = {
-        "audiogram": [{"clientid": 9, "audiogramid": 1, "date": "2014-04-15"}],
-        "audiogram_line": [
-            {"audiogramlineid": line, "audiogramid": 1, "side": "left", "transducertype": route, "type": kind}
-            for line, (route, kind) in enumerate(kinds)
-        ],
-        "audiogram_point": [
-            {"audiogramlineid": line, "frequency": 2000, "level": level}
-            for line, level in enumerate([85, 110, 60, 0])
-        ],
-    }
-    for name, rows in files.items():
+    for name, rows in oldenburg().items():
         written(tmp_path / f"{name}.json", json.dumps(rows))
     written(tmp_path / "participants.csv", "clientid,birthday_year\n9,1944\n")
     for source in (tmp_path, sorted(tmp_path.glob("*.json"))):
@@ -124,39 +66,22 @@ def test_oldenburg(tmp_path):
         assert (audiograms.details.texts("age"), audiograms.left_out.total()) == (["70"], 1)
 
 
-def transport_file(columns):
-    """SAS transport, version 5, for whole numbers from 0 up."""
-
-    def header(name, digits="0" * 30):
-        return f"HEADER RECORD*******{name:8}HEADER RECORD!!!!!!!{digits}  "
-
-    def number(value):
-        digits = len(f"{value:x}")
-        return bytes([64 + digits]) + (value << 4 * (14 - digits)).to_bytes(7) if value else bytes(8)
-
-    def padded(data):
-        return data + b" " * (-len(data) % 80)
-
-    date = "01JAN20:00:00:00"
-    cards = [header("LIBRARY"), f"{'SAS     SAS     SASLIB  9.4':64}{date}", date]
-    cards += [header("MEMBER", "000000000000000001600000000140"), header("DSCRPTR")]
-    cards += [
-        f"{'SAS     AUX     SASDATA 9.4':64}{date}",
-        date,
-        header("NAMESTR", f"{len(columns):010}{0:020}"),
-    ]
-    names = [struct.pack(">hhhh8s", 1, 0, 8, 1, name.ljust(8).encode()).ljust(140, b"\0") for name in columns]
-    rows = b"".join(number(value) for row in zip(*columns.values(), strict=True) for value in row)
-    start = "".join(card.ljust(80) for card in cards).encode()
-    return start + padded(b"".join(names)) + header("OBS").encode() + padded(rows)
-
-
 def test_nhanes(tmp_path):
     columns = {"SEQN": [83732, 83733], "AUXU500R": [0, 888], "AUXU1K1R": [666, 888], "AUXU1K2R": [5, 888]}
     (path := tmp_path / "AUX.XPT").write_bytes(transport_file(columns))
     audiograms = read_audiograms(path)
     assert (audiograms.listeners, audiograms.levels["air"][0, 0].tolist()) == (["83732"], [0, 120])
     assert audiograms.left_out == {"no level was measured": 1}
+
+
+def test_a_transport_files_text_is_text_and_a_cut_one_is_refused(tmp_path):
+    frame = pd.DataFrame({"ID": ["P1", "P1"], "EAR": ["R", "L"], "AC500": [20, 0], "AC1000": [30, 35]})
+    pyreadstat.write_xport(frame, path := tmp_path / "clinic.xpt", file_format_version=5)
+    audiograms = read_audiograms(path)
+    assert (audiograms.listeners, audiograms.levels["air"][0, :2].tolist()) == (["P1"], [[20, 30], [0, 35]])
+    path.write_bytes(path.read_bytes()[:-50])
+    with pytest.raises(InputError, match="corrupted"):
+        read_audiograms(path)
 
 
 def test_our_own_log(tmp_path, simulated_log, caplog):

@@ -35,6 +35,9 @@ def read(tmp_path):
         "id,ear,aided,500,1000 / A,R,no,20,30 / A,R,yes,0,0 / A,L,no,25,NR",
         "id,type,R500,R1000,L500,L1000 / A,sensorineural,20,30,25,NR / Mean,,20,30,25,",
         ",Right ear,,Left ear,,Bone right, / id,500,1000,500,1000,500,1000 / A,20,30,25,NR,0,0",
+        "id,ear,500,1000 / A,R,20,30 / A,L,25,NR / Mean,,22,30 / SD,,3,0 / Max,,25,30",
+        "id,patient_id,ear,500,1000 / 1,A,R,20,30 / 2,A,L,25,NR",
+        "id,date,ear,500,1000 / A,2024-01-01 10:00,R,20,30 / A,2024-01-01 10:12,L,25,NR",
         "id,frequency,right,left / A,500,20,25 / A,1k,30,NR",
         "SEQN,AUXU500R,AUXU1K1R,AUXU1K2R,AUXU500L,AUXU1K1L,AUXU2KL,AUXR5CR / A,20,30,35,25,666,888,0",
         "person,ear,conduction,frequency,level,masking,status / A,L,air,500,25,yes,Normal / A,L,air,500,5,no,"
@@ -111,6 +114,10 @@ def test_every_row_left_out_is_counted(read, caplog):
         ("id,pre_500,pre_1000 / A,1,2", "no columns of thresholds"),
         ("id,500,1000,500,1000 / A,1,2,3,4", "mean the same"),
         ("id,R500,R1000", "holds no audiogram"),
+        ("id,ear,500,1000 / A,R,70,70 / ,L,10,10", "line 3.*Name the listener in every row"),
+        ("id,subject,ear,500,1000 / 1,A,R,70,70 / 2,A,L,10,10", "'id' differs in every row"),
+        (",who,ear,500,1000 / 0,A,R,7,7 / 1,A,L,1,1 / 2,B,R,7,7", "--listener-column"),
+        ("frequency,right,left,status / 500,10,10, / 4000,50,100,NR", "line 3.*which of this row's levels"),
         ("ear,500,1000 / R,1,2 / R,3,4", "--listener-column"),
         (
             "id,frequency,level / " + " / ".join(f"A,{hz},5" for hz in (500, 1000, 2000) * 2),
@@ -137,7 +144,29 @@ def test_visits(read):
         read(text.replace("02.01.2024", "02/01/2024"), visit="last")
 
 
+@pytest.mark.parametrize(
+    "dates", [("9", "10"), ("9.1.2024 09:00", "9.1.2024 14:00"), ("2023-12-31", "1.1.2024")]
+)
+def test_visits_are_put_in_order(read, dates):
+    assert read("id,date,500,1000 / A,{1},70,70 / A,{0},10,10".format(*dates), visit="last").dates == [
+        dates[1]
+    ]
+
+
+@pytest.mark.parametrize("dates", [("12.2023", "03.2024"), ("2019-01-01", "2024")])
+def test_months_and_years_do_not_pass_for_numbers_of_visits(read, dates):
+    with pytest.raises(InputError, match="is unclear"):
+        read("id,date,500,1000 / A,{},10,10 / A,{},70,70".format(*dates), visit="last")
+
+
+def test_the_limit_on_audiograms_times_frequencies(read, monkeypatch):
+    monkeypatch.setattr("hearsteer.audiograms.tabular.MOST_LEVELS", 9)
+    with pytest.raises(InputError, match="2 audiograms on 2 frequencies"):
+        read("id,frequency,level / A,500,10 / B,1000,10")
+
+
 def test_without_an_id(read):
+    assert read(",frequency,right / 0,500,10 / 1,1000,20").listeners == ["clinic"]
     assert read("frequency,right / 500,10 / 1000,20").listeners == ["clinic"]
     assert read("date,500,1000 / 2024-01-01,10,10 / 2024-02-01,20,20").listeners == ["1", "2"]
     assert read("who,500,1000 / Ann,10,10", listener_column="Who").listeners == ["Ann"]

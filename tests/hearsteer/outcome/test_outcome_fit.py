@@ -5,6 +5,7 @@ from scipy.optimize import curve_fit
 from scipy.special import expit
 from scipy.stats import rankdata, spearmanr
 from sklearn.linear_model import ElasticNet, Ridge
+from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_error
 
 from hearsteer import InputError, outcome
 from hearsteer.outcome import kernels, plain_models, search, validation
@@ -72,7 +73,7 @@ def test_penalties_against_scikit_learn(mixing, folds):
 
 def test_ranks_share_ties():
     losses = np.random.default_rng(0).integers(4, size=(3, 8)).astype(float)
-    np.testing.assert_allclose(search.mean_ranks(losses), rankdata(losses, axis=1).mean(0))
+    np.testing.assert_allclose(kernels.mean_ranks(losses), rankdata(losses, axis=1).mean(0))
 
 
 def test_the_formula_is_the_contests_winner():
@@ -80,7 +81,7 @@ def test_the_formula_is_the_contests_winner():
     formula, contest = search.SevenSteps(z).run(y)
     assert (len(contest.ranks), contest.ranks[contest.winner]) == (24, contest.ranks.min())
     np.testing.assert_allclose(
-        search.metrics(formula.scores(z)[None], y)[:, 0], contest.metrics[:, contest.winner]
+        kernels.metrics(formula.scores(z)[None], y)[:, 0], contest.metrics[:, contest.winner]
     )
 
 
@@ -113,14 +114,7 @@ def test_p_values_on_noise_are_uniform():
 def test_a_real_effect_is_found_saved_and_used(cli, tmp_path):
     cohort = pd.DataFrame(implant_cohort(20, 1, error_sd=2))
     cohort.to_csv(path := tmp_path / "cohort.csv", index=False)
-    files = (
-        "--save",
-        tmp_path / "model.json",
-        "--report",
-        tmp_path / "page.html",
-        "--out",
-        tmp_path / "rows.csv",
-    )
+    files = ("--save", tmp_path / "model.json", "--out", tmp_path / "rows.csv")
     result = cli.json("outcome", "fit", path, "--permutations", 19, *files)
     assert (result["real"], result["p"]) == (True, 0.05)
     assert result["training_r2"] > result["r2"] == result["models"][0]["r2"] > 0.5
@@ -130,7 +124,6 @@ def test_a_real_effect_is_found_saved_and_used(cli, tmp_path):
     assert [row["wrs65"] for row in predicted] == pytest.approx(
         pd.read_csv(tmp_path / "rows.csv").fitted, abs=1e-3
     )
-    assert (tmp_path / "page.html").read_text().count("<img") == 2
 
 
 def test_noise_is_not_claimed_whatever_the_order_of_rows(caplog):
@@ -141,6 +134,23 @@ def test_noise_is_not_claimed_whatever_the_order_of_rows(caplog):
     assert (result.r2, result.p) == (reversed_result.r2, reversed_result.p)
     outcome.predict(cohort, result.model)
     assert "no better than chance" in caplog.text
+
+
+def test_a_seldom_filled_column_costs_no_patients(caplog):
+    cohort = pd.DataFrame(implant_cohort(40, 1))
+    result = outcome.fit(cohort.assign(vib_pta4=cohort.vib_pta4[:12]), permutations=19)
+    assert result.model.patients == 40 and "only 12 of 40 patients have vib_pta4" in caplog.text
+
+
+def test_the_metrics_against_scikit_learn():
+    fitted, y = np.random.default_rng(0).normal(70, 10, (2, 15))
+    expected = [
+        r2_score(y, fitted),
+        np.corrcoef(y, fitted)[0, 1],
+        root_mean_squared_error(y, fitted),
+        mean_absolute_error(y, fitted),
+    ]
+    np.testing.assert_allclose(kernels.metrics(fitted[None], y)[:, 0], expected)
 
 
 def test_screening_keeps_four_and_an_outlier_is_marked():

@@ -59,7 +59,8 @@ def test_a_clinics_table(cli, tmp_path):
     bone = ";".join(f"KL {ear} {hz}" for ear in ("re", "li") for hz in (500, 1000, 2000, 4000))
     (path := tmp_path / "clinic.csv").write_text(
         f"VSB\nPatient;Seite;Alter (Jahre);WRSmax [%];{bone}\n;;Jahre;%\n"
-        "A;li;47;88,5 %;0;0;0;0;28;28;28;28\nB;re;60;80;35;35;35;NR;0;0;0;0\nMittelwert;;53,5;84\n"
+        "A;li;47;88,5 %;0;0;0;0;28;28;28;28\nB;re;60;80;35;35;35;NR;0;0;0;0\n"
+        "Mittelwert;;53,5;84\nSD;;9;6\n;;53,5;84\n"
     )
     first, second = cli.json("outcome", "predict", path)["patients"]
     assert (first["patient"], first["wrs65"]) == ("A", pytest.approx(82.132, abs=1e-3))
@@ -76,6 +77,7 @@ def test_a_clinics_table(cli, tmp_path):
         ({"age": "–5"}, "-5 lies outside"),
         ({"age": float("nan")}, "age is missing"),
         ({"Alter": 50}, "mean the same"),
+        ({"BC_500": 5, "KL_500": 45}, "mean the same"),
     ],
 )
 def test_impossible_values(change, message):
@@ -83,8 +85,34 @@ def test_impossible_values(change, message):
         outcome.predict(pd.DataFrame([USUAL | change]))
 
 
+def test_one_share_among_percentages_is_refused():
+    with pytest.raises(InputError, match=r"row 2.*looks like a share"):
+        outcome.predict(pd.DataFrame([USUAL, USUAL | {"wrs_max": 0.85}]))
+
+
+def test_only_a_known_unit_in_brackets_is_passed_over():
+    assert outcome.predict({"Age [yrs]": 47, "BC (dB HL)": 28, "WRSmax (in %)": 88.5}).wrs65[
+        0
+    ] == pytest.approx(82.132, abs=1e-3)
+    with pytest.raises(InputError, match=r"no 'age'.*age \(months\)"):
+        outcome.predict({"age (months)": 60, "bc_pta4": 28, "wrs_max": 88.5})
+
+
+def test_the_other_ears_thresholds_never_stand_in():
+    right = {f"BC_R_{hz}": 5 for hz in (500, 1000, 2000, 4000)} | {"age": 47, "wrs_max": 90}
+    table = outcome.predict(pd.DataFrame([right | {"side": "right"}, right | {"side": "left"}]))
+    assert table.note.tolist() == ["", "bc_pta4 is missing"]
+
+
+@pytest.mark.parametrize("typed", ["88,5", "88,500", "88.5%"])
+def test_options_take_numbers_as_people_type_them(cli, typed):
+    result = cli.json("outcome", "predict", "--age", 47, "--wrs-max", typed, "--bc", "27,5", "28,5", 28, 28)
+    assert result["wrs65"] == pytest.approx(82.132, abs=1e-3)
+
+
 def test_a_missing_option_is_named(cli):
     assert "needs --age" in cli.refusal(*COMMAND)
+    assert "'old' is not a number" in cli.refusal(*COMMAND, "--age", "old")
 
 
 def test_a_model_of_version_1_still_predicts():

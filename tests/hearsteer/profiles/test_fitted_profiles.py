@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from scipy.optimize import nnls
 from scipy.stats import norm
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.metrics import adjusted_rand_score, homogeneity_score
 
 from hearsteer import InputError, profiles
@@ -49,13 +49,29 @@ def test_bic_finds_the_form_and_the_count(form):
 
 def test_a_flattened_forest_votes_as_scikit_learns():
     x = np.random.default_rng(0).normal(size=(200, 3))
-    fitted = RandomForestClassifier(10, random_state=0).fit(x[:100], x[:100, 0] > x[:100, 1] ** 2)
-    np.testing.assert_allclose(forests.flattened(fitted).votes(x), fitted.predict_proba(x)[:, 1])
+    fitted = RandomForestRegressor(10, random_state=0).fit(x[:100], x[:100, 0] > x[:100, 1] ** 2)
+    forest = forests.flattened(tree.tree_ for tree in fitted.estimators_)
+    np.testing.assert_allclose(forest.votes(x), fitted.predict(x))
+
+
+def test_our_bagging_votes_as_a_random_forest_does():
+    x = np.random.default_rng(0).normal(size=(300, 4))
+    labels = (x[:, 0] > x[:, 1] ** 2).astype(int)
+    ours = forests.grow(x[:100], labels[:100], forests.Settings(100, seed=0), (1,)).votes(x)
+    theirs = RandomForestClassifier(100, random_state=0).fit(x[:100], labels[:100]).predict_proba(x)[:, 1]
+    assert np.abs(ours - theirs).mean() < 0.04  # what two forests of 100 trees differ by
+
+
+def test_held_out_profiles_are_those_of_the_whole_classifier():
+    x = np.random.default_rng(0).normal(size=(120, 2))
+    labels, test, settings = (x > 0) @ [1, 2], np.arange(120) < 40, forests.Settings(5, seed=0)
+    expected = forests.train(x[~test], labels[~test], settings, None).predict(x[test])[0]
+    assert forests.held_out_profiles(x, labels, settings, test).tolist() == expected.tolist()
 
 
 def test_tuning_prefers_more_features_where_most_are_noise():
     x = np.random.default_rng(0).normal(size=(80, 10))
-    assert forests.tuned_features(x, x[:, 0] > 0, {"n_estimators": 1, "random_state": 0}, None) >= 6
+    assert forests.tuned_features(x, x[:, 0] > 0, forests.Settings(1, seed=0), None) >= 6
 
 
 def test_hearing4all_is_fitted_saved_and_applied(cli, tmp_path):
@@ -125,3 +141,21 @@ def test_archetypes_recover_two_independent_deficits():
     found = profiles.assign(frame.assign(srt=rng.normal(6 * high, 0.7)), "bear-archetypes").profile
     assert found[:4].tolist() == list("ABCD")
     assert adjusted_rand_score(found, 2 * low + high) > 0.95
+
+
+def test_a_fitted_profile_says_when_it_rests_on_no_response():
+    frame = three_groups(0)[0].assign(R6000=50.0, R8000=50.0).astype(object)
+    frame.loc[0, "R6000"] = frame.loc[1, "R8000"] = (
+        "NR"  # only the first reaches a feature, the Bisgaard class
+    )
+    table = profiles.assign(frame, ["hearing4all", "bear-archetypes"], profiles=3)
+    assert table.listener[table.no_response].tolist() == ["1", "1", "2"]
+
+
+def test_a_fitted_profile_is_tried_at_both_ends_of_an_unheard_level():
+    new = three_groups(2, 3)[0].drop(columns="age").assign(goesa_srt=6.0).astype(object)
+    new.loc[0, ["R500", "R1000", "R2000", "R4000"]] = ">40"
+    new.loc[1, ["R500", "R1000", "R2000", "R4000"]] = ">100"
+    table = profiles.assign(new, "hearing4all", model=SAMPLE)
+    assert table.profile.tolist()[:2] == ["undetermined (no response)", "H3"]
+    assert table.no_response.tolist() == [True, True, False]

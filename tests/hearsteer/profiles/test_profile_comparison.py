@@ -71,11 +71,13 @@ def cohort():
 
 
 def test_the_command(cli, cohort, tmp_path):
+    cohort = cohort.astype(object)
+    cohort.loc[5, ["AC_R_8000", "AC_L_8000"]] = "NR"
     pd.concat([cohort, cohort[:2]]).to_csv(tmp_path / "cohort.csv", index=False)
     result = cli.json(
         *("profiles", "compare", tmp_path / "cohort.csv", "--samples", 20, "--size", 100),
         *("--framework", "who", "--framework", "bisgaard", "--framework", "general"),
-        *("--report", tmp_path / "page.html", "--tables", tmp_path / "tables"),
+        *("--tables", tmp_path / "tables"),
     )
     assert (result["people"], sum(result["left_out"].values()), len(result["scores"])) == (90, 2, 18)
     for row in result["scores"]:
@@ -84,7 +86,7 @@ def test_the_command(cli, cohort, tmp_path):
     assert sum(row["people"] for row in result["cross_table"]) == 3 * 90
     assert sum(row["contribution_percent"] for row in result["pca"]) == pytest.approx(500)
     assert {row["profiles"] for row in result["sweep"]} == set(range(2, 16))
-    assert (tmp_path / "page.html").read_text().count("<img") == 5
+    assert result["no_response"] == [{"listener": "6"}]
     assert pd.read_csv(tmp_path / "tables/maps.csv").shape == (90, 11)
 
 

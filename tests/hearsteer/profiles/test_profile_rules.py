@@ -9,6 +9,7 @@ import pytest
 
 from hearsteer import InputError, profiles, read_log
 from hearsteer.audiograms import BISGAARD, BISGAARD_HZ, read_audiograms
+from hearsteer.profiles.features import feature
 from hearsteer.profiles.standard import verified_profiles
 from runner.audiogram import Audiogram, Point
 from runner.log.writer import LogWriter
@@ -74,7 +75,22 @@ def test_a_tie_goes_to_the_first_standard():
     assert (row.profile, row.runner_up) == ("N1", "S1")
 
 
+def test_a_lone_ear_among_pairs_is_named(cli, tmp_path):
+    (path := tmp_path / "ears.csv").write_text("id,ear,500,1000,2000\nA,R,5,5,5\nA,L,5,5,5\nB,R,70,70,70\n")
+    assert cli.json("profiles", "assign", path)["cautions"][-1].endswith("the better and the worse: B.")
+
+
+def test_differences_are_taken_frequency_by_frequency():
+    names = [f"{curve}{hz}" for curve in ("R", "L", "BC_R") for hz in OCTAVES[1:5]]
+    ears = read_audiograms(
+        pd.DataFrame([[20, 30, 50, 90, 20, 30, 50, None, 20, 30, 50, "NR"]], columns=names)
+    ).ears()
+    found = [feature(ears, name)[0] for name in ("air_bone_gap", "asymmetry", "bone_4000")]
+    assert found == pytest.approx([0, 0, math.nan], nan_ok=True)
+
+
 def test_flags():
+    assert math.isnan(assigned([10, 10], "who", (250, 500)).pta4)
     row = assigned([10, 10, None, 10, "NR", 10], "who")
     assert (row.profile, row.no_response, row.untested_hz) == ("moderate", True, "1000")
 
@@ -170,7 +186,11 @@ def test_the_command(cli, clinic, tmp_path):
     assert [(row["listener"], row["profile"]) for row in rows] == [("'=1+1", "moderate"), ("<b>", "moderate")]
     assert len(cli.json(*command)["profiles"]) == 14
     assert "WARHICS-style" in cli(*command, "--report", tmp_path / "page.html").stdout
-    assert "&lt;b&gt;" in (tmp_path / "page.html").read_text()
+    page = (tmp_path / "page.html").read_text()
+    assert (
+        "taken as 120 dB HL: &lt;b&gt;." in page and "moderate (with no response taken as 120 dB HL)" in page
+    )
+    assert "no spreadsheet" in cli.refusal(*command, "--out", tmp_path / "profiles.xlsx")
     assert "Did you mean 'who'" in cli.refusal(*command, "--framework", "woh")
     assert "at least 30 people" in cli.refusal(*command, "--framework", "hearing4all")
     assert "would be overwritten" in cli.refusal(*command, "--out", clinic)
