@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from hearsteer.ema import counts, overlap
 from hearsteer.ema.convergence import Convergence
-from hearsteer.ema.data import read_data
 from hearsteer.ema.effects import Effect, effects
 from hearsteer.ema.findings import findings
 from hearsteer.ema.fitting import Fit, fit_models
@@ -23,6 +22,7 @@ from hearsteer.ema.profiles import (
     profile,
     standard_terms,
 )
+from hearsteer.ema.reading import read_data
 from hearsteer.ema.scopes import INDIVIDUAL, MEAN, PARTICIPANT, Scope
 from hearsteer.ema.settings import known, load_settings
 from runner.errors import InputError, require, suggest

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hearsteer.ema.sources import RESULTS_LIST, earlier_results
+from hearsteer.ema.folders import RESULTS_LIST, earlier_results
 from hearsteer.files import csv_text, write_whole
 from runner.errors import InputError, require
 
@@ -26,9 +26,8 @@ FILES = (REPORT, DRAWS, *(f"{name}.csv" for name in TABLES))
 
 
 def check_folder(folder: Path) -> None:
-    replaceable = earlier_results(folder)
-    for path in (folder / name for name in FILES):
-        if path.exists() and path.resolve() not in replaceable:
+    for name in sorted(set(FILES) - earlier_results(folder)):
+        if (path := folder / name).exists():
             raise InputError(f"{path} is no earlier result, and would be overwritten. Choose another folder.")
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from hearsteer.ema.design import Term
 from hearsteer.ema.profiles import percentiles_of, profile
 from hearsteer.ema.scopes import INDIVIDUAL, MEAN, Scope
-from hearsteer.reporting.plots import COLOURS, MUTED, RULE, figure
+from hearsteer.reporting.plots import COLOURS, MUTED, RULE, figure, panels
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -26,22 +26,17 @@ MOST_NAMED = 12  # grades and series
 
 def profile_figure(scopes: Sequence[Scope], attribute: str | None, by: Term) -> Figure:
     """One panel for each scope. The compared levels stand side by side."""
-    with figure(1, len(scopes), sharey=True, squeeze=False) as (drawing, (panels,)):
-        for scope, axes in zip(scopes, panels, strict=True):
+    with figure(1, len(scopes), sharey=True, squeeze=False) as (drawing, (sides,)):
+        for scope, axes in zip(scopes, sides, strict=True):
             found = profile(scope, attribute, by)
             figures, observed = percentiles_of(found.draws, SHOWN), found.observed
             places, series, label = found.conditions, found.categories, ", ".join(by[:-1])
             if len(by) < 2 or not attribute:
-                figures, observed, places, series, label = (
-                    figures.mT,
-                    observed.T,
-                    series,
-                    places,
-                    "".join(by[-1:]),
-                )
+                figures, observed, places, series = figures.mT, observed.T, series, places
+                label = "".join(by[-1:])
             _intervals(axes, figures, observed, places, series)
             axes.set(title=TITLES.get(scope.kind, scope.participant), xlabel=label)
-        for scope, axes in zip(scopes, panels, strict=True):
+        for scope, axes in zip(scopes, sides, strict=True):
             if attribute:
                 _thresholds(
                     axes,
@@ -50,7 +45,7 @@ def profile_figure(scopes: Sequence[Scope], attribute: str | None, by: Term) -> 
                 )
             else:
                 axes.set_ylim(bottom=0)
-        panels[0].set_ylabel(f"{attribute} ({scopes[0].fit.settings.link}s)" if attribute else "Probability")
+        sides[0].set_ylabel(f"{attribute} ({scopes[0].fit.settings.link}s)" if attribute else "Probability")
         _legend(drawing, series)
     return drawing
 
@@ -59,8 +54,8 @@ def people_figure(people: Sequence[Scope], attribute: str | None, by: Term) -> F
     """Each participant by one factor, with their own thresholds."""
     rows = math.ceil(len(people) / PEOPLE_PER_ROW)
     per_row = math.ceil(len(people) / rows)
-    with figure(rows, 1, height_in=0.8 + 2.6 * rows, sharey=True, squeeze=False) as (drawing, panels):
-        for row, (axes,) in enumerate(panels):
+    with figure(rows, 1, height_in=0.8 + 2.6 * rows, sharey=True, squeeze=False) as (drawing, grid):
+        for row, (axes,) in enumerate(grid):
             part = people[row * per_row : (row + 1) * per_row]
             # A fresh scope for each, so that their draws are not all held at once.
             figures, observed = [], []
@@ -83,20 +78,16 @@ def people_figure(people: Sequence[Scope], attribute: str | None, by: Term) -> F
 def counts_figure(check: "DataFrame") -> Figure:
     """One panel for each category among these rows of the counts table."""
     parts = list(check.groupby("category", sort=False))
-    columns = min(len(parts), 4)
-    rows = math.ceil(len(parts) / columns)
-    with figure(rows, columns, height_in=0.4 + 2 * rows, squeeze=False) as (drawing, panels):
-        for axes, (category, part) in zip(panels.flat, parts, strict=False):
+    with panels(len(parts), row_in=2, most_columns=4) as (drawing, grid):
+        for axes, (category, part) in zip(grid, parts, strict=True):
             places = np.arange(len(part))
             axes.bar(places, part["observed"], color=RULE, edgecolor=MUTED, linewidth=0.5)
             axes.vlines(places, part["low"], part["high"], color=COLOURS[0], linewidth=2)
             step = math.ceil(len(part) / MOST_NAMED)
-            _name_places(axes, places[::step], list(part["grade"])[::step], 90 // columns)
+            _name_places(axes, places[::step], list(part["grade"])[::step], 90 // min(len(parts), 4))
             axes.set_title(str(category))
             axes.grid(False, axis="x")
-        for axes in panels.flat[len(parts) :]:
-            axes.set_visible(False)
-        panels[0, 0].set_ylabel("Ratings")
+        grid[0].set_ylabel("Ratings")
     return drawing
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hearsteer.ema.data import Data
+from runner.errors import InputError
 
 Z_95 = 1.959963984540054
 OVERLAP_COLUMNS = (
@@ -30,6 +31,8 @@ def nap(first: ArrayLike, second: ArrayLike) -> tuple[NDArray, NDArray, NDArray]
     Both hold counts by grade along their last axis. Ties count half, and an empty sample gives NaN.
     """
     x, y = np.asarray(first, float), np.asarray(second, float)
+    if not x.ndim or x.shape[-1:] != y.shape[-1:] or np.any(x < 0) or np.any(y < 0):
+        raise InputError("nap takes two lists of counts, each with one count for every grade.")
     m, n = x.sum(axis=-1), y.sum(axis=-1)
     pairs = np.where(m * n > 0, m * n, np.nan)
     estimate = (y * (x.cumsum(axis=-1) - x / 2)).sum(axis=-1) / pairs

@@ -10,9 +10,9 @@ import msgspec
 import numpy as np
 import tomli_w
 
-from hearsteer.ema.data import read_data
 from hearsteer.ema.effects import effects
 from hearsteer.ema.fitting import fit_models
+from hearsteer.ema.reading import read_data
 from hearsteer.ema.sampling import load_nutpie
 from hearsteer.ema.scopes import MEAN, Scope
 from hearsteer.ema.settings import load_settings, plain_values

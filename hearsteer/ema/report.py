@@ -152,7 +152,7 @@ def _personal_changes(page: Page, analysis: "Analysis", attribute: str, phase: s
             (
                 row.participant,
                 row.contrast,
-                f"{raw.second_ratings:.0f} and {raw.first_ratings:.0f}",
+                f"{raw.second_ratings:.0f} {raw.second}, {raw.first_ratings:.0f} {raw.first}",
                 _estimate(row.median, row.low, row.high),
                 _estimate(raw.nap, raw.low, raw.high) if row.rated else "not rated",
             )

@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import warnings
-from collections.abc import Callable
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
@@ -106,30 +105,29 @@ def _run_chains(
     diverging = np.empty((CHAINS, draws * thinning), bool)
     bar = progress(label=label, total=CHAINS * (warm_up + draws * thinning)) if label else None
 
-    def expander(*_seeds: int) -> Callable[[NDArray], dict[str, NDArray]]:
-        density = Density(hierarchy, coordinates)
+    def start(chain: int) -> Any:
+        density, iterations = Density(hierarchy, coordinates), itertools.count(-warm_up)
         parts = [part.reshape(-1) for part in density.parameters()]
 
-        def expand(point: NDArray) -> dict[str, NDArray]:
-            density(point)
+        def keep(point: NDArray) -> dict[str, NDArray]:
+            """nutpie would store every iteration, so it gets only the number of each."""
+            iteration = next(iterations)
+            if iteration >= 0 and iteration % thinning == 0:
+                density(point)
+                np.concatenate(parts, out=stored[chain, iteration // thinning])
             if bar:
                 bar.update()
-            return {"parameters": np.concatenate(parts, dtype=np.float32)}
+            return {"iteration": np.array([iteration], np.int64)}
 
-        return expand
-
-    model = nutpie.compiled_pyfunc.from_pyfunc(
-        len(mode),
-        lambda: Density(hierarchy, coordinates),
-        expander,
-        [np.dtype(np.float32)],
-        [(width,)],
-        ["parameters"],
-        make_initial_point_fn=lambda start: mode + np.random.default_rng(start).uniform(-2, 2, len(mode)),
-    )
-
-    def start(chain: int) -> Any:
-        # One chain a run, so that the sampler's store, which includes the warm-up, is soon freed.
+        model = nutpie.compiled_pyfunc.from_pyfunc(
+            len(mode),
+            lambda: Density(hierarchy, coordinates),
+            lambda *_seeds: keep,
+            [np.dtype(np.int64)],
+            [(1,)],
+            ["iteration"],
+            make_initial_point_fn=lambda start: mode + np.random.default_rng(start).uniform(-2, 2, len(mode)),
+        )
         return nutpie.sample(
             model,
             draws=draws * thinning,
@@ -148,12 +146,11 @@ def _run_chains(
         for chain in range(CHAINS):
             for other in range(chain + len(running), min(chain + together, CHAINS)):
                 running[other] = start(other)
-            (parameters,), (statistics,) = running[chain].wait().get_arrow_trace()
+            (numbers,), (statistics,) = running[chain].wait().get_arrow_trace()
             del running[chain]
-            flat = require("pyarrow", "analysis").array(parameters.column("parameters")).flatten().to_numpy()
-            stored[chain] = flat.reshape(-1, width)[warm_up::thinning]
+            if numbers.column("iteration").to_pylist() != [[n] for n in range(-warm_up, draws * thinning)]:
+                raise RuntimeError("nutpie did not hand over each iteration once.")
             diverging[chain] = statistics.column("diverging").to_numpy()[warm_up:]
-            del parameters, flat
     finally:
         if bar:
             bar.close()

@@ -1,20 +1,19 @@
 """What to analyse and how. The same names serve in a TOML file and as keywords in Python."""
 
 import itertools
-import tomllib
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
 
+from calibration.toml_files import read_toml
 from hearsteer.tables import column_key
 from runner.errors import InputError, suggest
 from runner.schema import Scalar, Section, convert
 
 LISTS = ("attributes", "situations", "covariates", "groups", "effects", "profiles", "missing")
 PATHS = ("people", "questionnaire")
-MOST_BYTES = 1_000_000
 Weight = Annotated[float, msgspec.Meta(gt=0, le=1e12)]
 
 
@@ -117,6 +116,8 @@ class Settings(Section, frozen=True, kw_only=True):
 
 def known(name: str, names: tuple[str, ...], place: str) -> str:
     """The one of `names` that is meant, whatever the letter case."""
+    if name in names:
+        return name
     for candidate in names:
         if column_key(candidate) == column_key(name):
             return candidate
@@ -128,7 +129,8 @@ def known(name: str, names: tuple[str, ...], place: str) -> str:
 
 
 def for_column(by_column: dict[str, Any], name: str) -> Any:
-    return next((value for key, value in by_column.items() if column_key(key) == column_key(name)), None)
+    """The last entry counts, so that an option overrides the settings file however it spells the name."""
+    return {column_key(key): value for key, value in by_column.items()}.get(column_key(name))
 
 
 def load_settings(path: Path | str | None, options: dict[str, Any]) -> Settings:
@@ -138,12 +140,7 @@ def load_settings(path: Path | str | None, options: dict[str, Any]) -> Settings:
         path = Path(path)
         if not path.is_file():
             raise InputError(f"There is no settings file {path}.")
-        if path.stat().st_size > MOST_BYTES:
-            raise InputError(f"{path} is too large: the limit for settings is {MOST_BYTES:,} bytes.")
-        try:
-            values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
-            raise InputError(f"{path} is not valid TOML: {error}.") from None
+        values = read_toml(path, "settings file", InputError)
         values |= {key: str(path.parent / values[key]) for key in PATHS if isinstance(values.get(key), str)}
     for key, value in options.items():
         both_tables = isinstance(value, dict) and isinstance(values.get(key), dict)

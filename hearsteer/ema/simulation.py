@@ -19,6 +19,7 @@ PHASES = ("Before", "After")
 CHANGE = "After − Before"
 MOST_REPORTS = 2_000_000
 Logits = Annotated[float, msgspec.Meta(ge=-20, le=20)]
+Frequency = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
 Spread = Annotated[float, msgspec.Meta(ge=0, le=10)]
 
 
@@ -45,12 +46,7 @@ class Attribute(Section, frozen=True, kw_only=True):
 class Design(Section, frozen=True, kw_only=True):
     participants: Annotated[int, msgspec.Meta(ge=3, le=MOST_PARTICIPANTS)] = 13
     reports: Annotated[int, msgspec.Meta(ge=2, le=10_000)] = 100  # a participant's, on average
-    situations: tuple[Annotated[float, msgspec.Meta(gt=0, le=1e6)], ...] = (
-        4,
-        3,
-        2,
-        1,
-    )  # how often each occurs
+    situations: tuple[Frequency, ...] = (4, 3, 2, 1)  # how often each occurs
     attributes: tuple[Attribute, ...] = (Attribute(),)
     covariates: bool = False
     irregular: bool = False

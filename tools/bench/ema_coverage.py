@@ -7,8 +7,8 @@ import msgspec
 import numpy as np
 
 from hearsteer.ema.analysis import Analysis
-from hearsteer.ema.data import read_data
 from hearsteer.ema.fitting import fit_models
+from hearsteer.ema.reading import read_data
 from hearsteer.ema.settings import load_settings
 from hearsteer.ema.simulation import PAPER, make_study
 from hearsteer.parallel import parallel_map

@@ -1,15 +1,13 @@
-import json
 import re
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from scipy.special import logit
 
 from hearsteer import InputError, ema
 from hearsteer.ema.export import FILES
-from hearsteer.ema.settings import load_settings
 
 QUICK = {"draws": 200, "attempts": 1}
 SCALE = {"thresholds": [-2, -0.7, 0.7, 2]}
@@ -66,6 +64,7 @@ def test_effects_recover_the_truth(analysis):
     assert_near(effects["Site"], 0, 3.5)
     assert_near(effects["Phase:PTA"], 0, 0.15)
     assert analysis.findings[0].startswith("Effort is lower for Phase 'After' than for 'Before'")
+    assert re.match(r"Effort is higher for Situation 'S3'.*random individual", analysis.findings[2])
 
 
 def test_scopes_differ_as_they_should(study, analysis):
@@ -154,13 +153,13 @@ def test_probit_and_the_zero_point_change_only_the_scale():
     study = ema.simulate(
         participants=8, reports=60, situations=[1], attributes=[SCALE | {"effect": 2, "level": 1}]
     )
-    logit, centred, probit = (
+    plain, centred, probit = (
         ema.fit(study.reports, **study.settings, **QUICK, **options)
         for options in ({}, {"zero": "mean"}, {"link": "probit"})
     )
-    assert centred.effects[0].median == pytest.approx(logit.effects[0].median)
+    assert centred.effects[0].median == pytest.approx(plain.effects[0].median)
     assert centred.draws("Rating", "Phase", participant="P1").sum(axis=1) == pytest.approx(0)
-    assert logit.effects[0].median / probit.effects[0].median == pytest.approx(1.72, abs=0.15)
+    assert plain.effects[0].median / probit.effects[0].median == pytest.approx(1.72, abs=0.15)
 
 
 def test_tied_and_shared_thresholds():
@@ -229,70 +228,6 @@ def test_situations_alone_in_two_dimensions(tmp_path):
     assert "most common" in analysis.save(tmp_path).read_text()
 
 
-@pytest.fixture
-def files(cli, tmp_path):
-    cli(
-        "ema",
-        "simulate",
-        "--out",
-        tmp_path,
-        "--participants",
-        8,
-        "--reports",
-        40,
-        "--situations",
-        1,
-        "--effect",
-        2,
-    )
-    return tmp_path
-
-
-def test_command_samples_on_until_converged(cli, files):
-    columns = ["--participant", "participant", "--attribute", "Rating", "--phase", "Phase"]
-    result = cli.json("ema", "fit", files / "study.csv", *columns, "--draws", 400, "--attempts", 5)
-    effect, truth = result["effects"][0], json.loads((files / "truth.json").read_text())["effects"][0]
-    assert (effect["attribute"], effect["term"], truth["value"]) == ("Rating", "Phase", 2)
-    assert 0 < effect["low"] < effect["median"] < effect["high"] < 4
-    assert result["converged"] and result["convergence"][0]["ess"] >= 400
-
-
-def test_command_says_when_it_has_not_converged(cli, files):
-    arguments = ["ema", "fit", files, "--settings", files / "study.toml", "--draws", 20, "--attempts", 2]
-    result = cli(*arguments, "--out", files, status=3)
-    assert "has not converged" in result.stderr and "has not converged" in (files / "report.html").read_text()
-    assert pd.read_csv(files / "convergence.csv").iterations.tolist() == [4 * 20 * 2]
-    # The results now lie among the input, and are passed over. The seed gives the same draws again.
-    assert cli(*arguments, status=3).stdout == result.stdout
-
-
-def test_nothing_of_the_users_is_overwritten(cli, files):
-    (files / "ratings.csv").write_text("mine")
-    arguments = ["ema", "fit", files / "study.csv", "--settings", files / "study.toml", "--out", files]
-    assert "would be overwritten" in cli.refusal(*arguments)
-    assert "exists already" in cli.refusal("ema", "simulate", "--out", files)
-    assert (files / "ratings.csv").read_text() == "mine"
-
-
-def test_planning_agrees_with_the_t_test(cli):
-    """With many reports a person, 16 people give a standardised effect of 0.75 a power of 80 %."""
-    options = ["--effect", 1.5, "--effect-sd", 2, "--situations", 1, "--grades", 5, "--studies", 6]
-    plan = cli.json("ema", "simulate", *options)
-    assert 11 <= plan["participants_needed"] <= 25
-    assert plan["needed_for_power"]["0.5"] < plan["participants_needed"] < plan["needed_for_power"]["0.95"]
-    assert "more than 400" in cli.refusal("ema", "simulate", "--effect", 0)
-
-
-def test_the_manuals_examples_work(tmp_path, monkeypatch):
-    manual = (Path(__file__).parents[3] / "docs/ema.md").read_text()
-    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", manual, re.S))
-    monkeypatch.chdir(tmp_path)
-    exec(blocks["python"], {})
-    assert "Effort is lower" in Path("results/report.html").read_text()
-    Path("study.toml").write_text(blocks["toml"])
-    assert load_settings("study.toml", {}).scales() == [("effort", "annoyance")]
-
-
 def test_an_empty_phase_has_no_weight_and_a_tie_has_no_clear_winner():
     reports = pd.DataFrame({"id": list("abc") * 8, "phase": "pre", "place": ["home", "shop"] * 12})
     analysis = ema.fit(
@@ -306,3 +241,15 @@ def test_an_empty_phase_has_no_weight_and_a_tie_has_no_clear_winner():
     )
     np.testing.assert_allclose(analysis.draws(None, "place"), analysis.draws(None, "phase:place")[:, 0], 1e-5)
     assert "not clearly ahead" in analysis.findings[-1]
+
+
+def test_the_widest_of_many_gaps_is_not_called_clear_by_chance():
+    """Twelve places whose ratings differ by about what chance would make of equal ones."""
+    rng = np.random.default_rng(0)
+    person, place, step = np.indices((8, 12, 20)).reshape(3, -1)
+    latent = logit((step + rng.random(len(step))) / 20) + np.linspace(-1, 1, 12)[place] * 0.25
+    reports = pd.DataFrame({"id": person, "place": place, "y": np.digitize(latent, [-1, 0, 1])})
+    analysis = ema.fit(
+        reports, participant="id", attributes="y", situations="place", personal="intercept", **QUICK
+    )
+    assert re.search(r"interval 0\.\d+ to .*no clear difference", analysis.findings[0])

@@ -6,10 +6,10 @@ from scipy import special, stats
 
 from hearsteer import ema
 from hearsteer.ema.coordinates import plain_coordinates, tuned_coordinates
-from hearsteer.ema.data import read_data
 from hearsteer.ema.density import Density
 from hearsteer.ema.design import predictors
 from hearsteer.ema.models import RatingModel, SituationModel
+from hearsteer.ema.reading import read_data
 from hearsteer.ema.settings import load_settings
 
 VARIANTS = {

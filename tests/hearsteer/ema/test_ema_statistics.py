@@ -6,10 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import signal
 
-from hearsteer import ema
+from hearsteer import InputError, ema
 from hearsteer.ema.convergence import diagnose, judge
 from hearsteer.ema.design import contrasts
 from hearsteer.ema.differences import credible_differences
+from hearsteer.ema.findings import clearness
 from hearsteer.ema.profiles import percentiles_of
 from hearsteer.ema.sampling import load_nutpie
 
@@ -21,6 +22,8 @@ def test_nap_check_values():
     assert ema.nap([5, 0], [0, 5]) == pytest.approx((1, 0.6427, 1), abs=5e-5)
     assert ema.nap([0, 5], [5, 0]) == pytest.approx((0, 0, 1 - 0.6427), abs=5e-5)
     assert np.isnan(ema.nap([0, 0], [1, 2])).all()
+    with pytest.raises(InputError, match="one count for every grade"):
+        ema.nap([1, 2, 3], [1, 2])
 
 
 @given(COUNTS, COUNTS)
@@ -87,3 +90,11 @@ def test_percentiles_are_numpys():
     draws = np.random.default_rng(0).normal(size=(101, 2, 3))
     wanted = (0.1, 2.5, 50, 99.9)
     np.testing.assert_allclose(percentiles_of(draws, wanted), np.percentile(draws, wanted, axis=0))
+
+
+def test_clearness_is_tukeys_test():
+    """For seven equal SDs, the widest gap is clear from the studentised range's 4.17 SDs onwards."""
+    noise = np.random.default_rng(0).normal(size=(20_000, 7))
+    first, second = np.triu_indices(7, 1)
+    draws = noise + 4.17 * np.eye(7)[0]
+    assert clearness(draws[:, first] - draws[:, second]).max() == pytest.approx(1, abs=0.02)

@@ -1,0 +1,84 @@
+"""The order of labels, where the labels themselves tell it. The order of the rows never does.
+
+Labels come as keys: in lower case, and distinct. `codes` are the numbers that a file gives to some of them.
+"""
+
+import re
+
+import numpy as np
+
+from hearsteer.tables import parse_number
+
+GRADE_PAIRS = (("no", "yes"), ("nein", "ja"), ("false", "true"), ("off", "on"), ("without", "with"))
+SEQUENCES = (
+    ("before", "pre", "during", "after", "post", "follow-up", "follow_up", "followup", "follow up"),
+    ("vorher", "vor", "prä", "pre", "nachher", "nach", "post"),
+    ("first", "second", "third", "fourth"),
+    ("unaided", "aided"),
+    ("unversorgt", "versorgt"),
+    ("ohne", "mit"),
+    ("old", "new"),
+    ("alt", "neu"),
+    ("young", "old"),
+    ("control", "placebo", "treatment", "intervention"),
+    ("low", "medium", "high"),
+    ("quiet", "noise", "noisy", "loud"),
+    ("cold", "warm", "hot"),
+    *GRADE_PAIRS,
+)
+_DATE = re.compile(r"\d{4}-\d\d-\d\d( 00:00:00)?")
+_CAPTION = re.compile(r" ?[-–=:.()]")
+_NUMBERED = re.compile(r"([^\d+-]*(?:(?<=\w)-)?)([+-]?\d{1,15})(\D*)")
+Places = dict[str, float]
+
+
+def grade_places(keys: list[str], codes: Places) -> Places | None:
+    pair = next((pair for pair in GRADE_PAIRS if set(pair) == set(keys)), None)
+    return _numbers(keys, codes) or (pair and {pair[0]: 0, pair[1]: 1}) or None
+
+
+def category_places(keys: list[str], codes: Places) -> Places | None:
+    """By number, by date, by single letter, or by a word in each, as in "pretest"."""
+    if numbers := _numbers(keys, codes):
+        return numbers
+    if len(keys) == 1 or all(map(_DATE.fullmatch, keys)) or all(re.fullmatch("[a-z]", key) for key in keys):
+        return {key: place for place, key in enumerate(sorted(keys))}
+    if "baseline" in keys:
+        later = category_places([key for key in keys if key != "baseline"], codes)
+        return later and later | {"baseline": -np.inf}
+    for words in (words for words in SEQUENCES if len(words) >= len(keys)):
+        word = "|".join(sorted(words, key=len, reverse=True))
+        for pattern in (f"(?P<word>{word})(?P<rest>.*)", f"(?P<rest>.*?)(?P<word>{word})"):
+            found = [match for key in keys if (match := re.fullmatch(pattern, key))]
+            rests = {match["rest"].strip(" _-") for match in found} - {""}
+            if len({match["word"] for match in found}) == len(keys) and len(rests) <= 1:
+                return {match[0]: words.index(match["word"]) for match in found}
+    return None
+
+
+def has_jump(grades: list[float]) -> bool:
+    """Whether the first or the last of these rising grades looks like a code for 'no answer'."""
+    steps = np.diff(grades)
+    if len(steps) < 2:
+        return False
+    far = steps.max() >= 10 * steps.min() if len(steps) == 2 else steps.max() >= 3 * np.median(steps)
+    # -2 below 0 may belong to a scale around zero, but -9 does not.
+    negative = grades[0] < 0 < grades[1] or (grades[0] <= -7 and grades[1] == 0)
+    return bool(
+        (far and 2 * steps.max() >= steps.sum())
+        or (len(steps) > 2 and negative and steps[0] > steps[1:].max())
+        or (len(steps) > 2 and grades[-1] == 9 and steps[-2:].max() > steps[:-2].max() == 1)
+    )
+
+
+def _numbers(keys: list[str], codes: Places) -> Places | None:
+    """A distinct number for each label: its code, its value, or the number in it."""
+    plain = [codes.get(key, parse_number(key)) for key in keys]
+    if None in plain:
+        found = [match for key in keys if (match := _NUMBERED.fullmatch(key))]
+        before, after = ({match[part] for match in found} for part in (1, 3))
+        # "g1", "g2" or "1 never", "2" or "1 = never", "2 = rarely", but not "2 days", "1 week".
+        alike = len(before) == 1 and (len(after) == 1 or "" in after or all(map(_CAPTION.match, after)))
+        plain = [float(match[2]) for match in found] if alike else []
+    numbers = [number for number in plain if number is not None]
+    return dict(zip(keys, numbers, strict=True)) if len(set(numbers)) == len(keys) else None
