@@ -109,7 +109,7 @@ class Calibration(Table, frozen=True, kw_only=True):
         if self.thresholds is None:
             raise CalibrationError(
                 "Levels in dB HL need the earphone's reference thresholds, and this calibration has none. "
-                "Calibrate with --earphone and --coupler, or with --thresholds."
+                "Add them with `hearsteer calibrate --keep-levels --earphone NAME --coupler NAME --out FILE`."
             )
         return level_db_hl + self.thresholds.at(frequency_hz)
 

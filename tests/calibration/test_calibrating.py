@@ -89,6 +89,26 @@ def test_calibrating_again_keeps_a_lowered_cap(cli, tmp_path, monkeypatch):
     assert "not a number" in cli.refusal(*flat, "--cap-db-spl", "nan")
 
 
+def test_thresholds_are_changed_without_measuring_again(cli, tmp_path):
+    command = (
+        "calibrate",
+        "--keep-levels",
+        "--earphone",
+        "ER-3A",
+        "--coupler",
+        "HA-2",
+        "--out",
+        tmp_path / "c.toml",
+    )
+    assert "needs an earlier" in cli.refusal(*command)
+    (tmp_path / "c.toml").write_text(FROZEN.read_text())
+    cli(*command)
+    expected = msgspec.structs.replace(
+        load_calibration(FROZEN), thresholds=shipped_thresholds("ER-3A", "HA-2")
+    )
+    assert load_calibration(tmp_path / "c.toml") == expected
+
+
 def test_a_file_that_cannot_be_read_is_not_calibrated_over(cli, tmp_path):
     (path := tmp_path / "c.toml").write_text(text := 'device = "x"\ncap_db_spl = 70,5\n')
     assert "decimal point" in cli.refusal("calibrate", "--full-scale-sine-db", 100, "--out", path)

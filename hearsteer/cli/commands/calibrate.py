@@ -39,6 +39,9 @@ def _frequencies(_context: click.Context, _option: click.Parameter, text: str | 
     type=Decibels(40, 150),
     help="Measure nothing: a full-scale sine has this dB SPL, in each ear and at every frequency.",
 )
+@click.option(
+    "--keep-levels", is_flag=True, help="Measure nothing: change only the thresholds, note or cap in --out."
+)
 @click.option("--microphone", metavar="DEVICE", help="Measure through this input, and not with a meter.")
 @click.option("--channel", type=click.IntRange(1), default=1, show_default=True, help="The microphone's.")
 @click.option("--calibrator-db", type=CALIBRATOR, help="The dB SPL of its calibrator.  [default: ask]")
@@ -58,6 +61,7 @@ def command(
     device: str,
     out: Path,
     full_scale_sine_db: float | None,
+    keep_levels: bool,
     microphone: str | None,
     channel: int,
     calibrator_db: float | None,
@@ -72,26 +76,32 @@ def command(
     """Calibrate the booth, guided step by step. Nobody may wear the headphones meanwhile."""
     import datetime
 
+    from msgspec.structs import asdict
+
     from calibration import Calibration, Gate, save_calibration
     from calibration.toml_files import check_writable
 
-    if full_scale_sine_db is not None and (microphone or frequencies):
+    if (full_scale_sine_db is not None) + keep_levels + bool(microphone or frequencies) > 1:
         raise click.UsageError(
-            "--full-scale-sine-db measures nothing, so it takes no microphone or frequencies."
+            "Choose one: --full-scale-sine-db, --keep-levels, or --microphone and --frequencies."
         )
     check_writable(out)
-    earlier, reference = _earlier(out), _reference(earphone, coupler, thresholds)
-    if full_scale_sine_db is None:
-        measured = _measure(device, microphone, channel, calibrator_db, frequencies)
+    earlier = _earlier(out)
+    given: dict[str, Any] = {
+        "equipment": equipment,
+        "thresholds": _reference(earphone, coupler, thresholds),
+        "cap_db_spl": cap_db_spl,
+    }
+    fields: dict[str, Any] = _limits(earlier) | {"date": datetime.date.today()}
+    if keep_levels:
+        if earlier is None:
+            raise click.UsageError(f"--keep-levels needs an earlier calibration, and {out} is none.")
+        fields = asdict(earlier)
+    elif full_scale_sine_db is None:
+        fields |= _measure(device, microphone, channel, calibrator_db, frequencies)
     else:
-        measured = _identify(device) | {"full_scale_sine_db_spl": full_scale_sine_db}
-    calibration = Calibration(
-        **measured,
-        **_limits(earlier, cap_db_spl),
-        date=datetime.date.today(),
-        equipment=equipment,
-        thresholds=reference,
-    )
+        fields |= _identify(device) | {"full_scale_sine_db_spl": full_scale_sine_db}
+    calibration = Calibration(**fields | {name: value for name, value in given.items() if value is not None})
     if calibration.hardware is None:
         logger.warning("The device's mixer and format are not recorded, so a change will go unnoticed.")
     if not as_json:
@@ -115,14 +125,12 @@ def _earlier(out: Path) -> "Calibration | None":
         raise CalibrationError(f"{error} It is not overwritten, since it may hold a lowered cap.") from None
 
 
-def _limits(earlier: "Calibration | None", cap_db_spl: float | None) -> dict[str, Any]:
+def _limits(earlier: "Calibration | None") -> dict[str, Any]:
     """Calibrating again never loosens a limit by itself."""
     from calibration.settings import DEFAULT_CAP_DB_SPL, DEFAULT_DOSE_DB_SPL
 
     limits = {"cap_db_spl": DEFAULT_CAP_DB_SPL, "daily_dose_db_spl": DEFAULT_DOSE_DB_SPL}
-    if earlier:
-        limits = {name: min(value, getattr(earlier, name)) for name, value in limits.items()}
-    return limits if cap_db_spl is None else limits | {"cap_db_spl": cap_db_spl}
+    return {name: min(value, getattr(earlier, name, value)) for name, value in limits.items()}
 
 
 def _reference(earphone: str | None, coupler: str | None, table: Path | None) -> "ReferenceThresholds | None":
