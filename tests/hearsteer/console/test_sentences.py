@@ -49,6 +49,7 @@ def test_words_that_are_marked_reach_the_log(booth, studies, open_page, monkeypa
     screen, console = open_page(booth.access.address(screen=True)), open_page(booth.access.address())
     number = booth.queue("Fay", who, trials=2, seed=1)
     console.click("#start")
+    (screen if who == "listener" else console).bring_to_front()  # behind another page, each tap takes seconds
     cue = -1
     for count, right in enumerate((2, 1), 1):
         screen.wait_for_function(f"() => view?.phase === 'answer' && view.cue > {cue}")
