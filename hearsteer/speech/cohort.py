@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from hearsteer.audiograms import Audiograms, read_audiograms
 from hearsteer.speech.listener import STANDARD, Measurement, as_thresholds, ear_name
-from hearsteer.speech.logs import has_audiogram, is_log
+from hearsteer.speech.logs import has_audiogram, is_log, logs_of_folder
 from hearsteer.speech.measurements import read_measurements, warn_of_repeats
 from runner.errors import InputError
 
@@ -66,13 +66,19 @@ def read_ear(source: str | Path, listener: str | None = None, side: str | None =
         and (not side or ear.side in (side, "unspecified"))
     ]
     if len(chosen) != 1:
-        names = "; ".join(ear.name for ear in (chosen or ears)[:MOST_NAMED])
+        held = f"several such ears: {counted(chosen)}" if chosen else f"no such ear among its {counted(ears)}"
         raise InputError(
-            f"{source} holds {len(chosen)} such ears ({'among them' if chosen else 'it has'}: {names}). "
+            f"{source} holds {held}. "
             "Pick one with --listener, --ear and --visit, or take all with `hearsteer speech predict`."
         )
     _warn_of_bounds(chosen)
     return chosen[0]
+
+
+def counted(ears: Sequence[Ear]) -> str:
+    """Their number, and the first few names."""
+    names = "; ".join(ear.name for ear in ears[:MOST_NAMED])
+    return f"{len(ears)} ({names}{'; …' * (len(ears) > MOST_NAMED)})"
 
 
 def _read(sources: Sequence[str | Path], reading: dict[str, Any]) -> tuple[list[_Read], list[Path]]:
@@ -82,14 +88,15 @@ def _read(sources: Sequence[str | Path], reading: dict[str, Any]) -> tuple[list[
         if isinstance(source, str) and source.upper() in STANDARD:
             found.append(_Read(Ear.standard(source)))
         elif (path := Path(source)).exists():
-            paths += (path.is_dir() and sorted(path.rglob("*.msgpack"))) or [path]
+            paths += logs_of_folder(path)
         else:
             raise InputError(f"'{path}' is neither a file nor a standard audiogram ({', '.join(STANDARD)}).")
     if with_audiograms := [path for path in paths if not is_log(path) or has_audiogram(path)]:
         found += _single_ears(read_audiograms(with_audiograms, **reading))
     if not found:
         raise InputError(
-            f"These files hold no audiogram with {FEWEST_FREQUENCIES} or more frequencies. Add one."
+            f"These files hold no finished audiogram with {FEWEST_FREQUENCIES} or more frequencies. "
+            "Finish the run with --resume, or name a file of audiograms too."
         )
     return found, list(filter(is_log, paths))
 
@@ -138,9 +145,8 @@ def _hand_out(found: list[_Read], srts: Sequence[str | Path], one_visit: bool) -
 
 
 def _warn_of_bounds(ears: Sequence[Ear]) -> None:
-    if names := [ear.name for ear in ears if ear.no_response]:
+    if unheard := [ear for ear in ears if ear.no_response]:
         logger.warning(
-            f"Ears with no response at some frequency: {len(names)} ({'; '.join(names[:MOST_NAMED])}"
-            f"{'; …' * (len(names) > MOST_NAMED)}). That counts as 120 dB HL, so a threshold that is "
-            "predicted from the audiogram is an upper bound."
+            f"Ears with no response at some frequency: {counted(unheard)}. That counts as 120 dB HL, so a "
+            "threshold that is predicted from the audiogram is an upper bound."
         )

@@ -52,6 +52,8 @@ class Costs:
         parts = list(
             zip(np.mean(excesses, axis=0), (self.by_noise[noise], self.by_noise[QUIET]), strict=True)
         )
+        if any(math.isnan(mean) for mean, _ in parts):
+            return Distortion()
         value = min(float(np.interp(mean, costs, UNCERTAINTIES_DB)) for mean, costs in parts)
         clamped = any(mean < 0 for mean, _ in parts) or all(mean > costs[-1] for mean, costs in parts)
         return Distortion(value, noise, clamped)

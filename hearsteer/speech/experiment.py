@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from hearsteer.parallel import Map
 from hearsteer.speech.features import CEPSTRA, COSINES, FEATURES, POINTS, Utterances
 from hearsteer.speech.front_end import cepstral_features, log_mel
-from hearsteer.speech.recogniser import Grammar, Recogniser, train
+from hearsteer.speech.recogniser import Grammar, Recogniser, batches, train
 from hearsteer.speech.sound import gain
-from hearsteer.speech.threads import Map, batches
 
 BATCH = 20
 MOST_KEPT_TESTS = 12

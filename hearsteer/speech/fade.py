@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from hearsteer.parallel import thread_map
 from hearsteer.speech.experiment import Experiment, Hearing, Mixtures
 from hearsteer.speech.features import POINTS, RATE_HZ, band_thresholds_db_spl, spectra
 from hearsteer.speech.front_end import log_mel
@@ -17,7 +18,6 @@ from hearsteer.speech.material import DEFAULT, QUIET, Material, load_material
 from hearsteer.speech.recogniser import Grammar
 from hearsteer.speech.recognition_map import RecognitionMap
 from hearsteer.speech.sound import STORED_DB_SPL, resample
-from hearsteer.speech.threads import thread_map
 from runner.errors import InputError
 from runner.progress import progress
 

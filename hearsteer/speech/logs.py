@@ -9,13 +9,21 @@ import msgspec
 
 from hearsteer.speech.listener import Measurement
 from hearsteer.speech.material import QUIET, MaterialId
-from runner.errors import InputError
 
 logger = logging.getLogger("hearsteer")
 
 
 def is_log(path: Path) -> bool:
     return path.suffix.lower() == ".msgpack"
+
+
+def logs_of_folder(path: Path) -> list[Path]:
+    """Each of its logs once. What is no folder of logs stands for itself."""
+    if not (path.is_dir() and any(path.rglob("*.msgpack"))):
+        return [path]
+    from hearsteer.results.sources import logs_in
+
+    return [log for own in logs_in(path).values() for log in own]
 
 
 def has_audiogram(path: Path) -> bool:
@@ -26,7 +34,7 @@ def has_audiogram(path: Path) -> bool:
 
 def log_measurements(path: Path) -> Iterator[tuple[str, str, Measurement]]:
     """Listener, ear and SRT. They are fitted again from the sentences, so excluded ones do not count."""
-    from hearsteer.results.answers import open_log
+    from hearsteer.results.sources import open_log
     from runner.procedures.sentences import SentenceProcedure
 
     log = open_log(path)
@@ -35,7 +43,8 @@ def log_measurements(path: Path) -> Iterator[tuple[str, str, Measurement]]:
         if study.speech is None or not isinstance(procedure := study.start(), SentenceProcedure):
             continue
         if log.header.kind == "uncalibrated":
-            raise InputError(f"{path} was measured without a calibration, so its SRTs are no sound levels.")
+            logger.warning(f"{path}: its SRTs are left out, since they were measured without a calibration.")
+            return
         if log.header.kind == "simulated":
             logger.warning(f"{path}: these SRTs are those of a simulated listener.")
         for outcome in log.outcomes:

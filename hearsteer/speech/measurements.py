@@ -6,9 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from hearsteer.audiograms.headers import EAR_WORDS, find_role
-from hearsteer.files import with_logs_of_folders
 from hearsteer.speech.listener import NOISE_DB_SPL, Measurement
-from hearsteer.speech.logs import is_log, log_measurements
+from hearsteer.speech.logs import is_log, log_measurements, logs_of_folder
 from hearsteer.speech.material import QUIET
 from hearsteer.tables import Table, column_key, is_summary, read_table
 from runner.errors import InputError
@@ -25,7 +24,8 @@ Measured = tuple[str, str, Measurement]  # listener, ear and SRT
 
 def read_measurements(paths: Sequence[str | Path]) -> Iterator[Measured]:
     """Listener, ear and SRT, from tables, logs and folders of logs."""
-    for path in {path.resolve(): path for path in with_logs_of_folders(paths)}.values():
+    files = (file for path in paths for file in logs_of_folder(Path(path)))
+    for path in {file.resolve(): file for file in files}.values():
         yield from log_measurements(path) if is_log(path) else _from_table(read_table(path, COLUMNS))
 
 

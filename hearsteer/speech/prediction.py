@@ -1,14 +1,14 @@
 """An ear's SRT: from its audiogram, then corrected for distortion (Kollmeier et al. 2016)."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from hearsteer.speech.basis import Basis
 from hearsteer.speech.batch import Case, simulate_all
-from hearsteer.speech.cohort import Ear
+from hearsteer.speech.cohort import Ear, counted
 from hearsteer.speech.corrections import Costs, Distortion, Excess, Typical, in_loudest_noise, own_srts
 from hearsteer.speech.database import NOISES, Database
 from hearsteer.speech.interpolation import MOST_MISFIT_DB, blend
@@ -31,6 +31,7 @@ class Prediction:
     visit: str  # empty unless the listener has several audiograms
     noise: str
     noise_db_spl: float | None
+    method: str | None  # None if the ear needed a simulation that could not be had; its SRTs are then NaN
     srt_db_spl: float
     srt_db_snr: float | None
     uncorrected_db_spl: float
@@ -39,7 +40,7 @@ class Prediction:
     corrected_from: str | None  # the noise whose SRTs gave the uncertainty; None if there is no correction
     clamped: bool  # they asked for an uncertainty outside 0 to 50 dB
     no_response: bool  # in the audiogram, so that the uncorrected SRT is an upper bound
-    unlike_standard: bool  # interpolated, though no blend of standard audiograms comes near it
+    unlike_standard: bool  # no blend of standard audiograms comes near it
 
 
 class Predictor(Basis):
@@ -71,7 +72,9 @@ class Predictor(Basis):
         calibration_noise: str | None = None,
         held_out: bool = False,
     ) -> list[Prediction]:
-        """`typical` learns from the `cohort`, without the listener in question. `individual` and `fitted`
+        """Without a `method`, ears are interpolated, and those unlike any standard audiogram simulated.
+
+        `typical` learns from the `cohort`, without the listener in question. `individual` and `fitted`
         use the ear's SRTs in another noise, or else, unless `held_out`, in the same.
         """
         questions = [
@@ -81,10 +84,12 @@ class Predictor(Basis):
         for level in {level for _, _, level in questions}:
             check_levels(level)
         ears = list({id(ear): ear for ear in (*cohort, *(ear for ear, _, _ in questions))}.values())
-        method = chosen_method(ears, method, correction)
+        for value, known in ((method or METHODS[0], METHODS), (correction, CORRECTIONS)):
+            if value not in known:
+                raise InputError(f"'{value}' is not known. {suggest(value, known)}")
+        method = "simulation" if correction == "fitted" else method
         self.check_measurements(ears)
-        if method == "interpolation" and (problem := _unlike_any_standard(ears)):
-            self.note(problem)
+        self._note_unlike(ears, method)
         if correction in ("typical", "individual"):
             for noise in {noise for _, noise, _ in questions}:
                 self.database.curve(NORMAL, noise)  # refused before anything is simulated
@@ -112,11 +117,35 @@ class Predictor(Basis):
             floors = self._corrected(in_quiet, method, distortions if held_out else distortions_in(in_quiet))
             srts = list(map(max, self._corrected(questions, method, distortions), floors))
         rows = zip(questions, srts, uncorrected, distortions, strict=True)
-        return [_prediction(*row, method) for row in rows]
+        return [_prediction(*row, self._method(row[0][0], method)) for row in rows]
 
     @cached_property
     def _costs(self) -> Costs:
         return Costs(self.database)
+
+    @cached_property
+    def _why_not_simulated(self) -> str:
+        try:
+            _ = self.material
+        except InputError as error:
+            return str(error)
+        return ""
+
+    def _method(self, ear: Ear, asked: str | None) -> str | None:
+        if asked or not _is_unlike(ear):
+            return asked or "interpolation"
+        return None if self._why_not_simulated else "simulation"
+
+    def _note_unlike(self, ears: Sequence[Ear], method: str | None) -> None:
+        if method == "simulation" or not (unlike := list(filter(_is_unlike, ears))):
+            return
+        if method:
+            outcome = "Interpolation can miss their SRTs by 20 dB or more."
+        elif self._why_not_simulated:
+            outcome = f"They need a simulation, and are left empty. {self._why_not_simulated}"
+        else:
+            outcome = "They are simulated, at a second or two for each SRT."
+        self.note(f"Ears unlike any standard audiogram: {counted(unlike)}. {outcome}")
 
     def _note_gaps(self, correction: str, ears: Sequence[Ear], lacking: int) -> None:
         if lacking:
@@ -129,13 +158,17 @@ class Predictor(Basis):
                 f"and leaves out those in: {', '.join(sorted(unused))}."
             )
 
-    def _uncorrected(self, questions: Sequence[Question], method: str) -> list[float]:
-        if method == "simulation":
-            return self._simulate(questions, [0.0] * len(questions))
-        return [
-            blend(ear.thresholds_db_hl).srt_db_spl(self.database, noise, level)
-            for ear, noise, level in questions
-        ]
+    def _uncorrected(self, questions: Sequence[Question], method: str | None) -> list[float]:
+        srts, simulated = [math.nan] * len(questions), []
+        for row, (ear, noise, level) in enumerate(questions):
+            if (own := self._method(ear, method)) == "interpolation":
+                srts[row] = blend(ear.thresholds_db_hl).srt_db_spl(self.database, noise, level)
+            elif own:
+                simulated.append(row)
+        found = self._simulate([questions[row] for row in simulated], [0.0] * len(simulated))
+        for row, srt in zip(simulated, found, strict=True):
+            srts[row] = srt
+        return srts
 
     def _simulate(self, questions: Sequence[Question], uncertainties_db: Sequence[float]) -> list[float]:
         keys = [
@@ -149,7 +182,9 @@ class Predictor(Basis):
             self._simulated |= zip(new, srts, strict=True)
         return [self._simulated[key] for key in keys]
 
-    def _corrected(self, questions: Sequence[Question], method: str, found: list[Distortion]) -> list[float]:
+    def _corrected(
+        self, questions: Sequence[Question], method: str | None, found: list[Distortion]
+    ) -> list[float]:
         return [
             srt + self._costs.added_db(noise, item.uncertainty_db)
             for srt, (_, noise, _), item in zip(
@@ -157,7 +192,7 @@ class Predictor(Basis):
             )
         ]
 
-    def _excesses(self, measured: Sequence[tuple[Ear, Measurement]], method: str) -> list[Excess]:
+    def _excesses(self, measured: Sequence[tuple[Ear, Measurement]], method: str | None) -> list[Excess]:
         in_noise = self._uncorrected([(ear, item.noise, item.noise_db_spl) for ear, item in measured], method)
         in_quiet = self._uncorrected([(ear, QUIET, None) for ear, _ in measured], method)
         return [
@@ -165,7 +200,9 @@ class Predictor(Basis):
             for (_, item), srt, quiet in zip(measured, in_noise, in_quiet, strict=True)
         ]
 
-    def _individual(self, questions: Sequence[Question], method: str, held_out: bool) -> list[Distortion]:
+    def _individual(
+        self, questions: Sequence[Question], method: str | None, held_out: bool
+    ) -> list[Distortion]:
         sources = [(ear, own_srts(ear, noise, NOISES, held_out)) for ear, noise, _ in questions]
         excesses = iter(self._excesses([(ear, item) for ear, own in sources for item in own], method))
         return [
@@ -190,7 +227,11 @@ class Predictor(Basis):
         ]
 
     def _typical(
-        self, questions: Sequence[Question], method: str, cohort: Sequence[Ear], calibration_noise: str | None
+        self,
+        questions: Sequence[Question],
+        method: str | None,
+        cohort: Sequence[Ear],
+        calibration_noise: str | None,
     ) -> list[Distortion]:
         allowed = [name for name in NOISES if calibration_noise in (None, name)]
         measured = [(ear, item) for ear in cohort for item in ear.measurements if item.noise in allowed]
@@ -216,34 +257,12 @@ def usual_questions(
     return questions
 
 
-def chosen_method(ears: Iterable[Ear], method: str | None, correction: str) -> str:
-    """Interpolation is the default, but is never used unasked for an ear that it cannot stand for."""
-    for value, known in ((method or METHODS[0], METHODS), (correction, CORRECTIONS)):
-        if value not in known:
-            raise InputError(f"'{value}' is not known. {suggest(value, known)}")
-    if correction == "fitted":
-        return "simulation"
-    if not method and (problem := _unlike_any_standard(ears)):
-        raise InputError(f"{problem} To interpolate all the same, name that method.")
-    return method or "interpolation"
-
-
 def _is_unlike(ear: Ear) -> bool:
     return blend(ear.thresholds_db_hl).misfit_db > MOST_MISFIT_DB
 
 
-def _unlike_any_standard(ears: Iterable[Ear]) -> str | None:
-    if not (unlike := [ear.name for ear in ears if _is_unlike(ear)]):
-        return None
-    return (
-        f"Ears unlike any standard audiogram: {len(unlike)} ({'; '.join(unlike[:6])}"
-        f"{'; …' * (len(unlike) > 6)}). Interpolation can miss their SRTs by 20 dB or more, "
-        "so predict them by the method 'simulation'."
-    )
-
-
 def _prediction(
-    question: Question, srt: float, uncorrected: float, found: Distortion, method: str
+    question: Question, srt: float, uncorrected: float, found: Distortion, method: str | None
 ) -> Prediction:
     ear, noise, level = question
     srt = math.inf if srt > CEILING_DB_SPL else srt
@@ -256,6 +275,7 @@ def _prediction(
         visit=ear.visit,
         noise=noise,
         noise_db_spl=level,
+        method=method,
         srt_db_spl=srt,
         srt_db_snr=None if level is None else srt - level,
         uncorrected_db_spl=uncorrected,
@@ -264,5 +284,5 @@ def _prediction(
         corrected_from=found.noise,
         clamped=found.clamped,
         no_response=ear.no_response,
-        unlike_standard=method == "interpolation" and _is_unlike(ear),
+        unlike_standard=_is_unlike(ear),
     )

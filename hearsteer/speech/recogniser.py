@@ -7,9 +7,9 @@ from functools import cached_property, partial
 import numpy as np
 from numpy.typing import NDArray
 
+from hearsteer.parallel import Map
 from hearsteer.speech.features import FEATURES, Utterances
 from hearsteer.speech.recursions import TERM_COUNT, TILE_FRAMES, accumulate, count_correct
-from hearsteer.speech.threads import Map, batches
 
 WORD_STATES, SILENCE_STATES = 6, 3
 ITERATIONS = 8
@@ -18,6 +18,10 @@ VARIANCE_FLOOR = 0.01  # of the global variance, which normalisation makes 1
 # side. In quiet, alignments move by more than a word at a time, and a smaller margin costs up to 1 dB.
 NEGLIGIBLE, MARGIN = 1e-4, 9
 TRAINING_BATCH, TEST_BATCH = 40, 10
+
+
+def batches(count: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
 class Grammar:

@@ -1,13 +1,12 @@
 """The speech commands' reports: a summary, and the figures that go with it."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hearsteer.reporting.page import Page
-from hearsteer.reporting.plots import COLOURS, INK, MUTED, figure
+from hearsteer.reporting.plots import COLOURS, INK, MUTED, figure, panels
 from hearsteer.speech.listener import ear_name
 from hearsteer.speech.summaries import Summary, condition
 
@@ -80,13 +79,13 @@ class Report(Page):
 
     def losses(self, fits: Sequence["Losses"]) -> None:
         levels = np.linspace(QUIET_AT_DB_SPL, 110)
-        with _panels(len(fits)) as (drawing, panels):
-            for fit, axes in zip(fits, panels.flat, strict=False):
+        with _panels(len(fits)) as (drawing, grid):
+            for fit, axes in zip(fits, grid, strict=False):
                 axes.plot(levels, fit.normal.srt_db_spl(levels), "--", color=MUTED)
                 axes.plot(levels, fit.curve.srt_db_spl(levels))
                 axes.plot(list(map(_placed, fit.noise_db_spl)), fit.srts_db_spl, "o", color=INK, markersize=4)
                 axes.set_title(f"{ear_name(fit.listener, fit.ear)}: {fit.noise}")
-            _finish(drawing, panels, len(fits))
+            _label(drawing, grid)
         self.figure(
             drawing,
             "SRTs and their fit, beside normal hearing (dashed). Quiet is drawn at the left edge."
@@ -98,9 +97,10 @@ class Report(Page):
             [item for item in found if ear_name(item.listener, item.ear, item.visit) == ear.name]
             for ear in ears[:MOST_PANELS]
         ]
+        crosses = " and measured (crosses)" * any(ear.measurements for ear in ears[:MOST_PANELS])
         noises = list(dict.fromkeys(item.noise for own in predictions for item in own))
-        with _panels(len(ears)) as (drawing, panels):
-            for ear, own, axes in zip(ears, predictions, panels.flat, strict=False):
+        with _panels(len(ears)) as (drawing, grid):
+            for ear, own, axes in zip(ears, predictions, grid, strict=False):
                 for index, noise in enumerate(noises):
                     colour = COLOURS[index % len(COLOURS)]
                     for items, style, label in ((own, "o-", noise), (ear.measurements, "x", None)):
@@ -117,20 +117,19 @@ class Report(Page):
                             markersize=4 if label else 9,
                         )
                 axes.set_title(ear.name)
-            panels.flat[0].legend()
-            _finish(drawing, panels, len(ears))
+            grid[0].legend()
+            _label(drawing, grid)
         self.figure(
             drawing,
-            "Predicted (dots) and measured (crosses) SRTs. Quiet is drawn at the left edge."
-            + _only(len(ears)),
+            f"Predicted (dots){crosses} SRTs. Quiet is drawn at the left edge." + _only(len(ears)),
         )
 
     def database(self, database: "Database") -> None:
         levels = database.noise_levels_db_spl
-        with figure(2, 2, height_in=7, sharex=True, sharey=True) as (drawing, panels):
+        with figure(2, 2, height_in=7, sharex=True, sharey=True) as (drawing, grid):
             for entry in database.entries:
                 row = int(entry.uncertainty_db > 0)
-                axes = panels[row, int(entry.noise != "stationary")]
+                axes = grid[row, int(entry.noise != "stationary")]
                 label = f"{entry.uncertainty_db:g} dB" if row else entry.audiogram
                 style = "--" if entry.audiogram.startswith("S") else "-"
                 (line,) = axes.plot(
@@ -138,9 +137,9 @@ class Report(Page):
                 )
                 axes.plot(levels, np.array(entry.srts_db_spl, float), ".", color=line.get_color())
                 axes.set_title(f"{'Level uncertainty' if row else 'Audiograms'}, {entry.noise} noise")
-            for axes in panels[:, 1]:
+            for axes in grid[:, 1]:
                 axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
-            _finish(drawing, panels, panels.size)
+            _label(drawing, grid.flat)
         self.figure(drawing, "Simulated SRTs, and the Plomp curves fitted to them.")
 
     def sii_curves(
@@ -178,19 +177,16 @@ class Report(Page):
     def scatter(self, result: "Evaluation") -> None:
         for noise in dict.fromkeys(item.noise for item in result.scores):
             scores = [item for item in result.scores if item.noise == noise]
-            unit, rows = "dB SPL" if noise == "quiet" else "dB SNR", math.ceil(len(scores) / 4)
-            with figure(rows, 4, height_in=2.3 * rows + 0.3, sharex=True, sharey=True, squeeze=False) as (
-                drawing,
-                panels,
-            ):
-                for item, axes in zip(scores, panels.flat, strict=False):
+            unit = "dB SPL" if noise == "quiet" else "dB SNR"
+            with panels(len(scores), row_in=2.3, most_columns=4, sharex=True, sharey=True) as (drawing, grid):
+                for item, axes in zip(scores, grid, strict=False):
                     axes.axline((item.measured_db[0],) * 2, slope=1, color=MUTED, linewidth=0.8)
                     axes.plot(item.measured_db, item.predicted_db, "o", markersize=3.5, alpha=0.8)
                     axes.set_title(
                         f"{item.predictor}\nR² {item.r_squared:.2f}, error {item.rms_error_db:.1f} dB",
                         fontsize=8.5,
                     )
-                _finish(drawing, panels, len(scores), f"Measured SRT ({unit})", f"Predicted SRT ({unit})")
+                _label(drawing, grid, f"Measured SRT ({unit})", f"Predicted SRT ({unit})")
             self.heading(noise.capitalize())
             self.figure(drawing, "Perfect predictions would lie on the line.")
 
@@ -200,16 +196,14 @@ def _placed(noise_db_spl: float | None) -> float:
 
 
 def _panels(count: int) -> Any:
-    rows, columns = math.ceil(min(count, MOST_PANELS) / 3), min(count, 3)
-    return figure(rows, columns, height_in=1 + 2.4 * rows, sharex=True, sharey=True, squeeze=False)
+    return panels(min(count, MOST_PANELS), row_in=2.6, sharex=True, sharey=True)
 
 
-def _finish(drawing: Any, panels: Any, used: int, across: str = NOISE_AXIS, up: str = SRT_AXIS) -> None:
-    for index in range(used, panels.size):
-        panels.flat[index].set_visible(False)
-        panels.flat[index - panels.shape[1]].tick_params(labelbottom=True)
-    drawing.supxlabel(across, fontsize="medium")
-    drawing.supylabel(up, fontsize="medium")
+def _label(drawing: Any, grid: Iterable, across: str = NOISE_AXIS, up: str = SRT_AXIS) -> None:
+    for axes in grid:
+        axes.tick_params(labelbottom=True)  # the last row may be short
+    drawing.supxlabel(across)
+    drawing.supylabel(up)
 
 
 def _only(count: int) -> str:

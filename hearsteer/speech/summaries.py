@@ -1,5 +1,6 @@
 """Each result as a table and its remarks, which the terminal and the report both show."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -29,7 +30,11 @@ TOO_HIGH = "Corrected from stationary noise, SRTs in fluctuating noise were 4.5 
 REPEATS = "An SRT that is corrected from its own noise repeats the measurement, and tests nothing."
 CLAMPED = "* The measured SRTs ask for an uncertainty outside 0 to 50 dB."
 NO_RESPONSE = "† No response counts as 120 dB HL, so the SRT from this audiogram is an upper bound."
-UNLIKE_STANDARD = "‡ Unlike any standard audiogram, so interpolation can miss by 20 dB or more."
+UNLIKE_STANDARD = {
+    "interpolation": "‡ Unlike any standard audiogram, so interpolation can miss by 20 dB or more.",
+    "simulation": "‡ Unlike any standard audiogram, and simulated.",
+    None: "‡ Unlike any standard audiogram, and the simulation that it needs could not be had.",
+}
 
 
 @dataclass(frozen=True)
@@ -143,7 +148,7 @@ def of_predictions(
         TOO_LOW: any(source is None for source, _ in sources),
         CLAMPED: any(item.clamped for item in predictions),
         NO_RESPONSE: any(item.no_response for item in predictions),
-        UNLIKE_STANDARD: any(item.unlike_standard for item in predictions),
+        **{UNLIKE_STANDARD[item.method]: True for item in predictions if item.unlike_standard},
         REPEATS: correction != "typical" and any(source == noise for source, noise in sources),
         TOO_HIGH: correction == "individual" and ("stationary", "fluctuating") in sources,
     }
@@ -152,7 +157,9 @@ def of_predictions(
         *about(material),
         *filter(applying.get, applying),
     ]
-    return Summary("Predicted speech recognition", columns, rows, remarks)
+    filled = [any(column) for column in zip(*rows, strict=True)]
+    rows = [list(itertools.compress(row, filled)) for row in rows]
+    return Summary("Predicted speech recognition", list(itertools.compress(columns, filled)), rows, remarks)
 
 
 def of_database(database: "Database") -> Summary:

@@ -138,7 +138,7 @@ def _espeak(voice: str, texts: list[str], folder: Path) -> list[Path]:
 def _piper_command() -> list[str]:
     if importlib.util.find_spec("piper"):
         return [sys.executable, "-X", "utf8", "-m", "piper"]
-    raise InputError("Piper comes with the 'speech' extra. In the checkout, run: pip install \".[speech]\"")
+    raise InputError(f'Piper is missing. Run: {sys.executable} -m pip install "hearsteer[speech]"')
 
 
 def _download(language: str) -> Path:

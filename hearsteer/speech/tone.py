@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from hearsteer.parallel import thread_map
 from hearsteer.speech.experiment import Experiment, Hearing, Mixtures
 from hearsteer.speech.features import RATE_HZ, band_thresholds_db_spl, spectra
 from hearsteer.speech.listener import AudiogramLike, as_thresholds, check_levels
 from hearsteer.speech.recogniser import Grammar
 from hearsteer.speech.recognition_map import RecognitionMap
 from hearsteer.speech.sound import FULL_SCALE_DB_SPL, STORED_DB_SPL, gain
-from hearsteer.speech.threads import thread_map
 from runner.errors import InputError
 from runner.signals import envelope
 

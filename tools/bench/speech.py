@@ -10,11 +10,11 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from hearsteer.parallel import thread_map
 from hearsteer.speech import Material, fade, load_material, simulate
 from hearsteer.speech.experiment import Hearing
 from hearsteer.speech.features import FEATURES, band_thresholds_db_spl
 from hearsteer.speech.recogniser import ITERATIONS, Grammar, Recogniser, train
-from hearsteer.speech.threads import thread_map
 from tools.findings import Finding
 
 MATERIAL = "piper-en"

@@ -52,7 +52,7 @@ def test_without_piper_only_a_bare_language_falls_back(espeak, monkeypatch, cli)
     assert "Using espeak-ng" in result.stderr
     assert "espeak-en" in result.stdout
     assert "no clinical norms" in result.stdout
-    assert ".[speech]" in cli.refusal("speech", "material", "piper-en")
+    assert "hearsteer[speech]" in cli.refusal("speech", "material", "piper-en")
 
 
 def test_recordings_keep_their_relative_levels(tmp_path):

@@ -2,6 +2,7 @@ import contextlib
 import csv
 import io
 import math
+import sys
 
 import numpy as np
 import pytest
@@ -116,7 +117,8 @@ def test_predict_writes_csv_and_a_report(cli, write, tmp_path):
     }
     assert [row["measured_db_spl"] for row in corrected] == ["", "", "72", ""]
     assert "P9" in result.stderr
-    assert "P1, right" in (tmp_path / "report.html").read_text()
+    page = (tmp_path / "report.html").read_text()
+    assert ("P1, right" in page, "P9" in page) == (True, True)
 
 
 @pytest.mark.parametrize(
@@ -189,16 +191,33 @@ def test_an_srt_must_agree_with_its_snr(write):
         read_ears([audiograms], [write("other.csv", header + "P2,stationary,65,61.2,3.8\n")])
 
 
-def test_ears_that_interpolation_cannot_stand_for_are_named(cli, write):
+@pytest.fixture
+def no_piper(monkeypatch):
+    monkeypatch.setitem(sys.modules, "piper", None)
+
+
+def test_ears_that_interpolation_cannot_stand_for_are_named(cli, write, no_piper):
     rows = (
         "id,250,500,1000,2000,4000\nrising,70,70,60,30,10\ndeaf,120,120,120,120,120\nusual,20,25,30,40,55\n"
     )
     predict = ("speech", "predict", write("a.csv", rows), "--noise", "Quiet")
-    assert "by the method 'simulation'" in cli.refusal(*predict)
+    without_piper = cli.json(*predict)
+    assert "are left empty" in without_piper["notes"][0]
+    assert [item["srt_db_spl"] is None for item in without_piper["predictions"]] == [True, True, False]
     result = cli.json(*predict, "--method", "interpolation")
     (note,) = result["notes"]
     assert [item["unlike_standard"] for item in result["predictions"]] == [True, True, False]
     assert [name in note for name in ("rising", "deaf", "usual")] == [True, True, False]
+
+
+def test_only_those_ears_are_simulated_by_default(small, brief):
+    database, rising = load_database(), Ear("A", "left", {500: 70, 1000: 60, 4000: 10})
+    database.material = small.id
+    odd, usual = Predictor(database, small).predict(
+        [(ear, "quiet", None) for ear in (rising, Ear.standard("N3"))]
+    )
+    assert (odd.method, usual.method) == ("simulation", "interpolation")
+    assert odd.srt_db_spl == simulate(rising.thresholds_db_hl, "quiet", material=small).srt_db_spl
 
 
 def test_srts_that_a_correction_cannot_use_are_noted():
@@ -242,7 +261,7 @@ def test_an_srt_on_the_flat_part_corrects_quiet_by_just_as_much():
 
 
 @pytest.mark.parametrize("form", [[], ["--json"], ["--format", "csv-de"]])
-def test_every_format_tells_of_bounds_and_of_the_bias_in_quiet(cli, write, form):
+def test_every_format_tells_of_bounds_and_of_the_bias_in_quiet(cli, write, form, no_piper):
     rows = "id,500,1000,2000,4000,8000\nA,40,50,60,70,NR\nB,40,50,60,70,80\n"
     result = cli("speech", "predict", write("a.csv", rows), "--noise", "quiet", *form)
     said = " ".join(result.output.split())
@@ -252,11 +271,11 @@ def test_every_format_tells_of_bounds_and_of_the_bias_in_quiet(cli, write, form)
     assert result.stdout.count({0: "A †", 1: '"no_response":true', 2: ";1;0;piper-en"}[len(form)]) == 1
 
 
-def test_visits_are_told_apart_and_each_is_checked(cli, write):
+def test_visits_are_told_apart_and_each_is_checked(cli, write, no_piper):
     rows = "id,date,250,500,1000,2000,4000\nA,2020-01-31,70,70,60,30,10\nA,2024-05-31,20,25,30,40,55\n"
     predict = ("speech", "predict", write("a.csv", rows), "--noise", "quiet")
-    assert "1 (A, 2020-01-31)" in cli.refusal(*predict)
-    found = cli.json(*predict, "--method", "interpolation")["predictions"]
+    assert "1 (A, 2020-01-31)" in cli(*predict).stderr
+    found = cli.json(*predict)["predictions"]
     assert [item["visit"] for item in found] == ["2020-01-31", "2024-05-31"]
 
 

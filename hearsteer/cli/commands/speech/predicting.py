@@ -98,7 +98,7 @@ def plomp_command(
 @click.option(
     "--method",
     type=click.Choice(["interpolation", "simulation"]),
-    help="[default: interpolation, if it suits every ear]",
+    help="[default: interpolation, and simulation for the ears that it does not suit]",
 )
 @click.option(
     "--correction",
@@ -131,14 +131,17 @@ def predict_command(
     """
     from hearsteer.cli.column_output import write_columns
     from hearsteer.speech import Predictor, read_ears, summaries
-    from hearsteer.speech.prediction import chosen_method, usual_questions
+    from hearsteer.speech.prediction import usual_questions
 
     ears, predictor = read_ears(sources, srts, **reading), Predictor(**setup)
     in_noise = any(item.noise_db_spl is not None for ear in ears for item in ear.measurements)
     correction = correction or ("individual" if in_noise else "none")
     if correction != "typical":
         shared.refuse(["calibration_noise"], "is for --correction typical")
-    method, material = chosen_method(ears, method, correction), predictor.material_id
+    material, mostly = (
+        predictor.material_id,
+        "simulation" if correction == "fitted" else method or "interpolation",
+    )
 
     def predict(some: list, levels: Sequence[float]) -> list:
         questions = [question for ear in some for question in usual_questions(ear, noise, levels)]
@@ -147,21 +150,24 @@ def predict_command(
         )
 
     def draw(report: Any) -> None:
+        from hearsteer.speech.listener import ear_name
         from hearsteer.speech.reports import MOST_PANELS
 
-        free = method == "interpolation"  # and so whole curves are drawn
-        report.predictions(ears, predict(ears[:MOST_PANELS], range(0, 101, 10)) if free else found)
+        # Whole curves, where they cost nothing.
+        free = {
+            ear_name(item.listener, item.ear, item.visit) for item in found if item.method == "interpolation"
+        }
+        curves = predict([ear for ear in ears[:MOST_PANELS] if ear.name in free], range(0, 101, 10))
+        report.predictions(ears, [*found, *curves])
 
     def print_csv() -> None:
         columns = {name: [getattr(item, name) for item in found] for name in vars(found[0])}
         write_columns(columns | {"material": [material.name] * len(found)}, form, None)
 
     found = predict(ears, noise_level)
-    summary, notes = summaries.of_predictions(found, method, correction, material), [*predictor.notes]
-    result = {"material": material.name, "method": method, "correction": correction, "notes": notes}
-    return Shown(
-        result | {"predictions": found}, summary, draw, notes, None if form == "table" else print_csv
-    )
+    summary = summaries.of_predictions(found, mostly, correction, material)
+    result = {"material": material.name, "method": mostly, "correction": correction, "notes": predictor.notes}
+    return Shown(result | {"predictions": found}, summary, draw, None if form == "table" else print_csv)
 
 
 @click.command("sii")
@@ -262,7 +268,7 @@ def evaluate_command(
     ears, predictor = read_ears(sources, srts, **reading), Predictor(**setup)
     result = evaluate(ears, predictor, simulation=not quick, reference_snr_db=reference_snr)
     summary = summaries.of_evaluation(result, predictor.material_id)
-    return Shown(result, summary, lambda report: report.scatter(result), result.notes)
+    return Shown(result, summary, lambda report: report.scatter(result))
 
 
 COMMANDS = [plomp_command, predict_command, sii_command, evaluate_command]

@@ -1,6 +1,8 @@
 """What the speech commands have in common."""
 
 import functools
+import logging
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -26,18 +28,24 @@ class Shown(NamedTuple):
     as_json: Any
     summary: "Summary"
     draw: Callable[["Report"], None] = lambda _: None
-    warnings: Sequence[str] = ()  # given already, and repeated in the report
     print_rows: Callable[[], None] | None = None  # in place of the summary's table
 
 
 def shown(command: Callable[..., Shown]) -> Callable:
-    """Adds --out and --json, and shows what the command returns."""
+    """Adds --out and --json, and shows what the command returns. A report repeats its warnings."""
 
     @click.option("--out", type=OUTPUT_FILE, metavar="REPORT.html", help="Write a report too.")
     @json_option
     @functools.wraps(command)
     def show(out: Path | None, as_json: bool, **arguments: Any) -> None:
-        result = command(**arguments)
+        from logging.handlers import BufferingHandler
+
+        logger, warned = logging.getLogger("hearsteer"), BufferingHandler(sys.maxsize)
+        logger.addHandler(warned)
+        try:
+            result = command(**arguments)
+        finally:
+            logger.removeHandler(warned)
         remarks = "\n".join(map(click.wrap_text, result.summary.remarks))
         if as_json:
             print_json(result.as_json)
@@ -51,7 +59,9 @@ def shown(command: Callable[..., Shown]) -> Callable:
         if out:  # last, so that a report that cannot be written does not lose the result
             from hearsteer.speech.reports import Report
 
-            report = Report(result.summary, result.warnings)
+            report = Report(
+                result.summary, list(dict.fromkeys(record.getMessage() for record in warned.buffer))
+            )
             result.draw(report)
             report.save(out)
 
