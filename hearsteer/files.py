@@ -1,11 +1,12 @@
 """Writing results: whole or not at all, and never over a log."""
 
+import contextlib
 import csv
 import itertools
 import math
 import os
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -24,23 +25,29 @@ def with_logs_of_folders(paths: Iterable[str | Path]) -> list[Path]:
     return found
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    """A file that is replaced keeps its permissions, and a link stays a link."""
+@contextlib.contextmanager
+def whole_file(path: Path) -> Iterator[Path]:
+    """Write to what this yields. A file that is replaced keeps its permissions, and a link stays a link."""
     target = path.resolve()
     if target.suffix.lower() == ".msgpack":
         raise InputError(f"{path} is named like a log, and no log is ever overwritten. Choose another name.")
     if path.exists() and not path.is_file():  # such as a pipe
-        path.write_bytes(content)
+        yield path
         return
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f".{target.name}.{os.getpid()}")
     try:
-        partial.write_bytes(content)
+        yield partial
         if target.exists():
             shutil.copymode(target, partial)
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    with whole_file(path) as partial:
+        partial.write_bytes(content)
 
 
 class _Fields(dict):

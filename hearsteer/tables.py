@@ -35,6 +35,7 @@ _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE | 
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _END = "<end of table>"
 Likeness = Callable[[list[str]], int]  # how much a row looks like the header
+Numbered = list[tuple[int, list[str]]]  # rows with their lines
 
 
 def within_limit(path: Path, most_bytes: int = MOST_BYTES) -> Path:
@@ -177,46 +178,61 @@ def read_table(
     is_header: Callable[[list[str]], bool] | None = None,
 ) -> Table:
     """Title rows and empty rows are passed over. `expect` (column names) or `is_header` finds the header."""
-    wanted = set(map(column_key, expect))
-    likeness: Likeness = is_header or (lambda row: len(wanted.intersection(map(column_key, row))))
-    within_limit(path, MOST_BYTES)
-    if path.suffix.lower() in SPREADSHEETS:
-        separator, numbered = "", _filled(_sheet_rows(path, sheet, likeness))
-    else:
-        separator, numbered = _text_rows(path, likeness)
-    if not numbered:
-        raise InputError(f"{path} is empty.")
+    likeness = is_header or _count_of(expect)
+    if within_limit(path, MOST_BYTES).suffix.lower() in SPREADSHEETS:
+        return _table(str(path), "", _filled(_sheet_rows(path, sheet or None, likeness)), likeness)
+    return _table(str(path), *_text_rows(path, likeness), likeness)
 
+
+@gc_paused()
+def read_tables(path: Path, expect: Sequence[str] = ()) -> dict[str, Table]:
+    """Every sheet of a spreadsheet that is not empty, by name."""
+    sheets = {name: _filled(map(_as_text, rows)) for name, rows in read_sheets(within_limit(path)).items()}
+    return {
+        name: _table(f"{path}, sheet '{name}'", "", rows, _count_of(expect))
+        for name, rows in sheets.items()
+        if rows
+    }
+
+
+def _count_of(names: Sequence[str]) -> Likeness:
+    wanted = set(map(column_key, names))
+    return lambda row: len(wanted.intersection(map(column_key, row)))
+
+
+def _table(source: str, separator: str, numbered: Numbered, likeness: Likeness) -> Table:
+    if not numbered:
+        raise InputError(f"{source} is empty.")
     header = _header_index([row for _, row in numbered[:HEADER_WITHIN_ROWS]], likeness)
     columns = numbered[header][1]
     body = [(line, row) for line, row in numbered[header + 1 :] if row != columns]
     if len(body) * len(columns) > MOST_TEXT_CELLS:  # short rows are filled up below
-        raise InputError(f"{path} is too large: the limit for a table is {MOST_TEXT_CELLS:,} cells.")
+        raise InputError(f"{source} is too large: the limit for a table is {MOST_TEXT_CELLS:,} cells.")
     for line, row in body:
         if len(row) == len(columns):
             continue
         if any(row[len(columns) :]):
             raise InputError(
-                f"{path}, line {line}: it has more cells than the header's {len(columns)}. "
+                f"{source}, line {line}: it has more cells than the header's {len(columns)}. "
                 "Is a decimal comma used beside a comma as the separator?"
             )
         row[:] = row[: len(columns)] + [""] * (len(columns) - len(row))
     above = numbered[header - 1][1] if header else []
-    return Table(str(path), columns, [row for _, row in body], [line for line, _ in body], separator, above)
+    return Table(source, columns, [row for _, row in body], [line for line, _ in body], separator, above)
 
 
-def _filled(rows: Iterable[Sequence[str]]) -> list[tuple[int, list[str]]]:
+def _filled(rows: Iterable[Sequence[str]]) -> Numbered:
     stripped = (list(map(str.strip, row)) for row in rows)
     return [(line, row) for line, row in enumerate(stripped, 1) if any(row)]
 
 
-def _text_rows(path: Path, likeness: Likeness) -> tuple[str, list[tuple[int, list[str]]]]:
+def _text_rows(path: Path, likeness: Likeness) -> tuple[str, Numbered]:
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8', or as .xlsx.") from None
 
-    def rows(separator: str, most: int | None) -> list[tuple[int, list[str]]]:
+    def rows(separator: str, most: int | None) -> Numbered:
         start = text if most is None else text[:1_000_000]
         reader = csv.reader(io.StringIO(start), delimiter=separator, skipinitialspace=True)
         try:
@@ -242,20 +258,21 @@ def _text_rows(path: Path, likeness: Likeness) -> tuple[str, list[tuple[int, lis
 
 def _sheet_rows(path: Path, sheet: str | None, likeness: Likeness) -> list[list[str]]:
     """Of the named sheet, or else of the one that looks most like the table wanted."""
-    try:
-        sheets = read_sheets(path, sheet)
-    except ValueError as error:
-        raise InputError(f"{path} could not be read as a spreadsheet: {error}") from None
+    sheets = read_sheets(path, sheet)
     if sheet is not None and sheet not in sheets:
         raise InputError(f"{path} has no sheet '{sheet}'. {suggest(sheet, sheets)}")
     merits = {}
     for name in [sheet] if sheet else sheets:
-        rows = (list(map(_cell_text, row)) for row in sheets[name])
+        rows = map(_as_text, sheets[name])
         merits[name] = max(map(likeness, itertools.islice(filter(any, rows), HEADER_WITHIN_ROWS)), default=-1)
     best, *rivals = (name for name in merits if merits[name] == max(merits.values()))
     if rivals and merits[best] > 0:
         logger.warning(f"{path}: only the sheet '{best}' was read, and not '{rivals[0]}', which looks alike.")
-    return [list(map(_cell_text, row)) for row in sheets[best]]
+    return list(map(_as_text, sheets[best]))
+
+
+def _as_text(row: Iterable[object]) -> list[str]:
+    return list(map(_cell_text, row))
 
 
 def _cell_text(value: object) -> str:

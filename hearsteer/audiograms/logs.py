@@ -1,33 +1,60 @@
 """Audiograms that were measured in our own booth."""
 
-from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
-from hearsteer.audiograms.points import Point
-from hearsteer.results.answers import open_log
+from hearsteer.audiograms.collection import Audiograms, joined
+from hearsteer.audiograms.points import Point, points_table
+from hearsteer.audiograms.tabular import from_table
+from hearsteer.results.sources import open_log
+from runner.audiogram import Audiogram
+
+LOWEST_USUAL_DB_HL = -10
 
 
-def log_points(path: Path, notes: list[tuple[str, str, str]]) -> Iterator[Point]:
-    """Adds to `notes` what a report must say about this audiogram."""
+def from_log(path: Path) -> Audiograms:
     log = open_log(path)
-    header = log.header
-    if not any(result.audiogram for result in log.results.values()):
-        # A point with this status is counted as left out.
-        yield Point(header.listener, "", "", "air", 1000, None, "a log without an audiogram")
-    for result in log.results.values():
-        if not (audiogram := result.audiogram):
-            continue
-        applies = {
-            "the audiogram is that of a simulated listener.": header.kind == "simulated",
-            "some thresholds need masking, so the poorer ear may be worse than shown.": any(
-                point.needs_masking for point in audiogram.points
-            ),
-            "the booth reached its limit without a response. Averages, fits and predictions take that as "
-            "120 dB HL, which may overstate the loss.": any(point.no_response for point in audiogram.points),
+    listener, date = log.header.listener.strip(), log.header.started[:19]
+    measured = [result.audiogram for result in log.results.values() if result.audiogram]
+    reliable = [audiogram for audiogram in measured if audiogram.reliable]
+    rounds: list[dict[tuple[str, float], Point]] = [{}]
+    for audiogram in reliable:  # parts add up to one audiogram, unless one measures the same again
+        points = {
+            (one.ear, one.frequency_hz): Point(
+                listener,
+                date,
+                one.ear,
+                "air",
+                one.frequency_hz,
+                one.level_db_hl,
+                "no response" * one.no_response,
+            )
+            for one in audiogram.points
         }
-        notes += [(header.listener.strip(), header.started[:19], note) for note in applies if applies[note]]
-        for point in audiogram.points:
-            status = "no response" if point.no_response else ""
-            status = status if audiogram.reliable else "too many false alarms"
-            where = (header.listener, header.started[:19], point.ear, "air", point.frequency_hz)
-            yield Point(*where, point.level_db_hl, status)
+        if len(points.keys() & rounds[-1].keys()) > 2:  # more than the retest of a frequency
+            rounds.append({})
+        rounds[-1] |= points
+    audiograms = joined([from_table(points_table(path, points.values()), {}) for points in rounds])
+    if not measured:
+        audiograms.left_out[f"a log of {listener} without a finished audiogram"] += 1
+    if unreliable := len(measured) - len(reliable):
+        audiograms.left_out[f"an audiogram of {listener} with too many false alarms"] += unreliable
+    notes = [note for audiogram in reliable for note in _doubts(audiogram)]
+    notes += ["the audiogram is that of a simulated listener."] * (log.header.kind == "simulated")
+    return replace(audiograms, notes=[(listener, date, note) for note in notes])
+
+
+def _doubts(audiogram: Audiogram) -> list[str]:
+    points, doubts = audiogram.points, []
+    if any(point.needs_masking for point in points):
+        doubts.append("some thresholds need masking, so the poorer ear may be worse than shown.")
+    if any(point.no_response for point in points):
+        doubts.append(
+            "the booth reached its limit without a response. Averages, fits and predictions take that as "
+            "120 dB HL, which may overstate the loss."
+        )
+    if any(point.at_floor and point.level_db_hl > LOWEST_USUAL_DB_HL for point in points):
+        doubts.append(
+            "some tones were heard at the booth's lowest level, so hearing may be better than shown."
+        )
+    return doubts

@@ -4,7 +4,6 @@ import logging
 import os
 import warnings
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -39,22 +38,27 @@ def read_audiograms(
     given = source if isinstance(source, list | tuple) else [source]
     items = [one for item in given for one in _sources(item)]
     once = {item.resolve() if isinstance(item, Path) else id(item): item for item in items}
-    notes: list[tuple[str, str, str]] = []
-    tables = [_table(item, sheet, notes) for item in progress(once.values(), label="Audiograms")]
-    if not tables:
+    if not once:
         raise InputError("No file of audiograms was given.")
-    audiograms = choose_visits(
-        joined([from_table(table, codes or {}, listener_column) for table in tables]), visit
-    )
-    name = tables[0].source if len(tables) == 1 else f"{len(tables)} files"
+    parts = []
+    for item in progress(once.values(), label="Audiograms"):
+        if isinstance(item, Path) and item.suffix.lower() == ".msgpack":
+            from hearsteer.audiograms.logs import from_log  # loads the whole runner
+
+            parts.append(from_log(item))
+        else:
+            parts.append(from_table(_table(item, sheet), codes or {}, listener_column))
+    audiograms = choose_visits(joined(parts), visit)
+    name = parts[0].details.source if len(parts) == 1 else f"{len(parts):,} files"
     reasons = [f"{count:,} × {reason}" for reason, count in audiograms.left_out.most_common()]
     if len(reasons) > MOST_REASONS_SHOWN:
         reasons[MOST_REASONS_SHOWN:] = [f"{len(reasons) - MOST_REASONS_SHOWN:,} more reasons"]
     if not len(audiograms):
-        raise InputError(f"{name} holds no audiogram." + f" Left out: {'; '.join(reasons)}." * bool(reasons))
+        raise InputError(
+            f"There is no audiogram in {name}." + f" Left out: {'; '.join(reasons)}." * bool(reasons)
+        )
     if reasons:
         logger.warning(f"{name}: {audiograms.left_out.total():,} left out: {'; '.join(reasons)}.")
-    audiograms = replace(audiograms, notes=notes)
     for warning in audiograms.warnings():
         logger.warning(warning)
     return audiograms
@@ -68,14 +72,16 @@ def _sources(item: Any) -> list[Any]:
     if not path.exists():
         raise InputError(f"{path} does not exist.")
     if path.is_dir() and not any((path / name).is_file() for name in json_files.OLDENBURG_FILES):
-        if not (logs := sorted(path.rglob("*.msgpack"))):
+        from hearsteer.results.sources import logs_in
+
+        if not any(path.rglob("*.msgpack")):
             raise InputError(f"{path} holds neither logs nor the Oldenburg record. Name the files in it.")
-        return logs
+        return [log for logs in logs_in(path).values() for log in logs]
     beside_others = sum((path.parent / name).is_file() for name in json_files.OLDENBURG_FILES) > 1
     return [path.parent if path.name in json_files.OLDENBURG_FILES and beside_others else path]
 
 
-def _table(item: Any, sheet: str | None, notes: list[tuple[str, str, str]]) -> Table:
+def _table(item: Any, sheet: str | None) -> Table:
     if not isinstance(item, Path):
         return item if isinstance(item, Table) else table_from_frame(item)
     if item.is_dir():
@@ -85,10 +91,6 @@ def _table(item: Any, sheet: str | None, notes: list[tuple[str, str, str]]) -> T
             return points_table(item, json_files.clarity_points(item))
         case ".xml":
             return points_table(item, xml_points(item))
-        case ".msgpack":
-            from hearsteer.audiograms.logs import log_points  # loads the whole runner
-
-            return points_table(item, log_points(item, notes))
         case ".xpt":
             return _transport_table(item)
     return read_table(item, sheet=sheet, is_header=headers.is_header)

@@ -11,13 +11,15 @@ from hearsteer.profiles.frameworks import Assigned, cautions
 from hearsteer.reporting.columns import MOST_ROWS, add_table
 from hearsteer.reporting.page import Page
 
+FEW = 20  # so many listeners stand at the top
+
 
 def add_frameworks(page: Page, assignments: Iterable[Assignment]) -> None:
     rows = [
         (
             one.title,
             f"{one.status}: {one.source}",
-            ", ".join(f"{name}\N{NO-BREAK SPACE}({n:,})" for name, n in one.counts().items()),
+            ", ".join(f"{name}\N{NO-BREAK SPACE}({n:,})" for name, n in one.counts().items() if n),
         )
         for one in assignments
     ]
@@ -42,13 +44,21 @@ def assignment_page(audiograms: Audiograms, assigned: Assigned) -> Page:
     page = Page("Auditory profiles", subtitle)
     for warning in audiograms.warnings():
         page.warning(warning)
+    if len(audiograms) <= FEW:
+        _add_listeners(page, assigned)
     add_frameworks(page, (assignment for _, assignment in assigned.values()))
     page.figure(
         plots.mean_audiograms(list(assigned.values())),
         "The mean air-conduction audiogram of each profile. No response counts as 120 dB HL here.",
     )
     add_cautions(page, cautions(assigned), audiograms.left_out)
-    page.heading("Listeners")
+    if len(audiograms) > FEW:
+        page.heading("Listeners")
+        _add_listeners(page, assigned)
+    return page
+
+
+def _add_listeners(page: Page, assigned: Assigned) -> None:
     ears = next(iter(assigned.values()))[0]
     columns = {"listener": ears.listeners, "date": ears.dates, "ear": ears.names}
     if not any(ears.dates):
@@ -57,4 +67,3 @@ def assignment_page(audiograms: Audiograms, assigned: Assigned) -> Page:
         other_ear = "" if (own.sides == ears.sides).all() else ", own choice of ear"
         columns[assignment.title + other_ear] = marked_profiles(assignment, own)
     add_table(page, columns)
-    return page

@@ -66,7 +66,7 @@ class Classifier(msgspec.Struct, frozen=True):
         return np.array(self.profiles)[chosen], share
 
 
-def _decided(x: NDArray, votes: NDArray, forest_of: Callable[[tuple[int, ...]], Forest]) -> NDArray:
+def _decided(x: NDArray, votes: NDArray, forest_of: Callable[[tuple[int, int]], Forest]) -> NDArray:
     """Each row's column of `votes`, as the forest of its two likeliest decides."""
     likeliest, chosen = np.sort(np.argsort(-votes, 1, kind="stable")[:, :2], 1), np.zeros(len(x), int)
     for pair in set(map(tuple, likeliest.tolist())):

@@ -118,12 +118,13 @@ def cautions(assigned: Assigned) -> list[str]:
     lines, at_ceiling = [], []
     for ears, assignment in assigned.values():
         classed = assignment.codes != INSUFFICIENT_CODE
-        lacking = np.isnan(ears.at(assignment.frequencies_hz))[classed].any(1).sum()
+        lacking = np.isnan(ears.at(assignment.frequencies_hz))[classed]
+        untested = " or ".join(f"{hz:g}" for hz in np.compress(lacking.any(0), assignment.frequencies_hz))
         taken = taken_as_ceiling(assignment, ears)
         at_ceiling += ears.take(taken).listeners
         counts = {
             "could not be classed for lack of data": (~classed).sum(),
-            "lacked a frequency that the rule names, which was passed over": lacking,
+            f"had no test at {untested} Hz, so the other frequencies were used": lacking.any(1).sum(),
             "had no response somewhere, taken as 120 dB HL": taken.sum(),
             "got no single profile, since a threshold lies somewhere above the highest level tested": (
                 assignment.codes < UNIDENTIFIED_CODE

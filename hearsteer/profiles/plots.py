@@ -1,6 +1,7 @@
 """The figures of both reports on profiles."""
 
 import contextlib
+import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -14,10 +15,13 @@ from hearsteer.audiograms.collection import Ears, mean_of_tested
 from hearsteer.profiles.assignment import UNIDENTIFIED, UNIDENTIFIED_CODE, Assignment
 from hearsteer.profiles.scores import MEASURES
 from hearsteer.profiles.statistics import percentiles
-from hearsteer.reporting.plots import COLOURS, INK, MUTED, figure
+from hearsteer.reporting.plots import COLOURS, INK, MUTED, figure, panels
 
 Columns = Mapping[str, Sequence]
 GREY = "#c3cad1"
+# The dark ones first, and none that is grey.
+MANY_COLOURS = [mpl.colormaps["tab20"](at) for at in (*range(0, 20, 2), *range(1, 20, 2)) if at // 2 != 7]
+MANY_COLOURS += [mpl.colormaps["tab20b"](at) for at in (*range(0, 20, 4), *range(2, 20, 4), 3, 11)]
 _STANDARD_NAMES = ("Davies–Bouldin", "Calinski–Harabasz", "Silhouette")
 NAMES = dict(
     zip(MEASURES, [*_STANDARD_NAMES, *(f"{name}, normalised" for name in _STANDARD_NAMES)], strict=True)
@@ -32,7 +36,7 @@ def rows_where(columns: Columns, **wanted: object) -> dict[str, NDArray]:
 def _classes(assignment: Assignment) -> Iterator[tuple[int, str, Any]]:
     """Those that occur, with their colours. The unidentified come first, to lie beneath the others."""
     count = len(assignment.classes)
-    colours = COLOURS if count < len(COLOURS) else mpl.colormaps["turbo"](np.linspace(0.03, 0.97, count))
+    colours = COLOURS if count < len(COLOURS) else itertools.cycle(MANY_COLOURS)
     listed = [
         (UNIDENTIFIED_CODE, UNIDENTIFIED, GREY),
         *((code, name, MUTED) for code, name in assignment.special.items() if code < UNIDENTIFIED_CODE),
@@ -56,18 +60,15 @@ def _legend(axes: Any, **style: Any) -> None:
 
 @contextlib.contextmanager
 def _panels(assignments: Sequence[Assignment], **shared: Any) -> Iterator[tuple[Figure, list]]:
-    rows, columns = math.ceil(len(assignments) / 2), min(2, len(assignments))
-    with figure(rows, columns, height_in=2.7 * rows + 0.4, squeeze=False, **shared) as (drawing, grid):
-        for axes, assignment in zip(grid.flat, assignments, strict=False):
+    with panels(len(assignments), row_in=2.7, most_columns=2, **shared) as (drawing, grid):
+        for axes, assignment in zip(grid, assignments, strict=True):
             axes.set_title(assignment.title)
-        for axes in grid.flat[len(assignments) :]:
-            axes.remove()
-        yield drawing, list(grid.flat[: len(assignments)])
+        yield drawing, grid
 
 
 def mean_audiograms(assigned: Sequence[tuple[Ears, Assignment]]) -> Figure:
-    with _panels([assignment for _, assignment in assigned], sharey=True) as (drawing, panels):
-        for axes, (ears, assignment) in zip(panels, assigned, strict=True):
+    with _panels([assignment for _, assignment in assigned], sharey=True) as (drawing, grid):
+        for axes, (ears, assignment) in zip(grid, assigned, strict=True):
             frequencies = ears.audiograms.frequencies_hz
             levels = ears.at(frequencies.tolist())
             for code, name, colour in _classes(assignment):
@@ -85,7 +86,7 @@ def mean_audiograms(assigned: Sequence[tuple[Ears, Assignment]]) -> Figure:
             axes.set_xticks(ticks, [f"{hz / 1000:g}" for hz in ticks])
             axes.set(ylim=(125, -15), xlabel="Frequency (kHz)")
             _legend(axes, handlelength=1.2)
-        drawing.supylabel("Threshold (dB HL)", fontsize=9.5)
+        drawing.supylabel("Threshold (dB HL)")
     return drawing
 
 
@@ -117,8 +118,8 @@ def score_boxes(titles: Sequence[str], drawn: NDArray, scores: Columns) -> Figur
 
 
 def sweep(columns: Columns) -> Figure:
-    with figure(1, 2, height_in=3) as (drawing, panels):
-        for axes, measure in zip(panels, dict.fromkeys(columns["measure"]), strict=True):
+    with figure(1, 2, height_in=3) as (drawing, grid):
+        for axes, measure in zip(grid, dict.fromkeys(columns["measure"]), strict=True):
             rows = rows_where(columns, measure=measure)
             axes.fill_between(rows["profiles"], rows["q1"], rows["q3"], alpha=0.25, linewidth=0)
             axes.plot(rows["profiles"], rows["median"], "o-", color=COLOURS[0], label="Gaussian mixture")
@@ -135,8 +136,8 @@ def sweep(columns: Columns) -> Figure:
 
 
 def contributions(columns: Columns) -> Figure:
-    with figure(1, 2, height_in=2.4) as (drawing, panels):
-        for number, axes in enumerate(panels, 1):
+    with figure(1, 2, height_in=2.4) as (drawing, grid):
+        for number, axes in enumerate(grid, 1):
             rows = rows_where(columns, component=number)
             largest = np.argsort(rows["contribution_percent"])[-6:]
             axes.barh(rows["feature"][largest], rows["contribution_percent"][largest])
@@ -150,12 +151,12 @@ def contributions(columns: Columns) -> Figure:
 
 def maps(assignments: Sequence[Assignment], people: NDArray, x: Sequence, y: Sequence, name: str) -> Figure:
     across, up = np.array(x), np.array(y)
-    with _panels(assignments, sharex=True, sharey=True) as (drawing, panels):
-        for axes, assignment in zip(panels, assignments, strict=True):
+    with _panels(assignments, sharex=True, sharey=True) as (drawing, grid):
+        for axes, assignment in zip(grid, assignments, strict=True):
             for code, label, colour in _classes(assignment):
                 these = assignment.codes[people] == code
                 axes.plot(across[these], up[these], ".", color=colour, markersize=3.5, label=label)
             _legend(axes, markerscale=2.5, handlelength=0.8)
-        drawing.supxlabel(f"{name}1", fontsize=9.5)
-        drawing.supylabel(f"{name}2", fontsize=9.5)
+        drawing.supxlabel(f"{name}1")
+        drawing.supylabel(f"{name}2")
     return drawing

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hearsteer import InputError, tables
-from hearsteer.tables import parse_number, read_table, summary_rows, table_from_frame
+from hearsteer.tables import parse_number, read_table, read_tables, summary_rows, table_from_frame
 
 
 @pytest.fixture
@@ -95,6 +95,8 @@ def test_the_fitting_sheet_is_found_and_a_twin_is_named(tmp_path, caplog):
     table = read_table(path, expect=["level"])
     assert (table.rows, table.lines, table.above[0]) == ([["7", "0.3"]], [4], "Title")
     assert "not 'more'" in caplog.text
+    assert list(read_tables(path, ["level"])) == ["notes", "data", "more"]
+    assert read_tables(path, ["level"])["more"].rows == table.rows
     assert read_table(path, sheet="notes").columns == ["read", "me"]
     with pytest.raises(InputError, match="Did you mean 'data'"):
         read_table(path, sheet="date")

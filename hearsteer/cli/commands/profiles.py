@@ -129,14 +129,14 @@ def _print_profiles(assigned: dict[str, Any]) -> None:
             )
         ]
         rows.sort(key=lambda row: row[0])
-        names = ["listener", "date", "ear", "framework", "profile", "status"]
+        names = ["listener", "date", "ear", "framework", "profile", "rule"]
         shown = [at for at, name in enumerate(names, 1) if name != "date" or any(row[at] for row in rows)]
         print_table([names[at - 1] for at in shown], [[row[at] for at in shown] for row in rows])
     else:
         counts = [
             (one.title, one.status, *count) for _, one in assigned.values() for count in one.counts().items()
         ]
-        print_table(["framework", "status", "profile", "ears"], counts)
+        print_table(["framework", "rule", "profile", "ears"], counts)
         tell("For each listener's profile, add --format csv or --out FILE.")
 
 

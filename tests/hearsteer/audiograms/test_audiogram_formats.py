@@ -87,19 +87,21 @@ def test_a_transport_files_text_is_text_and_a_cut_one_is_refused(tmp_path):
 def test_our_own_log(tmp_path, simulated_log, caplog):
     log = read_log(simulated_log)
     points = (
-        Point(ear="right", frequency_hz=500, level_db_hl=15),
+        Point(ear="right", frequency_hz=500, level_db_hl=15, at_floor=True),
         Point(ear="left", frequency_hz=500, level_db_hl=80, no_response=True),
     )
 
     def log_with(false_alarms):
+        header = msgspec.structs.replace(log.header, started=f"2026-01-{1 + false_alarms:02}T10:00:00+00:00")
         audiogram = Audiogram(method="test", points=points, presentations=20, false_alarms=false_alarms)
         result = msgspec.structs.replace(next(iter(log.results.values())), audiogram=audiogram)
-        writer = LogWriter.create(tmp_path, log.header)
+        writer = LogWriter.create(tmp_path, header)
         writer.append(result)
         writer.close()
         return writer.path
 
-    audiograms = read_audiograms(log_with(0))
+    audiograms = read_audiograms(first := log_with(0))
+    assert "hearing may be better than shown" in caplog.text
     assert "demo: the booth reached its limit without a response" in caplog.text
     assert (audiograms.listeners, audiograms.at([500])[0, :2, 0].tolist()) == (
         [log.header.listener],
@@ -107,10 +109,24 @@ def test_our_own_log(tmp_path, simulated_log, caplog):
     )
     with pytest.raises(InputError, match="too many false alarms"):
         read_audiograms(log_with(10))
-    with pytest.raises(InputError, match="a log without an audiogram"):
+    with pytest.raises(InputError, match="a log of demo without a finished audiogram"):
         read_audiograms(simulated_log)
+    (tmp_path / "backup.msgpack").write_bytes(first.read_bytes())
     folder = read_audiograms([tmp_path, simulated_log])
-    assert (folder.at([500])[:, :2, 0].tolist(), folder.left_out.total()) == ([[15, 120]], 3)
+    assert (folder.at([500])[:, :2, 0].tolist(), folder.left_out.total()) == ([[15, 120]], 2)
+
+
+def test_a_logs_parts_add_up_and_a_retest_is_another_audiogram(tmp_path, simulated_log):
+    log = read_log(simulated_log)
+    writer = LogWriter.create(tmp_path, msgspec.structs.replace(log.header, parts=log.header.parts * 3))
+    for part, (ear, level) in enumerate([("right", 10), ("left", 20), ("right", 30)]):
+        points = tuple(Point(ear=ear, frequency_hz=hz, level_db_hl=level) for hz in (500, 1000, 2000))
+        audiogram = Audiogram(method="test", points=points)
+        writer.append(
+            msgspec.structs.replace(next(iter(log.results.values())), part=part, audiogram=audiogram)
+        )
+    writer.close()
+    np.testing.assert_array_equal(read_audiograms(writer.path).at([500])[:, :2, 0], [[10, 20], [30, np.nan]])
 
 
 @pytest.mark.parametrize(

@@ -113,7 +113,7 @@ def test_every_row_left_out_is_counted(read, caplog):
     [
         ("id,pre_500,pre_1000 / A,1,2", "no columns of thresholds"),
         ("id,500,1000,500,1000 / A,1,2,3,4", "mean the same"),
-        ("id,R500,R1000", "holds no audiogram"),
+        ("id,R500,R1000", "There is no audiogram"),
         ("id,ear,500,1000 / A,R,70,70 / ,L,10,10", "line 3.*Name the listener in every row"),
         ("id,subject,ear,500,1000 / 1,A,R,70,70 / 2,A,L,10,10", "'id' differs in every row"),
         (",who,ear,500,1000 / 0,A,R,7,7 / 1,A,L,1,1 / 2,B,R,7,7", "--listener-column"),
