@@ -2,8 +2,6 @@
 
 import contextlib
 import logging
-import signal
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -11,7 +9,9 @@ import msgspec
 
 from calibration import Calibration, Check, Gate, check_warning
 from calibration.thresholds import shipped_thresholds
+from hearsteer.interrupts import on_interrupt
 from hearsteer.speech.booth import with_speech
+from hearsteer.studies.visits import plan_visit
 from runner.audio import Output
 from runner.audio.silent import SilentOutput
 from runner.audio.sound_card import open_calibrated
@@ -71,15 +71,8 @@ def measure(
     if cap_db_spl is None and (cap_db_spl := history.cap_db_spl) is not None:
         logger.warning(f"This listener's cap of {cap_db_spl:g} dB SPL, from an earlier run, still holds.")
     unfinished = history.to_resume(study.name) if resume is True else resume or None
-    if isinstance(study, Battery):
-        from hearsteer.studies.visits import plan_visit
-
-        plan = plan_visit(study, listener, folder, kind, seed, unfinished, visit_number, audiogram)
-        studies, place, unfinished = plan.studies, plan.place, plan.resume
-    elif visit_number or audiogram:
-        raise InputError(f"--visit and --audiogram are for batteries, and '{study.name}' is a single study.")
-    else:
-        studies, place = [study], None
+    plan = plan_visit(study, listener, folder, kind, seed, unfinished, visit_number, audiogram)
+    studies, place, unfinished = plan.studies, plan.place, plan.resume
     if isinstance(box, str) and (speaking := [part.name for part in studies if part.is_speech]):
         raise InputError(
             f"'{speaking[0]}' is answered on the listener's screen or at the console, and not with buttons. "
@@ -144,7 +137,7 @@ def conduct(
 ) -> tuple[Path, list[Result]]:
     observers = [*observers, _warn_of_pauses]
     with contextlib.ExitStack() as stack:
-        stack.enter_context(_stopping_on_signals(presenter))
+        stack.enter_context(on_interrupt(presenter.request_stop))
         if show_progress:
             observers.append(stack.enter_context(_trial_progress(visit, trials)))
         return visit.writer.path, TrialLoop(visit, gate, presenter, observers, rest_every_s).run(trials)
@@ -153,23 +146,6 @@ def conduct(
 def _warn_of_pauses(record: Record) -> None:
     if isinstance(record, Paused):
         logger.warning(f"Paused ({record.reason}). {record.detail}".strip())
-
-
-@contextlib.contextmanager
-def _stopping_on_signals(presenter: Presenter) -> Iterator[None]:
-    """Ctrl-C, or a closed terminal, fades the sound and ends the loop between two records."""
-    wanted = (
-        (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-        if threading.current_thread() is threading.main_thread()
-        else ()
-    )
-    heeded = [number for number in wanted if signal.getsignal(number) != signal.SIG_IGN]
-    before = {number: signal.signal(number, lambda *_: presenter.request_stop()) for number in heeded}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 @contextlib.contextmanager

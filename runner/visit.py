@@ -81,8 +81,7 @@ class Visit:
         history: History | None = None,
         battery: BatteryVisit | None = None,
     ) -> "Visit":
-        if not (listener.strip() and listener.isprintable() and len(listener) <= MOST_ID_CHARACTERS):
-            raise InputError(f"A listener's ID needs 1 to {MOST_ID_CHARACTERS} printable characters.")
+        check_listener_id(listener)
         seed = secrets.randbits(32) if seed is None else seed
         parts = _start_parts(studies, seed)
         header = Header(
@@ -159,6 +158,11 @@ class Visit:
 
     def close(self) -> None:
         self.writer.close()
+
+
+def check_listener_id(listener: str) -> None:
+    if not (listener.strip() and listener.isprintable() and len(listener) <= MOST_ID_CHARACTERS):
+        raise InputError(f"A listener's ID needs 1 to {MOST_ID_CHARACTERS} printable characters.")
 
 
 def _start_parts(studies: Sequence[Study], seed: int) -> list[Part]:

@@ -11,6 +11,7 @@ import msgspec
 
 from calibration import last_check, load_calibration
 from calibration.toml_files import read_toml, save_toml, sync_folder
+from hearsteer.studies.visits import plan_visit
 from runner.audiogram import Audiogram
 from runner.battery import Battery
 from runner.battery_files import load_study_or_battery
@@ -21,7 +22,7 @@ from runner.log.records import Kind, Result
 from runner.log.writer import FOLDER_MODE
 from runner.schema import Count, Section, convert
 from runner.study import Study
-from runner.visit import MOST_ID_CHARACTERS
+from runner.visit import check_listener_id
 
 MOST_WAITING = 1000
 SHARED_WITH_GROUP = 0o770
@@ -76,18 +77,14 @@ class Queue:
 
     def add(self, job: Job, kind: Kind = "measured") -> int:
         """Refuses now what would fail later, when nobody is there to read why."""
-        listener = job.listener
-        if not (listener.strip() and listener.isprintable() and len(listener) <= MOST_ID_CHARACTERS):
-            raise InputError(f"A listener's ID needs 1 to {MOST_ID_CHARACTERS} printable characters.")
+        check_listener_id(job.listener)
         study = load_study_or_battery(job.study)
-        if (job.visit or job.audiogram) and not isinstance(study, Battery):
-            raise InputError(
-                f"--visit and --audiogram are for batteries, and '{study.name}' is a single study."
-            )
         if Path(job.study).is_file():  # the service has another working directory
             job = msgspec.structs.replace(job, study=str(Path(job.study).resolve()))
         if not self._depends_on_waiting(job):
             self._check_against_logs(job, study, kind)
+        elif isinstance(study, Study):  # its plan needs no log
+            plan_visit(study, job.listener, self.data, kind, number=job.visit, audiogram=job.audiogram)
         with self._locked():
             if len(self.waiting()) >= MOST_WAITING:
                 raise InputError(f"The queue is full: it takes {MOST_WAITING} jobs.")
@@ -160,10 +157,7 @@ class Queue:
 
     def _check_against_logs(self, job: Job, study: Study | Battery, kind: Kind) -> None:
         unfinished = History.read(self.data, job.listener, kind).to_resume(study.name) if job.resume else None
-        if isinstance(study, Battery):
-            from hearsteer.studies.visits import plan_visit
-
-            plan_visit(study, job.listener, self.data, kind, job.seed, unfinished, job.visit, job.audiogram)
+        plan_visit(study, job.listener, self.data, kind, job.seed, unfinished, job.visit, job.audiogram)
 
     def _readable(self, numbers: list[int]) -> Iterator[tuple[int, Job]]:
         for number in numbers:

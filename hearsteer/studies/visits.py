@@ -19,13 +19,13 @@ from runner.study import Study
 
 @dataclass(frozen=True)
 class Plan:
-    place: BatteryVisit
+    place: BatteryVisit | None
     studies: list[Study]
     resume: Path | None = None
 
 
 def plan_visit(
-    battery: Battery,
+    battery: Battery | Study,
     listener: str,
     folder: Path,
     kind: Kind,
@@ -34,7 +34,13 @@ def plan_visit(
     number: int | None = None,
     audiogram: Audiogram | None = None,
 ) -> Plan:
-    """An unfinished visit goes on, unless `number` asks for one afresh."""
+    """An unfinished visit goes on, unless `number` asks for one afresh. A single study is its own plan."""
+    if isinstance(battery, Study):
+        if number or audiogram:
+            raise InputError(
+                f"--visit and --audiogram are for batteries, and '{battery.name}' is a single study."
+            )
+        return Plan(None, [battery], resume)
     everyone = [item for item in what_is_left(folder, battery.name) if item.kind == kind]
     own = next((item for item in everyone if item.listener.casefold() == listener.casefold()), None)
     if own and own.listener != listener:
