@@ -134,7 +134,10 @@ class Study(Section, frozen=True, kw_only=True, dict=True):
     @cached_property
     def model(self) -> ListenerModel:
         if self.model_settings is None:
-            raise InputError(f"The study '{self.name}' has no [model] section, which this needs.")
+            raise InputError(
+                f"The study '{self.name}' has no [model] section, which this needs. "
+                "`simulate` and `demo` work without one."
+            )
         function = load_model(self.model_settings, self.folder)
         return ListenerModel(self.model_settings, function, self.stimulus.settings, self.task.alternatives)
 

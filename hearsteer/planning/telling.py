@@ -75,7 +75,7 @@ def write_page(plan: Plan, study: Study, out: Path) -> None:
     from matplotlib import colormaps
 
     from hearsteer.reporting.page import Page
-    from hearsteer.reporting.plots import figure
+    from hearsteer.reporting.plots import panels
     from hearsteer.results.figures import condition_lines
 
     page = Page(f"Plan for {plan.study}", "All figures are computed from the model. No person was measured.")
@@ -83,9 +83,8 @@ def write_page(plan: Plan, study: Study, out: Path) -> None:
         (page.warning if sentence.startswith("Confounded") else page.text)(sentence)
     parameters = study.model.parameters
     along, lines = condition_lines(study, study.conditions)
-    rows = -(-len(parameters) // 2)
-    with figure(rows, 2, height_in=2.6 * rows, sharey=True, squeeze=False) as (drawing, grid):
-        for axes, (name, parameter) in zip(grid.flat, parameters.items(), strict=False):
+    with panels(len(parameters), row_in=2.4, most_columns=2, sharey=True) as (drawing, grid):
+        for axes, (name, parameter) in zip(grid, parameters.items(), strict=True):
             steps = np.arange(parameter.points)[:: -(-parameter.points // 9)]
             colours = colormaps["viridis"](np.linspace(0, 0.9, len(steps)))
             for number, line in enumerate(lines.values()):
@@ -98,9 +97,7 @@ def write_page(plan: Plan, study: Study, out: Path) -> None:
                     axes.plot(x, curve, style if len(x) > 1 else "o", lw=1, color=colour, label=label)
             axes.set(title=name, xlabel=along)
             axes.legend(fontsize=7, loc="center left", bbox_to_anchor=(1, 0.5), handlelength=1)
-        for axes in grid.flat[len(parameters) :]:
-            axes.remove()
-        drawing.supylabel(f"Threshold ({plan.unit})", fontsize=9.5)
+        drawing.supylabel(f"Threshold ({plan.unit})")
     styles = zip(("Dashed", "Solid", "Dotted", "Dash-dotted"), filter(None, lines), strict=False)
     page.figure(
         drawing,

@@ -64,6 +64,7 @@ class Keyboard:
         self._saved_mode = termios.tcgetattr(self._input)
         tty.setcbreak(self._input)
         self._buttons, self._typing = buttons, Typing()
+        print("Answer with the number keys. Q stops.", file=sys.stderr)
 
     def wait(self, until_s: float) -> list[Press]:
         while True:
