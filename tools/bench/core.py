@@ -53,9 +53,8 @@ def _ours(study: Study, trials: int) -> Callable[[], object]:
     answers = itertools.cycle((True, False))
 
     def step() -> object:
-        steering.update(
-            6, 0, next(answers)
-        )  # as much work as any update, yet it leaves the posterior as it is
+        # As much work as any update, yet it leaves the posterior as it is.
+        steering.update(6, 0, next(answers))
         return steering.choose()
 
     return step

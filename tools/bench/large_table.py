@@ -51,9 +51,8 @@ def _steer() -> tuple[float, float, float]:
     slowest = int((study.table.starts[1:] - study.table.starts[:-1]).argmax())
 
     def step(condition: int | None) -> None:
-        steering.update(
-            slowest, len(study.levels.values()) - 1, True
-        )  # says nothing, so the posterior stays flat
+        # This answer says nothing, so the posterior stays flat.
+        steering.update(slowest, len(study.levels.values()) - 1, True)
         steering.choose(condition)
 
     times = median_s(lambda: step(slowest), 21), median_s(lambda: step(None), 11)

@@ -28,6 +28,11 @@ class Command:
         return self.line
 
     def timed(self, folder: Path) -> str:
+        wall_s, cpu_s, peak_mb = self.cost(folder)
+        return f"{wall_s:.2f} s ({cpu_s:.2f} CPU-s, {peak_mb:.0f} MB)"
+
+    def cost(self, folder: Path) -> tuple[float, float, float]:
+        """Seconds on the clock, CPU seconds, and the peak memory of its largest process in MB."""
         launch = [sys.executable, "-S", "-c", _LAUNCHER, sys.executable, "-m", "hearsteer"]
         done = subprocess.run(
             [*launch, *shlex.split(self.line)],
@@ -39,7 +44,7 @@ class Command:
         if done.returncode:
             raise RuntimeError(f"hearsteer {self.line} failed:\n{done.stderr}")
         wall_s, cpu_s, peak_mb = map(float, done.stdout.split())
-        return f"{wall_s:.2f} s ({cpu_s:.2f} CPU-s, {peak_mb:.0f} MB)"
+        return wall_s, cpu_s, peak_mb
 
 
 @dataclass(frozen=True)
