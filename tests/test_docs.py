@@ -1,14 +1,13 @@
-"""The manual's Python runs, its studies load, its command lines parse, and its links lead somewhere."""
+"""The manual's Python runs, its studies load, its command lines parse, and its links lead somewhere.
 
-import ast
-import inspect
+test_docs_commands.py runs the command lines.
+"""
+
 import re
 import shlex
 import shutil
-import textwrap
 import tomllib
 from pathlib import Path
-from types import ModuleType
 from urllib.parse import unquote
 
 import click
@@ -16,37 +15,19 @@ import pytest
 
 from hearsteer.cli import main
 from runner.battery_files import load_study_or_battery
-
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
-FENCE = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
-INDENTED = re.compile(r"(?<=\n\n)((?: {4}.*\n)+)")
+from tests.manual import PAGES, each_page, fenced, prose, typed_lines
 
 # The tests of their subjects run these.
-PYTHON_RUN_ELSEWHERE = {"ema.md", "models.md", "studies.md"}
+PYTHON_RUN_ELSEWHERE = {"ema.md", "models.md", "outcome.md", "profiles.md", "speech.md", "studies.md"}
 TOML_LOADED_ELSEWHERE = {"audiogram.md", "batteries.md", "ema.md", "models.md", "studies.md"}
-# These need the reader's own cohort, or minutes of simulation.
-PYTHON_NOT_ALONE = {"outcome.md", "profiles.md", "speech.md"}
-
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
-def examples(language, wanted):
-    return [
-        pytest.param(text, id=page.name)
-        for page in PAGES
-        for kind, text in FENCE.findall(page.read_text())
-        if kind == language and wanted(page.name, text)
-    ]
+def examples(language, but):
+    pages = [page for page in PAGES if page.name not in but]
+    return [pytest.param(text, id=page.name) for page in pages for text in fenced(page, language)]
 
 
-def prose(page):
-    return FENCE.sub("", page.read_text())
-
-
-@pytest.mark.parametrize(
-    "code", examples("python", lambda name, _: name not in PYTHON_RUN_ELSEWHERE | PYTHON_NOT_ALONE)
-)
+@pytest.mark.parametrize("code", examples("python", but=PYTHON_RUN_ELSEWHERE))
 def test_python_runs(code, simulated_log, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in re.findall(r'"([^"]+\.msgpack)"', code):
@@ -62,20 +43,7 @@ def test_python_runs(code, simulated_log, cli, tmp_path, monkeypatch):
     exec(code, {})
 
 
-@pytest.mark.parametrize("code", examples("python", lambda name, _: name in PYTHON_NOT_ALONE))
-def test_python_that_cannot_stand_alone_calls_real_functions(code):
-    tree, names, checked = ast.parse(code), {}, 0
-    exec("\n".join(ast.unparse(node) for node in tree.body if isinstance(node, ast.ImportFrom)), names)
-    for node in ast.walk(tree):
-        match node:
-            case ast.Call(ast.Attribute(ast.Name(owner), name)) if isinstance(names.get(owner), ModuleType):
-                keywords = {item.arg: item.value for item in node.keywords}
-                inspect.signature(getattr(names[owner], name)).bind(*node.args, **keywords)
-                checked += 1
-    assert checked
-
-
-@pytest.mark.parametrize("text", examples("toml", lambda name, _: name not in TOML_LOADED_ELSEWHERE))
+@pytest.mark.parametrize("text", examples("toml", but=TOML_LOADED_ELSEWHERE))
 def test_toml_loads(text, cli, tmp_path):
     path, keys = tmp_path / "example.toml", tomllib.loads(text).keys()
     path.write_text(text)
@@ -90,13 +58,6 @@ def test_toml_loads(text, cli, tmp_path):
 def audiogram(folder):
     (folder / "ears.csv").write_text("id,ear,500,1000,2000,4000,8000\nP01,left,20,30,45,50,60\n")
     return folder / "ears.csv"
-
-
-def typed_lines(page):
-    """The words after `hearsteer` in each line of a code block."""
-    blocks = [text for kind, text in FENCE.findall(page.read_text()) if kind in ("", "sh", "bash", "console")]
-    text = "\n".join([*blocks, *map(textwrap.dedent, INDENTED.findall(prose(page)))]).replace("\\\n", " ")
-    return re.findall(r"(?:^(?:\$ )?|&& |bin/)hearsteer +([^|&>\n]+)", text, re.MULTILINE)
 
 
 def mentions(page):
