@@ -74,6 +74,8 @@ def _from_table(table: Table) -> list[Measured]:
             f"{table.source} repeats conditions, and names no listener. If column '{unknown[0]}' does, "
             "call it 'listener'. If all SRTs are one listener's, add such a column."
         )
+    if not found:
+        raise InputError(f"{table.source} holds no SRT.")
     if empty:
         logger.warning(f"{table.source}: rows left out for holding no listener's SRT: {empty}.")
     return found

@@ -7,7 +7,7 @@ import numpy as np
 from hearsteer.speech.listener import AudiogramLike, thresholds_at
 from hearsteer.speech.sii_bands import PROCEDURES
 from hearsteer.speech.sii_standard import QUIET_DB, bands_of, sii
-from hearsteer.tables import column_key, read_table
+from hearsteer.tables import column_key, parse_number, read_table
 from runner.errors import InputError, suggest
 
 COLUMNS = ("speech_db", "noise_db", "threshold_db_hl", "importance", "centre_hz")
@@ -22,8 +22,9 @@ def table_sii(
     """The procedure, which the number of rows tells, and the index."""
     table = read_table(path, COLUMNS)
     # A misspelt column would silently mean quiet, or normal hearing.
-    for name in table.columns:
-        if name and column_key(name) not in COLUMNS:
+    for name, *cells in zip(table.columns, *table.rows, strict=True):
+        numeric = any(parse_number(cell) is not None for cell in cells)
+        if name and numeric and column_key(name) not in COLUMNS:
             raise InputError(f"{path} has an unknown column '{name}'. {suggest(name, COLUMNS)}")
     counts = {name: len(bands.centre_hz) for name, bands in PROCEDURES.items() if procedure in (None, name)}
     procedure = next((name for name, count in counts.items() if count == len(table.rows)), None)

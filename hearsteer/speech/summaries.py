@@ -126,9 +126,7 @@ def of_losses(fits: Sequence["Losses"], remarks: list[str]) -> Summary:
     return Summary("Plomp curves", columns, rows, cautions + remarks)
 
 
-def of_predictions(
-    predictions: Sequence["Prediction"], method: str, correction: str, material: MaterialId
-) -> Summary:
+def of_predictions(predictions: Sequence["Prediction"], correction: str, material: MaterialId) -> Summary:
     rows: list[Sequence[object]] = [
         [
             ear_name(item.listener, item.ear, item.visit)
@@ -144,6 +142,7 @@ def of_predictions(
     ]
     columns = ["Ear", "Noise", "SRT (dB SPL)", "SRT (dB SNR)", "Measured (dB SPL)", "Uncertainty (dB)"]
     sources = {(item.corrected_from, item.noise) for item in predictions}
+    method = " and ".join(sorted({item.method for item in predictions if item.method})) or "no method"
     applying = {
         TOO_LOW: any(source is None for source, _ in sources),
         CLAMPED: any(item.clamped for item in predictions),

@@ -165,7 +165,7 @@ def predict_command(
         write_columns(columns | {"material": [material.name] * len(found)}, form, None)
 
     found = predict(ears, noise_level)
-    summary = summaries.of_predictions(found, mostly, correction, material)
+    summary = summaries.of_predictions(found, correction, material)
     result = {"material": material.name, "method": mostly, "correction": correction, "notes": predictor.notes}
     return Shown(result | {"predictions": found}, summary, draw, None if form == "table" else print_csv)
 
