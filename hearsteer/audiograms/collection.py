@@ -142,7 +142,8 @@ class Audiograms:
         tested = np.isfinite(self.levels["air"]).any(-1)
         if which == "both":
             tested[:, 0] |= ~tested.any(1)
-            return Ears(self, *np.nonzero(tested))
+            rows, sides = np.nonzero(tested)
+            return Ears(self, rows, sides)
         rows = np.arange(len(self))
         if which in EARS:
             return Ears(self, rows, np.full(len(self), EARS.index(which)))
@@ -155,7 +156,7 @@ class Audiograms:
         # An ear with hardly any thresholds does not stand for a listener whose other ear has them.
         usable = np.isfinite(speech).sum(-1) >= 2
         sides = np.where(tested[:, :2].all(1), left, tested.argmax(1))
-        return Ears(self, rows, np.where(usable.sum(1) == 1, usable.argmax(1), sides))
+        return Ears(self, rows, np.where(usable.sum(1) == 1, usable.argmax(1), sides), by_hearing=True)
 
     def to_frame(self) -> Any:
         """A long pandas data frame, which `read_audiograms` reads again."""
@@ -183,6 +184,7 @@ class Ears:
     audiograms: Audiograms
     rows: NDArray
     sides: NDArray
+    by_hearing: bool = False  # chosen as the better or the worse
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -212,7 +214,7 @@ class Ears:
         return self.audiograms.frequencies_hz[np.isfinite(levels)], levels[np.isfinite(levels)]
 
     def take(self, keep: NDArray) -> "Ears":
-        return Ears(self.audiograms, self.rows[keep], self.sides[keep])
+        return replace(self, rows=self.rows[keep], sides=self.sides[keep])
 
     def _pick(self, values: NDArray | None, frequencies_hz: Sequence[float], absent: float) -> NDArray:
         if values is None:

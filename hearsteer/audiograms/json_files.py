@@ -10,6 +10,7 @@ from hearsteer.audiograms.points import Point
 from hearsteer.tables import read_table, within_limit
 from runner.errors import InputError
 
+MOST_BYTES = 50_000_000
 OLDENBURG_FILES = ("audiogram.json", "audiogram_line.json", "audiogram_point.json")
 OLDENBURG_AIR_HZ = (125, 250, 500, 750, 1000, 1500, 2000, 4000)
 OLDENBURG_SILENT_ABOVE_DB = 80
@@ -47,7 +48,7 @@ class _ClarityListener(msgspec.Struct):
 def _decode(path: Path, shape: Any, format_name: str) -> Any:
     try:
         return msgspec.json.decode(
-            within_limit(path).read_text(encoding="utf-8-sig"), type=shape, strict=False
+            within_limit(path, MOST_BYTES).read_text(encoding="utf-8-sig"), type=shape, strict=False
         )
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not {format_name}: {error}.") from None

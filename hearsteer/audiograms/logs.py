@@ -19,7 +19,7 @@ def from_log(path: Path) -> Audiograms:
     reliable = [audiogram for audiogram in measured if audiogram.reliable]
     rounds: list[dict[tuple[str, float], Point]] = [{}]
     for audiogram in reliable:  # parts add up to one audiogram, unless one measures the same again
-        points = {
+        points: dict[tuple[str, float], Point] = {
             (one.ear, one.frequency_hz): Point(
                 listener,
                 date,

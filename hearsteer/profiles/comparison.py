@@ -17,7 +17,7 @@ from hearsteer.profiles import experiments, statistics
 from hearsteer.profiles.assignment import INSUFFICIENT_CODE, Assignment
 from hearsteer.profiles.bounds import with_no_response
 from hearsteer.profiles.features import feature_matrix, principal_axes, rest_on_no_response, z_scores
-from hearsteer.profiles.frameworks import Choices, assign_all, cautions
+from hearsteer.profiles.frameworks import Assigned, Choices, assign_all, cautions
 from hearsteer.profiles.scores import MEASURES, Scorer
 from hearsteer.profiles.standard import bisgaard
 from hearsteer.profiles.statistics import Row, as_columns, summary
@@ -43,14 +43,8 @@ class Comparison:
     drawn: NDArray
     tables: dict[str, dict[str, Sequence]]
     left_out: Counter[str]
-    cautions: list[str]
-
-    @property
-    def no_response_warning(self) -> str:
-        """Empty if nobody is concerned."""
-        whose = self.tables["no_response"]["listener"]
-        said = f"For {len(whose):,} of {len(self.x):,} people, the scores take no response as 120 dB HL"
-        return f"{said}: {some_names(whose)}. The table no_response has all of them." if whose else ""
+    cautions: list[str]  # about the profiles
+    warnings: list[str]  # about the scores
 
     @functools.cached_property
     def mapped(self) -> NDArray:
@@ -110,11 +104,9 @@ def compare_frameworks(
     )
     for reason, count in (left_out - before).items():
         logger.warning(f"Left out of the comparison: {count:,} × {reason}.")
-    unheard = [
-        rest_on_no_response(ears, names),
-        *(with_no_response(one, own) for own, one in assigned.values()),
-    ]
-    at_ceiling = ears.take(kept[np.any(unheard, 0)[kept]]).listeners
+    at_ceiling, warnings = _doubts(ears, names, assigned, kept)
+    for warning in warnings:
+        logger.warning(warning)
     ears, x, seed = ears.take(kept), z_scores(x[kept]) if scale else x[kept], choices.seed
     if not np.ptp(x, 0).any():
         raise InputError("The features are the same for everybody.")
@@ -138,10 +130,32 @@ def compare_frameworks(
     columns = {name: as_columns(rows) for name, rows in tables.items()}
     columns["no_response"] = {"listener": at_ceiling}
     said = audiograms.warnings() + cautions(assigned)
-    result = Comparison(ears, names, x, scale, size, seed, assignments, drawn[:, 0], columns, left_out, said)
-    if at_ceiling:
-        logger.warning(result.no_response_warning)
-    return result
+    return Comparison(
+        ears, names, x, scale, size, seed, assignments, drawn[:, 0], columns, left_out, said, warnings
+    )
+
+
+def _doubts(
+    ears: Ears, features: list[str], assigned: Assigned, kept: NDArray
+) -> tuple[list[str], list[str]]:
+    """The people for whom no response counts as 120 dB HL, and what a reader of the scores must know."""
+    unheard = [
+        rest_on_no_response(ears, features),
+        *(with_no_response(one, own) for own, one in assigned.values()),
+    ]
+    whose, warnings = ears.take(kept[np.any(unheard, 0)[kept]]).listeners, []
+    if whose:
+        warnings.append(
+            f"For {len(whose):,} of {len(kept):,} people, the scores take no response as 120 dB HL: "
+            f"{some_names(whose)}. The table no_response has all of them."
+        )
+    warnings += [
+        f"{one.title} classes the worse ear and is scored on the better, which counts against it. "
+        "--ear gives all frameworks the same one."
+        for own, one in assigned.values()
+        if (own.sides != ears.sides).any()
+    ]
+    return whose, warnings
 
 
 def _need_people(kept: NDArray, who: str) -> None:

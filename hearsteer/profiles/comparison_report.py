@@ -32,8 +32,8 @@ def comparison_page(result: Comparison) -> Page:
             "frameworks that merely slice the audiogram. To see what else they separate, name other "
             "features with --feature."
         )
-    if result.no_response_warning:
-        page.warning(result.no_response_warning)
+    for warning in result.warnings:
+        page.warning(warning)
     add_frameworks(page, result.assignments)
     _scores(page, result)
     if len(result.assignments) > 1:
@@ -132,7 +132,7 @@ def _agreement(page: Page, result: Comparison) -> None:
             strict=True,
         )
     )
-    short = [title.split("-style")[0] if len(title) > 22 else title for title in titles]
+    short = ["".join(title.partition("-style")[:2]) for title in titles]
     rows = [
         [row, *(f"{index[column, row]:.2f}" if (column, row) in index else "" for column in titles[:-1])]
         for row in titles[1:]

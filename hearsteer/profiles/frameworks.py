@@ -119,12 +119,12 @@ def cautions(assigned: Assigned) -> list[str]:
     for ears, assignment in assigned.values():
         classed = assignment.codes != INSUFFICIENT_CODE
         lacking = np.isnan(ears.at(assignment.frequencies_hz))[classed]
-        untested = " or ".join(f"{hz:g}" for hz in np.compress(lacking.any(0), assignment.frequencies_hz))
+        untested = ", ".join(f"{hz:g}" for hz in np.compress(lacking.any(0), assignment.frequencies_hz))
         taken = taken_as_ceiling(assignment, ears)
         at_ceiling += ears.take(taken).listeners
         counts = {
             "could not be classed for lack of data": (~classed).sum(),
-            f"had no test at {untested} Hz, so the other frequencies were used": lacking.any(1).sum(),
+            f"had untested frequencies ({untested} Hz), so the others were used": lacking.any(1).sum(),
             "had no response somewhere, taken as 120 dB HL": taken.sum(),
             "got no single profile, since a threshold lies somewhere above the highest level tested": (
                 assignment.codes < UNIDENTIFIED_CODE
@@ -136,7 +136,7 @@ def cautions(assigned: Assigned) -> list[str]:
         lines += [f"{assignment.title}: {remark}" for remark in assignment.remarks]
     if at_ceiling:
         lines.append(f"Profiles that rest on no response taken as 120 dB HL: {some_names(at_ceiling)}.")
-    return lines + _lone_ears(next(iter(assigned.values()))[0].audiograms)
+    return lines + (_lone_ears(ears.audiograms) if ears.by_hearing else [])
 
 
 def _lone_ears(audiograms: Audiograms) -> list[str]:

@@ -204,7 +204,7 @@ def compare(
         about = {"people": len(result.x), "features": result.features, "left_out": dict(result.left_out)}
         print_json(
             about
-            | {"cautions": result.cautions}
+            | {"cautions": result.warnings + result.cautions}
             | {name: records(table) for name, table in result.tables.items()}
         )
     for line in result.cautions:

@@ -44,6 +44,12 @@ def test_noah_patients_and_actions(tmp_path, data):
     assert audiograms.at([500])[:, 1, 0].tolist() == [45] * 3
 
 
+def test_the_limit_on_levels(tmp_path, monkeypatch):
+    monkeypatch.setattr("hearsteer.audiograms.points.MOST_POINTS", 3)
+    with pytest.raises(InputError, match="the limit is 3 levels"):
+        read_audiograms(written(tmp_path / "one.xml", NOAH))
+
+
 def test_equinox(tmp_path):
     audiograms = read_audiograms(written(tmp_path / "E1.xml", equinox()))
     assert (audiograms.levels["air"][0, 1].tolist(), audiograms.levels["bone"][0, 1, 0]) == ([35, 120], 10)

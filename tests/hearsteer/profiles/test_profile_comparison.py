@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -104,6 +106,14 @@ def test_equal_frameworks_do_not_differ_and_other_features_can_be_scored(cohort,
     np.testing.assert_allclose(differences[["low", "high"]], 0, atol=1e-9)
     assert result.frame("agreement").adjusted_rand_index.tolist() == [1]
     assert (result.features, result.left_out) == (["age"], {"a feature is missing": 1})
+
+
+def test_a_framework_of_the_other_ear_is_named(cohort):
+    model = Path(__file__).with_name("hearing4all-1.json")
+    result = profiles.compare(cohort, ["who", "hearing4all"], model=model, samples=10, size=30)
+    assert [warning.partition(" and ")[0] for warning in result.warnings] == [
+        "Hearing4all-style classes the worse ear"
+    ]
 
 
 @pytest.mark.parametrize(

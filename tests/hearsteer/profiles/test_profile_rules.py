@@ -78,6 +78,7 @@ def test_a_tie_goes_to_the_first_standard():
 def test_a_lone_ear_among_pairs_is_named(cli, tmp_path):
     (path := tmp_path / "ears.csv").write_text("id,ear,500,1000,2000\nA,R,5,5,5\nA,L,5,5,5\nB,R,70,70,70\n")
     assert cli.json("profiles", "assign", path)["cautions"][-1].endswith("the better and the worse: B.")
+    assert "one ear" not in cli("profiles", "assign", path, "--ear", "both").stderr
 
 
 def test_differences_are_taken_frequency_by_frequency():
