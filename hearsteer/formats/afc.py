@@ -1,14 +1,13 @@
 """Reads the protocol (.pro) and result (.dat) files of AFC."""
 
 import contextlib
-import itertools
 import re
 import statistics
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 
-from hearsteer.formats.imported import Imported, Row, numbered_lines, numbers_in, tabulate
+from hearsteer.formats.imported import Imported, Lines, Row, entries, numbered_lines, numbers_in, tabulate
 from hearsteer.tables import parse_number
 from runner.errors import InputError
 
@@ -16,16 +15,13 @@ ABORTED = 0.12345678  # AFC writes this where the threshold would be
 NEW_ENTRY = "% new entry"
 LINES_AFTER_PARAMETERS = 5
 
-Lines = list[tuple[int, str]]
-
 
 def read_protocol(path: Path) -> Imported:
-    lines = [item for item in numbered_lines(path) if item[1] != "%"]
-    starts = [index for index, (_, text) in enumerate(lines) if text.startswith(NEW_ENTRY)]
     trials: list[tuple[int, Row]] = []
     tracks: list[tuple[int, Row]] = []
-    for run, (start, end) in enumerate(itertools.pairwise([*starts, len(lines)]), 1):
-        for track, track_trials in _entry(path, run, lines[start:end]):
+    found = entries(path, numbered_lines(path), lambda text: text.startswith(NEW_ENTRY))
+    for run, lines in enumerate(found, 1):
+        for track, track_trials in _entry(path, run, lines):
             tracks.append(track)
             trials += track_trials
     # The number of intervals is stored nowhere, but each is the target now and then.

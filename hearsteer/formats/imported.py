@@ -1,7 +1,9 @@
 """What another program's file holds, under our column names."""
 
+import itertools
 import math
-from collections.abc import Iterable, Mapping
+import unicodedata
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -26,6 +28,7 @@ LOG_COLUMNS = (
 )
 
 Row = dict[str, Any]
+Lines = list[tuple[int, str]]  # each with its number
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,9 @@ def values(table: Table, name: str) -> list:
     filled = {text for text in set(texts) if text.casefold() not in MISSING}
     is_code = name == "listener" or any(text[:1] == "0" and text[1:2].isdigit() for text in filled)
     if is_code or any(parse_number(text) is None for text in filled):
-        return [text or None for text in texts]
+        # Labels that look the same are the same.
+        plain = {text: " ".join(unicodedata.normalize("NFC", text).split()) for text in set(texts)}
+        return [plain[text] or None for text in texts]
     return [
         None if math.isnan(number) else number for number in table.numbers(name, missing_ok=True).tolist()
     ]
@@ -98,10 +103,19 @@ def right_and_wrong(table: Table) -> tuple[NDArray, NDArray]:
     return right.astype(int), (total - right).astype(int)
 
 
-def numbered_lines(path: Path) -> list[tuple[int, str]]:
+def numbered_lines(path: Path) -> Lines:
     """Those that are not empty. MATLAB writes names and units in the machine's own encoding."""
     lines = within_limit(path).read_text(encoding="utf-8-sig", errors="backslashreplace").split("\n")
     return [(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
+
+
+def entries(path: Path, lines: Lines, is_heading: Callable[[str], object]) -> list[Lines]:
+    """Each begins with its heading. Only comments may come before the first."""
+    starts = [index for index, (_, text) in enumerate(lines) if is_heading(text)]
+    for line, text in lines[: min(starts, default=None)]:
+        if text[0] not in "#%":
+            raise InputError(f"{path}, line {line}: this belongs to no entry. Is a heading above it damaged?")
+    return [lines[start:end] for start, end in itertools.pairwise([*starts, len(lines)])]
 
 
 def numbers_in(path: Path, line: int, words: Iterable[str]) -> list[float]:

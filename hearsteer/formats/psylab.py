@@ -1,12 +1,19 @@
 """Reads psylab's psydat files: version 3, and the older layouts."""
 
 import contextlib
-import itertools
 import re
 from datetime import datetime
 from pathlib import Path
 
-from hearsteer.formats.imported import Imported, Row, field_name, numbered_lines, numbers_in, tabulate
+from hearsteer.formats.imported import (
+    Imported,
+    Row,
+    entries,
+    field_name,
+    numbered_lines,
+    numbers_in,
+    tabulate,
+)
 from runner.errors import InputError
 
 ENTRY = re.compile(r"^(?:##\w*## +|%%)(\S+) (.{1,100}?) (\d+-\S+-\d+__[\d:]+)(.*)", re.MULTILINE)
@@ -19,20 +26,17 @@ MOST_RESULT_CHARACTERS = 500
 
 
 def read(path: Path) -> Imported:
-    lines = numbered_lines(path)
-    starts = [index for index, (_, text) in enumerate(lines) if ENTRY.match(text)]
     trials: list[tuple[int, Row]] = []
     tracks: list[tuple[int, Row]] = []
     conditions = {"experiment": None}
-    for run, (start, end) in enumerate(itertools.pairwise([*starts, len(lines)]), 1):
-        first, heading = lines[start]
+    for run, ((first, heading), *body) in enumerate(entries(path, numbered_lines(path), ENTRY.match), 1):
         experiment, listener, started, rest = ENTRY.findall(heading)[0]
         with contextlib.suppress(ValueError):  # the month's name may not be English
             started = datetime.strptime(started, "%d-%b-%Y__%H:%M:%S").isoformat()
         shared: Row = {"listener": listener, "experiment": experiment, "started": started, "run": run}
         details: dict[str, tuple[int, list[str]]] = {}
         results = []
-        for line, text in [(first, rest), *lines[start + 1 : end]]:
+        for line, text in [(first, rest), *body]:
             if not (detail := _DETAIL.match(text)):
                 results += [(line, text)] if line != first and text[0] not in "#%" else []
             elif detail[1] != "PAR":

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hearsteer.formats import afc, psylab, pychoacoustics
 from hearsteer.formats.imported import LOG_COLUMNS, OWN_COLUMNS, Imported, is_export, tabulate, values
-from hearsteer.tables import MISSING, Table, column_key, parse_number, read_table
+from hearsteer.tables import MISSING, Table, column_key, is_summary, parse_number, read_table
 from runner.errors import InputError, suggest
 
 logger = logging.getLogger("hearsteer")
@@ -72,6 +72,9 @@ def _recognise(path: Path, reading: Reading, expect: Sequence[str]) -> Imported:
 
 
 def _any_table(path: Path, table: Table, reading: Reading) -> Imported:
+    if len(table.rows) > 1 and is_summary(table.rows[-1][0]) and table.rows[-2][0] != table.rows[-1][0]:
+        logger.warning(f"{path}, line {table.lines[-1]}: '{table.rows[-1][0]}' sums up, and is left out.")
+        table = replace(table, rows=table.rows[:-1], lines=table.lines[:-1])
     guessed = _psychopy_map(table) if "level" not in table and "level" not in reading.columns else {}
     if "participant" in table and "listener" not in table:
         guessed["listener"] = "participant"

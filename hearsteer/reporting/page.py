@@ -53,10 +53,6 @@ class Page:
         png = base64.b64encode(image.getvalue()).decode()
         self._blocks.append({"kind": "figure", "png": png, "text": caption})
 
-    def extend(self, other: "Page") -> None:
-        """Add all that is on another page, which another process may have drawn."""
-        self._blocks += other._blocks
-
     def html(self) -> str:
         environment = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
         return environment.get_template("page.html").render(
@@ -64,8 +60,8 @@ class Page:
         )
 
     def save(self, path: Path) -> None:
-        if path.is_file() and path.suffix.lower() not in (".html", ".htm"):
+        if path.suffix.lower() not in (".html", ".htm") and (path.suffix or path.is_file()):
             raise InputError(
-                f"{path} exists and is no report, so it is left as it is. Use a name that ends in .html."
+                f"A report is a web page, so {path} is not written. Use a name that ends in .html."
             )
         write_whole(path, self.html().encode())

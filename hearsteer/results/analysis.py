@@ -69,6 +69,10 @@ class Analysis:
         """The fitted probability of a correct answer, with lapses."""
         return self.model.probability(self.mean_steps, condition, levels, self.lapse.value)
 
+    def curve_threshold(self, condition: Condition) -> float:
+        """At the posterior mean, which is much quicker than `threshold`."""
+        return float(thresholds(self.model, self.mean_steps[:, None], condition, self.levels)[0])
+
     @cached_property
     def conditions(self) -> list[ConditionResult]:
         """The study's conditions, and any others that were measured."""
@@ -84,7 +88,7 @@ class Analysis:
 
     def _measured_threshold(self, counts: ConditionCounts) -> Estimate | None:
         """Slide the fitted curve along the level axis, to where this condition's answers put it."""
-        fitted = thresholds(self.model, self.mean_steps[:, None], counts.condition, self.levels)[0]
+        fitted = self.curve_threshold(counts.condition)
         if np.isinf(fitted):
             return None
         candidates = np.linspace(self.levels[0], self.levels[-1], SHIFT_POINTS)

@@ -1,6 +1,5 @@
 """Gathers one listener's answers for one study, from logs and other files."""
 
-import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,7 +10,6 @@ from hearsteer.results.sources import (
     chosen_outcomes,
     logs_among,
     names_of,
-    open_log,  # noqa: F401
     open_sources,
     path_of,
     same_trials,
@@ -22,8 +20,6 @@ from runner.log.reader import Log
 from runner.log.records import Outcome
 from runner.procedures.steered import Steered
 from runner.study import Study
-
-logger = logging.getLogger("hearsteer")
 
 
 def gather(
@@ -58,8 +54,17 @@ def gather(
         raise InputError(f"Trials that are {kinds} cannot be pooled. Choose with --where kind=KIND.")
     if not answers.trials:
         whose = f" of listener '{listener}'" if listener else ""
-        raise InputError(f"There are no counted trials{whose} in {names_of(given)}.")
+        why = "".join(dict.fromkeys(_why_unused(answers.study, log) for log in logs_among(sources)))
+        raise InputError(f"There are no counted trials{whose} in {names_of(given)}.{why}")
     return answers
+
+
+def _why_unused(study: Study, log: Log) -> str:
+    if parts_for(study, log):
+        return ""
+    if all(item.practice for item in log.studies):
+        return f" '{log.header.name}' is practice."
+    return f" In '{log.header.name}', the task or the stimuli are not those of '{study.name}'."
 
 
 def _study_of(logs: list[AnnotatedLog], reading: Reading) -> Study:
@@ -71,6 +76,7 @@ def _study_of(logs: list[AnnotatedLog], reading: Reading) -> Study:
         for part in sorted(
             {item.presented.part for item in filter(is_counted, chosen_outcomes(log, reading))}
         )
+        if not log.studies[part].practice
     ] or logs[0].studies
     return next((study for study in studies if study.model_settings), studies[0])
 
@@ -111,14 +117,7 @@ def doubts_about(answers: Answers) -> list[str]:
 
 
 def _add_log(answers: Answers, log: AnnotatedLog, outcomes: list[Outcome]) -> None:
-    study, parts, (first, *others) = answers.study, parts_for(answers.study, log), log.studies
-    if not others and first.practice:
-        logger.warning(f"{log.path}: '{first.name}' is practice, so its trials are left out.")
-    elif outcomes and not others and not parts:
-        raise InputError(
-            f"{log.path} is from '{first.name}', whose task or stimuli are not those of '{study.name}'. "
-            "Choose with --where study=NAME."
-        )
+    study, parts = answers.study, parts_for(answers.study, log)
     outcomes = [item for item in outcomes if item.presented.part in parts and item.void is None]
     fields = {name for part in parts for name in log.studies[part].conditions[0]}
     for name in sorted(fields - study.conditions[0].keys() - usual_settings(study).keys()):

@@ -23,6 +23,7 @@ LEAST_TRIALS = 20
 FREQUENT_LAPSES_PROBABILITY = 0.1  # five times what it is before any answer
 STRETCH_TRIALS = 40
 STRETCH_Z = 4.5  # stretches overlap, and there are many of them
+ADAPTIVE_SLOPE_Z = 0.9  # levels that follow the answers make even an ideal listener look this much steeper
 FAINT_DB_SPL = 30
 UNUSUAL_STEPS = 2  # every parameter this much worse than the range's middle
 
@@ -148,7 +149,7 @@ def _misfit(residuals: Residuals) -> Iterator[Finding]:
                 f"the threshold is about {abs(easier_by):.2g} {residuals.unit} "
                 f"{'lower' if easier_by > 0 else 'higher'} than the other conditions imply"
             )
-        elif abs(z_slope) > critical:
+        elif not -critical < z_slope < critical + ADAPTIVE_SLOPE_Z:
             fault = (
                 f"performance rises {'more' if z_slope > 0 else 'less'} steeply with level than it predicts"
             )
@@ -192,24 +193,24 @@ def faintest_tone_db_spl(analysis: Analysis) -> float | None:
     noise_db_spl = analysis.study.stimulus.settings.get("noise_db_spl")
     if noise_db_spl is None or "SNR" not in analysis.study.levels.unit:
         return None
-    return float(noise_db_spl) + min(item.predicted.value for item in analysis.conditions if item.counts)
+    return float(noise_db_spl) + _lowest_threshold(analysis)
 
 
-def _flawless(analysis: Analysis) -> bool:
-    return all(trial.correct for trial in analysis.answers.trials)
+def _lowest_threshold(analysis: Analysis) -> float:
+    return min(analysis.curve_threshold(counts.condition) for counts in analysis.tally)
 
 
 def _audibility(analysis: Analysis) -> Iterator[Finding]:
     """The model has no threshold in quiet, so one that is reached looks like poor unmasking."""
-    if (faintest := faintest_tone_db_spl(analysis)) is None or faintest == -np.inf or _flawless(analysis):
+    faintest = faintest_tone_db_spl(analysis)
+    if faintest is None or faintest == -np.inf or all(trial.correct for trial in analysis.answers.trials):
         return
-    tested = [item for item in analysis.conditions if item.counts]
     middle = np.array([[(item.points - 1) / 2] for item in analysis.model.parameters.values()])
     poor = min(
         thresholds(analysis.model, middle + UNUSUAL_STEPS, item.condition, analysis.levels)[0]
-        for item in tested
+        for item in analysis.tally
     )
-    if faintest < FAINT_DB_SPL or min(item.predicted.value for item in tested) > poor:
+    if faintest < FAINT_DB_SPL or _lowest_threshold(analysis) > poor:
         level = f"below {faintest:.0f} dB SPL" if np.isfinite(faintest) else "in any condition"
         yield Finding(
             "audibility",

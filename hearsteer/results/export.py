@@ -102,7 +102,9 @@ def counts(export: Export) -> dict[tuple, list[tuple[float, int, int]]]:
         raise InputError("There are no counted trials to export.")
     refuse_several({row["listener"] for row in rows if row.get("listener")})
     for source in export.imported:
-        warn_of_unused(source, source.counted())
+        if (counted := source.counted()).rows:
+            counted.numbers("level")  # refuses a row without one
+            warn_of_unused(source, counted)
     names = export.telling(rows)
     right: Counter = Counter()
     total: Counter = Counter()

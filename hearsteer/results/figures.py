@@ -128,7 +128,7 @@ def stimuli_figure(
 ) -> Figure:
     labels = np.array([describe(as_heard(condition)) for condition in conditions])
     number, level, right = np.arange(1, len(labels) + 1), np.array(levels), np.array(correct)
-    names = list(dict.fromkeys(labels))
+    names = sorted(set(labels))  # so a left ear is blue and a right one red, as in an audiogram
     with figure(height_in=3.6 + 0.05 * min(len(names), 24)) as (drawing, axes):
         for index, name in enumerate(names):
             colour, marker = COLOURS[index % len(COLOURS)], "osD^"[index // len(COLOURS) % 4]

@@ -61,7 +61,7 @@ def fit(
     if study is None and estimator == "posterior" and not logs_among(sources):
         return _fit_without_study(paths, listener, reading, function)
     answers = gather(sources, None if study is None else as_study(study), listener, reading)
-    _mention_other_parts(answers)
+    _mention_other_parts(answers, sources)
     name, tally, warnings, lapse = answers.study.name, answers.tally(), doubts_about(answers), None
     trials = tally.trials
     if estimator == "parabola":
@@ -97,7 +97,7 @@ def _mean_of_logged(
         raise InputError(f"'{name}' is not fitted afterwards: its results come from its own finished logs.")
     if counted_trials(runs) > len(answers.trials) and reading.where:
         raise InputError(f"'{name}' is not fitted afterwards, so --where cannot choose among a run's trials.")
-    for log in (log for log in logs_among(sources) if all(log is not used for used, _ in runs)):
+    for log in (log for log in answers.logs if all(log is not used for used, _ in runs)):
         logger.warning(f"{log.path} has no result of '{name}', and is left out.")
     measures = [measured_by(log.studies[part]) for log, part in runs]
     if any(measure != measures[0] for measure in measures):
@@ -113,10 +113,10 @@ def _mean_of_logged(
     return counted_trials(used), mean_of([log.results[part].estimates for log, part in used])
 
 
-def _mention_other_parts(answers: Answers) -> None:
+def _mention_other_parts(answers: Answers, sources: list[Source]) -> None:
     others = {
         study.name
-        for log in answers.logs
+        for log in logs_among(sources)
         for part, study in enumerate(log.studies)
         if not study.practice and part not in parts_for(answers.study, log)
     }

@@ -29,6 +29,8 @@ from runner.trial import describe
 
 logger = logging.getLogger("hearsteer")
 POINTS = 25
+STRAY_SPANS = 10  # a level this far from most others is a slip, or a code such as -9999
+HIGHEST_LEVEL = 1e12
 NARROWEST_WIDTH = 0.02  # of the span of the levels
 MOST_VALUES_OF_A_CONDITION = 16
 
@@ -72,10 +74,26 @@ class Measurement:
         return Estimate(mean, mean - half, mean + half)
 
     @property
+    def levels(self) -> NDArray:
+        return next(iter(self.tally)).levels
+
+    @property
+    def tested_range(self) -> tuple[float, float]:
+        """A stray level would stretch the prior until it misses the curve."""
+        (counts,) = self.tally
+        low, high = np.quantile(
+            counts.levels, [0.05, 0.95], weights=counts.correct + counts.wrong, method="inverted_cdf"
+        )
+        near = np.abs(counts.levels - (low + high) / 2) <= (STRAY_SPANS * (high - low) or np.inf)
+        return float(counts.levels[near][0]), float(counts.levels[near][-1])
+
+    @property
     def why_no_curve(self) -> str | None:
         if not self.tally.trials:
             return "There are no trials."
-        if len(next(iter(self.tally)).levels) < 2:
+        if np.abs(self.levels).max() > HIGHEST_LEVEL:
+            return f"A level lies beyond ±{HIGHEST_LEVEL:g}, so no curve is fitted."
+        if len(self.levels) < 2:
             return f"All trials of '{self.label or 'the file'}' have one level, so no curve can be fitted."
         if len(self.alternatives) > 1 or not self.alternatives <= set(range(1, 1000)):
             return (
@@ -89,8 +107,7 @@ class Measurement:
         """The prior is flat across the tested levels, and in the logarithm of the width."""
         if self.why_no_curve:
             return None
-        levels = next(iter(self.tally)).levels
-        low, high = float(levels[0]), float(levels[-1])
+        low, high = self.tested_range
         parameters = {
             "threshold": Parameter(first=low, last=high, points=POINTS),
             "width": Parameter(
@@ -137,6 +154,7 @@ def measurements(files: Sequence[Imported], function: str = "cumulative_normal")
                 raise InputError(f"{source.path} is an exported log. Name its study with --study.")
             warn_of_unused(source, trials)
             counts = zip(trials.numbers("level").tolist(), *right_and_wrong(trials), strict=True)
+            in_order = "correct" in trials
             places = zip(*(values(trials, name) for name in ("alternatives", "run", "track")), strict=True)
             for item, (level, right, wrong), (alternatives, *track) in zip(
                 of_rows(source, trials), counts, places, strict=True
@@ -144,7 +162,7 @@ def measurements(files: Sequence[Imported], function: str = "cumulative_normal")
                 item.tally.add({}, level, True, int(right))
                 item.tally.add({}, level, False, int(wrong))
                 item.alternatives.add(alternatives)
-                if "correct" in trials:
+                if in_order:
                     item.tracks.setdefault((index, *track), []).append(level)
         if source.tracks.rows:
             is_protocol = source.program == "AFC" and "started" in source.tracks

@@ -119,7 +119,7 @@ def _draw_curve(axes: Axes, item: Measurement, level_label: str) -> None:
     assert item.curve
     (counts,) = item.tally
     draw_answers(axes, counts)
-    fine = np.linspace(counts.levels[0], counts.levels[-1], 200)
+    fine = np.linspace(*item.tested_range, 200)
     axes.plot(fine, item.curve.at(fine))
     axes.set(xlabel=level_label, ylabel="Proportion correct", ylim=(-0.05, 1.05))
 

@@ -29,6 +29,8 @@ def _add_estimates(page: Page, analysis: Analysis, truth: Mapping[str, float] | 
     trials, lapse, findings = analysis.answers.trials, analysis.lapse, diagnose(analysis)
     for text in [*doubts_about(analysis.answers), *(finding.text for finding in findings)]:
         page.warning(text)
+    if findings:
+        page.text("By chance, a few in a hundred ideal listeners get such a warning too.")
     page.facts(
         {
             "Counted trials": len(trials),

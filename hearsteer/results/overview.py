@@ -15,21 +15,22 @@ from hearsteer.results.pooling import (
     Sitting,
     can_refit,
     counted_trials,
+    estimates_of,
     is_unreliable,
     mean_of,
     measured_by,
     refit,
-    replayed,
 )
 from hearsteer.results.sources import logs_in
 from runner.errors import InputError
 from runner.inference.estimates import Estimate
-from runner.log.records import Outcome, Result
+from runner.procedures.audiometry.base import threshold_name
 from runner.study import Study
 from runner.study_files import as_study
 
 logger = logging.getLogger("hearsteer")
 POOLED = "pooled"
+MASKING = ", but needs masking"
 FEWEST_LISTENERS_IN_PARALLEL = 8
 
 
@@ -120,7 +121,7 @@ def _series_rows(sittings: Sequence[Sitting], own: Study | None) -> list[Row]:
     given = own if own and _can_stand_for(own, logged) else None
     rows, usable, visits = [], [], []
     for number, (log, part) in enumerate(sittings, 1):
-        estimates = _estimates(log, part, given)
+        estimates = estimates_of(log, part, given)
         rows += _rows([(log, part)], _planned_visit(log) or number, estimates, _status(log, part))
         if estimates and not is_unreliable(log, part):
             usable.append((log, part))
@@ -129,8 +130,7 @@ def _series_rows(sittings: Sequence[Sitting], own: Study | None) -> list[Row]:
         return rows
     if given or can_refit(logged):
         return rows + _rows(usable, POOLED, refit(usable, given), f"one fit to {len(usable)} runs")
-    status = f"mean of {len(usable)} runs" + ", but needs masking" * _needs_masking(usable)
-    return rows + _rows(usable, POOLED, mean_of(visits), status)
+    return rows + _rows(usable, POOLED, mean_of(visits), f"mean of {len(usable)} runs")
 
 
 def _can_stand_for(own: Study, logged: Study) -> bool:
@@ -139,9 +139,10 @@ def _can_stand_for(own: Study, logged: Study) -> bool:
     return is_same and bool(own.model_settings)
 
 
-def _needs_masking(sittings: Sequence[Sitting]) -> bool:
+def _needing_masking(sittings: Sequence[Sitting]) -> set[str]:
     audiograms = (log.results[part].audiogram for log, part in sittings if part in log.results)
-    return any(point.needs_masking for item in audiograms if item for point in item.points)
+    points = (point for item in audiograms if item for point in item.points)
+    return {threshold_name(point.ear, point.frequency_hz) for point in points if point.needs_masking}
 
 
 def _in_order(logs: Sequence[AnnotatedLog]) -> list[AnnotatedLog]:
@@ -162,32 +163,11 @@ def _planned_visit(log: AnnotatedLog) -> int | None:
     return battery.visit if battery and battery.visits > 1 else None
 
 
-def _is_current(log: AnnotatedLog, part: int) -> bool:
-    """Whether a result follows the part's last answer, which after a crash it does not."""
-    for record in reversed(log.records):
-        if isinstance(record, Result) and record.part == part:
-            return True
-        if isinstance(record, Outcome) and record.presented.part == part and record.void is None:
-            return False
-    return False
-
-
-def _estimates(log: AnnotatedLog, part: int, given: Study | None) -> dict[str, Estimate]:
-    study = log.studies[part]
-    if _is_current(log, part) and not (given and log.excluded_outcomes(part)):
-        return log.results[part].estimates
-    if given or can_refit(study):
-        return refit([(log, part)], given)
-    # An audiogram's procedure cannot leave a trial out, and a lab's own model is not at hand.
-    is_replayable = study.is_speech or not (study.model_settings or log.excluded_outcomes(part) or log.damage)
-    return replayed(log, part) if is_replayable else {}
-
-
 def _status(log: AnnotatedLog, part: int) -> str:
     if log.exclusion(part):
         return "excluded"
     result = log.logged_results.get(part)
-    return result.stop_reason if result and result.finished else "unfinished"
+    return result.stop_reason.removesuffix(MASKING) if result and result.finished else "unfinished"
 
 
 def _rows(
@@ -218,10 +198,9 @@ def _rows(
         }
         for name, item in estimates.items()
     ]
-    return [
-        before | row | after
-        for row in found or [dict.fromkeys(("parameter", "value", "low", "high", "unit", "scale"))]
-    ]
+    empty = dict.fromkeys(("parameter", "value", "low", "high", "unit", "scale"))
+    rows, doubtful = [before | row | after for row in found or [empty]], _needing_masking(sittings)
+    return [row | {"status": status + MASKING} if row["parameter"] in doubtful else row for row in rows]
 
 
 def _unit_of(study: Study, name: str) -> str | None:

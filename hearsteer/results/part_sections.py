@@ -6,6 +6,7 @@ from hearsteer.mishaps.annotated import AnnotatedLog
 from hearsteer.reporting.page import Page
 from hearsteer.results import figures
 from hearsteer.results.audiogram_section import add_audiogram
+from hearsteer.results.pooling import estimates_of, has_current_result
 from hearsteer.results.summary import estimate_table
 from hearsteer.results.threshold_sections import add_counts, add_curves, add_tracks, threshold_caption
 from hearsteer.speech.booth import material_note
@@ -52,7 +53,8 @@ def add_visit(page: Page, log: AnnotatedLog, whose: str) -> None:
 
 
 def add_part(page: Page, log: AnnotatedLog, part: int, whose: str) -> None:
-    study, result, answered = log.studies[part], log.results.get(part), log.answered(part)
+    study, answered = log.studies[part], log.answered(part)
+    result = log.results[part] if has_current_result(log, part) else None
     if log.header.battery and (study.practice or not answered):
         return  # the visit's table says all
     page.heading(
@@ -70,12 +72,12 @@ def add_part(page: Page, log: AnnotatedLog, part: int, whose: str) -> None:
     tracks = result.tracks if result else ()
     has_curves = isinstance(study.procedure, Constant | SteeredThreshold) and not study.model_settings
     page.facts({"Trials": len(answered), "Ended": result.stop_reason if result else "cut off"})
-    if result and result.estimates:
+    if estimates := estimates_of(log, part):
         if study.model_settings:
             caption = "As logged. Give --study to plot the model too."
         else:
             caption = threshold_caption(study, bool(tracks)) if tracks or has_curves else ""
-        page.table(*estimate_table(result.estimates, log.header.truth), caption)
+        page.table(*estimate_table(estimates, log.header.truth), caption)
     if tracks:
         return add_tracks(page, study, tracks, answered)
 
@@ -94,7 +96,10 @@ def add_part(page: Page, log: AnnotatedLog, part: int, whose: str) -> None:
             [bool(item.correct) for item in answered],
             study.levels.unit,
         )
-        page.figure(drawing, "The stimuli. Open marks: wrong answers.")
+        uncounted = f" Of these trials, {len(trials) - tally.trials} do not count." * (
+            tally.trials < len(trials)
+        )
+        page.figure(drawing, f"The stimuli. Open marks: wrong answers.{uncounted}")
 
 
 def add_tracks_of_fitted(page: Page, log: AnnotatedLog, part: int) -> None:

@@ -11,7 +11,7 @@ from hearsteer.mishaps.annotated import AnnotatedLog
 from hearsteer.results.answered import Answers, as_answered
 from runner.inference.estimates import Estimate, estimate
 from runner.log.reader import Log
-from runner.log.records import Result
+from runner.log.records import Outcome, Result
 from runner.plugins import is_built_in
 from runner.procedures.audiometry.base import threshold_name
 from runner.procedures.catch_trials import proportion
@@ -83,6 +83,28 @@ def false_alarm_rate(sittings: Sequence[Sitting]) -> dict[str, Estimate]:
         if item.presented.trial.catch and not log.exclusion(part, item.presented.trial.number)
     ]
     return {"false_alarm_rate": proportion(catches.count(False), len(catches))} if catches else {}
+
+
+def has_current_result(log: AnnotatedLog, part: int) -> bool:
+    """Whether a result follows the part's last answer, which after a crash it does not."""
+    for record in reversed(log.records):
+        if isinstance(record, Result) and record.part == part:
+            return True
+        if isinstance(record, Outcome) and record.presented.part == part and record.void is None:
+            return False
+    return False
+
+
+def estimates_of(log: AnnotatedLog, part: int, given: Study | None = None) -> dict[str, Estimate]:
+    """The booth's, or after a crash those made again. `given` has a lab's own model."""
+    study = log.studies[part]
+    if has_current_result(log, part) and not (given and log.excluded_outcomes(part)):
+        return log.results[part].estimates
+    if given or can_refit(study):
+        return refit([(log, part)], given)
+    # An audiogram's procedure cannot leave a trial out, and a lab's own model is not at hand.
+    is_replayable = study.is_speech or not (study.model_settings or log.excluded_outcomes(part) or log.damage)
+    return replayed(log, part) if is_replayable else {}
 
 
 def replayed(log: AnnotatedLog, index: int) -> dict[str, Estimate]:

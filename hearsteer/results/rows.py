@@ -118,11 +118,12 @@ def imported_trial_rows(found: Imported) -> list[Row]:
     played = table.select([not flag for flag in void])
     correct = iter(played.flags("correct").tolist() if "correct" in table or "n_correct" not in table else ())
     played.numbers("level", missing_ok=True)
+    needs_numbers = "trial" not in table and "correct" in table
     for number, (row, counts, is_void) in enumerate(zip(rows, counted, void, strict=True), 1):
         row |= {name: row.get(name) for name in TRIAL_COLUMNS}
         row |= {"counted": counts and not is_void, "void": is_void}
         row["correct"] = None if is_void else next(correct, None)
-        if "trial" not in table and "correct" in table:
+        if needs_numbers:
             row["trial"] = number
     return rows
 

@@ -1,6 +1,7 @@
 """The logs and other files that a command is given: each only once, and folders as the logs in them."""
 
 import logging
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -90,7 +91,13 @@ def _without_folders(given: Sequence[Path | Log], listener: str | None) -> list[
         else:
             own = (logs for name, logs in logs_in(item).items() if listener in (None, name))
             found |= {path.resolve(): path for logs in own for path in logs}
-    return list(found.values())
+    return [item for path, item in found.items() if _log_beside(path) not in found]
+
+
+def _log_beside(path: Path) -> Path | None:
+    """A pattern such as data/P01* also takes a log's report, annotations and torn tails."""
+    match = re.fullmatch(rf"(.+?)(\.html|\.torn-\d+|{re.escape(annotations.SUFFIX)})", path.name)
+    return path.with_name(f"{match[1]}.msgpack") if match else None
 
 
 def _check_where(logs: list[AnnotatedLog], reading: Reading) -> None:

@@ -68,6 +68,8 @@ def command(
         write_columns(as_columns(found.trials, TRIAL_COLUMNS), file_format, out)
         if found.tracks:
             tell("These are the trials. Add --tracks for the thresholds.")
+    if out:
+        tell(f"Wrote {out}")
 
 
 def _write(out: Path | None, content: bytes) -> None:
@@ -100,4 +102,3 @@ def _write_folder(folder: Path, files: dict[str, bytes]) -> None:
         raise InputError(f"{folder} exists already. Give --out a new or empty folder.")
     for name, content in files.items():
         _write(folder / name, content)
-    tell(f"Wrote {len(files)} files to {folder}")

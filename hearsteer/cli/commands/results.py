@@ -4,7 +4,7 @@ import click
 
 from hearsteer.cli.column_output import protect, write_columns
 from hearsteer.cli.options import OUTPUT_FILE, json_option
-from hearsteer.cli.output import print_json, print_table
+from hearsteer.cli.output import print_json, print_table, tell
 
 
 @click.command("results")
@@ -27,9 +27,9 @@ def command(
     from hearsteer.results.rows import as_columns
     from runner.errors import InputError
 
-    if out and (as_json or file_format == "text"):
-        raise InputError("--out writes csv or csv-de. Redirect text and JSON with >.")
     protect([], [out])
+    if out and (as_json or file_format == "text" or out.suffix.lower() in (".html", ".pdf", ".json", ".mat")):
+        raise InputError("--out writes a .csv. Redirect text and JSON with >, and make pages with `report`.")
     found = read_results(folder, study)
     if agreement and not found.agreement and not as_json:
         raise InputError(
@@ -39,6 +39,8 @@ def command(
         print_json(found)
     elif out or file_format in ("csv", "csv-de"):
         write_columns(as_columns(found.agreement if agreement else found.results), file_format, out)
+        if out:
+            tell(f"Wrote {out}")
     else:
         if not agreement:
             _print_results(found.results)

@@ -245,6 +245,8 @@ def test_a_study_is_fitted_to_mapped_afc_trials_but_never_across_unknown_conditi
         ("a_b_c.dat", RESULTS + "   500.0   4\n", "line 5: its columns"),
         ("control_a_b_c.dat", "% control file\n%\n1\n500\n", "plan of runs"),
         ("psydat_mh", PSYDAT.replace("-14 0", "-14"), "line 6: levels and answers must come in pairs"),
+        ("psydat_mh", PSYDAT.replace("## masking mh 05-Mar", "##"), "line 7: this belongs to no entry"),
+        ("a_protocol.pro", PROTOCOL.replace("new entry", "nw", 1), "line 4: this belongs to no entry"),
         ("t.csv", "a,b\n1,2\n", "--column level=NAME"),
         ("t.csv", "level,n_correct,n_trials\n1,5,4\n", "line 2, column 'n_correct'"),
         ("t.csv", "level,n_correct,n_trials\n1,5,1e12\n", "limit"),
@@ -305,3 +307,21 @@ def test_equal_thresholds_count_twice_unless_they_are_one_track(cli, file):
 def test_a_row_without_a_target_is_not_scored(cli, file):
     path = file("t.csv", "level,target,answer\n1,2,2\n2,1,\n3,,\n")
     assert "line 4, column 'target'" in cli.refusal("export", path)
+
+
+def test_a_stray_level_does_not_drag_the_curve_along(cli, file):
+    text = "level,correct\n" + "".join(f"{level},{right}\n" for level, right in simulated_trials(0))
+    clean, stray = (
+        cli.json("fit", file("t.csv", text + more), "--set", "alternatives=2")["estimates"]["threshold"]
+        for more in ("", "-9999,0\n")
+    )
+    assert stray == pytest.approx(clean, abs=0.2)
+    assert "beyond" in cli.refusal("fit", file("t.csv", text + "1e308,1\n"), "--set", "alternatives=2")
+
+
+def test_counts_as_people_keep_them(cli, file):
+    text = "condition,level,n_correct,n_trials\nleft ear,1,5,10\nleft\xa0ear,2,9,10\nTotal,3,14,20\n"
+    done = cli("export", file("t.csv", text), "--format", "psignifit")
+    assert done.stdout.split()[1:] == ["1,5,10", "2,9,10"] and "'Total' sums up" in done.stderr
+    path = file("t.csv", text.replace(",2,", ",,"))
+    assert "line 3, column 'level'" in cli.refusal("export", path, "--format", "psignifit")

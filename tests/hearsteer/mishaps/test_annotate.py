@@ -98,7 +98,8 @@ def test_an_audiogram_that_crashed_still_has_its_settled_points(cli, tmp_path):
     assert {row["parameter"]: row["value"] for row in rows} == {
         name: item.value for name, item in logged.estimates.items()
     }
-    assert logged.estimates
+    cli("report", log)
+    assert f"<td>{next(iter(logged.estimates))}</td>" in log.with_suffix(".html").read_text()
 
 
 def test_a_file_that_was_edited_by_hand_loses_no_exclusion(cli, log):

@@ -60,7 +60,7 @@ def test_several_logs_are_compared_and_names_stay_text(cli, default, tmp_path):
 
 def test_a_report_never_overwrites_a_log(cli, simulated_log):
     before = simulated_log.read_bytes()
-    assert "left as it is" in cli.refusal("report", simulated_log, "--out", simulated_log)
+    assert "is not written" in cli.refusal("report", simulated_log, "--out", simulated_log)
     assert simulated_log.read_bytes() == before
 
 
@@ -87,7 +87,7 @@ def test_ideal_listeners_seldom_get_a_warning(default):
 def test_a_flawless_listener_gets_bounds_and_no_talk_of_inaudibility(cli, tmp_path):
     rows = [f"1,{phase},{level},1" for phase in (0, 180) for level in (-20, -30)] * 30
     (table := tmp_path / "right.csv").write_text("\n".join(["rho,tone_ipd_deg,level,correct", *rows]))
-    assert "is no report" in cli.refusal("report", table, "--study", "binaural", "--out", table)
+    assert "is not written" in cli.refusal("report", table, "--study", "binaural", "--out", table)
     cli("report", table, "--study", "binaural")
     html = table.with_suffix(".html").read_text()
     assert "inaudible" not in html and "inf<" not in html

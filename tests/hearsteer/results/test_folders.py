@@ -95,5 +95,27 @@ def test_what_is_no_measurement_stays_marked(cli, records, tmp_path):
     assert "cannot be pooled" in cli.refusal("fit", table, "--study", "binaural-paper")
 
 
-def test_results_are_no_workbook_either(cli, lab):
+def test_a_fit_stands_under_its_own_listener(cli, records, tmp_path):
+    log = write_log(tmp_path, records[0], "A")
+    write_log(tmp_path, records_of(SimulatedListener.draw(load_study("gap-detection"), 1), trials=5), "B")
+    cli("report", tmp_path, "--out", page := log.with_suffix(".html"))
+    headings = re.findall("<h2>(.*?)[,<]", page.read_text())
+    assert headings[:2] == ["A: binaural-paper", "Estimates"] and headings[-2] == "B: gap-detection"
+    cli("annotate", log, "--note", "a pattern takes this file too")
+    assert cli.json("fit", *tmp_path.glob("A_*"))["trials"] == 28
+
+
+def test_results_are_written_under_no_other_formats_name(cli, lab):
+    assert "writes a .csv" in cli.refusal("results", lab, "--out", lab / "results.html")
     assert "no spreadsheet" in cli.refusal("results", lab, "--out", lab / "results.xlsx")
+
+
+def test_logs_of_other_studies_are_passed_over_with_a_word(cli, lab):
+    other = records_of(SimulatedListener.draw(load_study("gap-detection"), 1), trials=5)
+    log = write_log(lab, other, "A", 2, kind="measured")
+    done = cli("fit", lab, "--listener", "A")
+    assert "Counted trials: 28" in done.stdout and "and not gap-detection" in done.stderr
+    cli("report", lab, "--study", "binaural", "--where", "listener=A")
+    page = (lab / "report.html").read_text()
+    assert "Listener A" in page and "gap-detection, 2026" in page and "holds only for A_1.msgpack" in page
+    assert "has the stimulus of 'binaural'" in cli.refusal("report", log, "--study", "binaural")

@@ -213,6 +213,8 @@ def test_doubts_about_an_audiogram_reach_every_mean(cli, study_file, tmp_path):
     }
     assert rows[1]["status"].startswith("unreliable")
     assert (rows["pooled"]["value"], rows["pooled"]["status"]) == (55, "mean of 2 runs, but needs masking")
+    assert not any("masking" in row["status"] for row in found.results if row["parameter"] == "right_1000_hz")
+    assert rows[2]["status"].count("needs masking") == 1
     assert [row["bias"] for row in found.agreement if row["parameter"] == "left_1000_hz"] == [7.5]
 
     assert cli.json("fit", *logs)["estimates"]["left_1000_hz"]["value"] == 55
