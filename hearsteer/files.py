@@ -59,6 +59,8 @@ class _Fields(dict):
         self.line = csv.writer(SimpleNamespace(write=str), delimiter=separator).writerow
 
     def __missing__(self, value: object) -> str:
+        if hasattr(value, "item"):  # NumPy's True equals 1, so both must give the same field
+            value = value.item()
         if isinstance(value, float) and math.isnan(value):
             return self[None]
         if isinstance(value, float | bool):

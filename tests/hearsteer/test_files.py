@@ -2,6 +2,7 @@ import csv
 import io
 import math
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -14,6 +15,7 @@ def test_values_as_fields():
     rows = [["=1", 1.5, True, None], ["a;b", -0.0, 10**15, math.nan]]
     assert csv_text("abcd", rows) == "a,b,c,d\n'=1,1.5,1,\na;b,0,1000000000000000,\n"
     assert csv_text("abcd", rows, german=True) == 'a;b;c;d\n\'=1;1,5;1;\n"a;b";0;1000000000000000;\n'
+    assert csv_text("ab", [[np.True_, 1]]) == "a,b\n1,1\n"
     assert csv_text("ab", [["", None]], separator="\t", missing="n/a") == "a\tb\nn/a\tn/a\n"
 
 
