@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hearsteer.ema.folders import RESULTS_LIST, earlier_results
-from hearsteer.files import csv_text, write_whole
+from hearsteer.files import csv_text, whole_file, write_whole
 from runner.errors import InputError, require
 
 if TYPE_CHECKING:
@@ -37,7 +37,8 @@ def save(analysis: "Analysis", folder: Path, german: bool) -> Path:
     check_folder(folder)
     require("h5netcdf", "analysis")
     write_whole(folder / RESULTS_LIST, "\n".join(FILES).encode())
-    write_whole(folder / DRAWS, analysis.to_arviz().to_netcdf(engine="h5netcdf"))
+    with whole_file(folder / DRAWS) as partial:
+        analysis.to_arviz().to_netcdf(partial, engine="h5netcdf")
     for name in TABLES:
         table = analysis.tables[name]
         text = csv_text(list(table.columns), table.itertuples(index=False, name=None), german)

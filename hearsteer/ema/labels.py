@@ -32,8 +32,8 @@ class Factor:
 
 
 def label_key(label: object) -> str:
-    """Labels match whatever their case and spacing, and 2 is 2.0 and 2,0."""
-    text = " ".join(unicodedata.normalize("NFKC", str(label)).casefold().split())
+    """Labels match whatever their case, spacing and final point, and 2 is 2.0 and 2,0."""
+    text = " ".join(unicodedata.normalize("NFKC", str(label)).casefold().split()).removesuffix(".")
     number = parse_number(text)
     return text if number is None else f"{number + 0.0:.15g}"
 

@@ -1,7 +1,9 @@
 """Runs nutpie's NUTS on a hierarchy until the draws have converged."""
 
 import contextlib
+import ctypes
 import itertools
+import platform
 import warnings
 from dataclasses import dataclass
 from types import ModuleType
@@ -151,6 +153,8 @@ def _run_chains(
             if numbers.column("iteration").to_pylist() != [[n] for n in range(-warm_up, draws * thinning)]:
                 raise RuntimeError("nutpie did not hand over each iteration once.")
             diverging[chain] = statistics.column("diverging").to_numpy()[warm_up:]
+            del statistics
+            _return_freed_memory()
     finally:
         if bar:
             bar.close()
@@ -158,6 +162,12 @@ def _run_chains(
             with contextlib.suppress(ValueError, RuntimeError):  # one that failed has already ended
                 sampler.cancel()
     return stored, diverging
+
+
+def _return_freed_memory() -> None:
+    """nutpie takes 16 bytes a parameter and iteration, and glibc would keep them for each of its threads."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _posterior(

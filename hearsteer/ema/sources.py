@@ -10,8 +10,7 @@ from hearsteer.ema.folders import find_files, is_notes
 from hearsteer.ema.labelled import READERS, Codes, read_labelled
 from hearsteer.ema.olmega import read_olmega
 from hearsteer.ema.settings import Settings, for_column
-from hearsteer.tables import SPREADSHEETS, Table, column_key, read_table, table_from_frame
-from hearsteer.workbook import read_sheets
+from hearsteer.tables import SPREADSHEETS, Table, column_key, read_table, read_tables, table_from_frame
 from runner.errors import InputError
 from runner.progress import progress
 
@@ -103,17 +102,11 @@ def _read_tables(path: Path, settings: Settings, notes: list[str]) -> Iterator[T
     if settings.sheet or not by_sheet:
         yield _placed(read_table(path, expect, settings.sheet), path, settings.sheet or "")
         return
-    try:
-        filled = [name for name, rows in read_sheets(path).items() if rows]
-    except ValueError as error:
-        raise InputError(f"{path} could not be read as a spreadsheet: {error}") from None
-    for name in filled:
+    for name, table in read_tables(path, expect).items():
         if is_notes(name):
             notes.append(f"the sheet '{name}'")
         else:
-            yield _placed(
-                replace(read_table(path, expect, name), source=f"{path}, sheet '{name}'"), path, name
-            )
+            yield _placed(table, path, name)
 
 
 def _place(path: Path, sheet: str = "") -> list[str]:

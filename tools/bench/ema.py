@@ -1,6 +1,6 @@
 """`ema fit` on a study of the paper's size, with its report, beside EmaCalc's iterations.
 
-EmaCalc needs Python 3.12 and pandas 2.3. Set EMACALC_PYTHON to such a Python that has it.
+Set EMACALC_PYTHON to a Python 3.12 after `pip install EmaCalc==1.1.7 "pandas==2.3.*"` in it.
 """
 
 import json
@@ -11,7 +11,9 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from tools.bench._ema_runs import fit_cost, write_study
+import pandas as pd
+
+from tools.bench.waits._cases import Command
 from tools.findings import Finding
 
 PAPER_ITERATIONS = 212  # until convergence, in Leijon et al. (2023)
@@ -21,13 +23,18 @@ PEER_BUDGET_S = 35
 
 def measure() -> Iterator[Finding]:
     with tempfile.TemporaryDirectory() as scratch:
-        folder = write_study(Path(scratch) / "study", 13)
-        alone, whole = fit_cost(folder), fit_cost(folder, Path(scratch) / "results")
-        yield Finding("effects alone", f"{alone.cpu_s:.1f} CPU s, {alone.peak_mb:.0f} MB")
-        yield Finding("with report, tables and draws", f"{whole.cpu_s:.1f} CPU s", "20 s", whole.cpu_s <= 20)
-        yield Finding("its peak memory", f"{whole.peak_mb:.0f} MB", "400 MB", whole.peak_mb <= 400)
-        yield Finding("worst R-hat", f"{whole.r_hat:.4f}", "at most 1.01", whole.r_hat <= 1.01)
-        yield Finding("least effective sample size", f"{whole.ess:.0f}", "at least 400", whole.ess >= 400)
+        folder = Path(scratch) / "study"
+        Command("ema simulate --paper --seed 1 --out study").cost(folder.parent)
+        fit = "ema fit study.csv --settings study.toml"
+        _, cpu_s, peak_mb = Command(fit).cost(folder)
+        yield Finding("effects alone", f"{cpu_s:.1f} CPU s, {peak_mb:.0f} MB")
+        _, cpu_s, peak_mb = Command(f"{fit} --out ../results").cost(folder)
+        yield Finding("with report, tables and draws", f"{cpu_s:.1f} CPU s", "20 s", cpu_s <= 20)
+        yield Finding("its peak memory", f"{peak_mb:.0f} MB", "400 MB", peak_mb <= 400)
+        models = pd.read_csv(folder.parent / "results/convergence.csv")
+        r_hat, ess = float(models.r_hat.max()), float(models.ess.min())
+        yield Finding("worst R-hat", f"{r_hat:.4f}", "at most 1.01", r_hat <= 1.01)
+        yield Finding("least effective sample size", f"{ess:.0f}", "at least 400", ess >= 400)
         if not (python := os.environ.get("EMACALC_PYTHON")):
             yield Finding("EmaCalc", "not timed, as EMACALC_PYTHON is not set")
             return
@@ -38,5 +45,5 @@ def measure() -> Iterator[Finding]:
     times = json.loads(run.stdout)["iterations_s"]
     yield Finding("EmaCalc's iterations", ", ".join(f"{time:.1f}" for time in times) + " CPU s")
     for iterations in (PAPER_ITERATIONS, FEWEST_ITERATIONS):
-        ratio = iterations * min(times) / whole.cpu_s
+        ratio = iterations * min(times) / cpu_s
         yield Finding(f"against {iterations} of its fastest", f"{ratio:.0f}× faster", "50×", ratio >= 50)

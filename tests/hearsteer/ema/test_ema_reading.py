@@ -12,7 +12,7 @@ from tests.hearsteer.ema.small_study import CLEAN, COLUMNS, GRADES, ORDERED, ass
     [
         CLEAN,
         "My study\n\n" + CLEAN.replace(",", ";").replace(".", ",").replace("id;", "ID;") + ";;;;\n",
-        CLEAN.replace("c,after,home,much", "c,After, HOME ,Much"),
+        CLEAN.replace("c,after,home,much", "c,After, HOME. ,Much"),
     ],
 )
 def test_csv_as_people_save_it(tmp_path, text):
@@ -24,7 +24,7 @@ def test_csv_as_people_save_it(tmp_path, text):
 def test_rows_left_out_are_counted(tmp_path):
     text = (
         CLEAN
-        + "Mean,,,1.2,58\n,after,home,some,50\nc,after,,some,50\nc,after,home,NA,50\nc,after,home,some,\n"
+        + "Mean,,,1.2,58\n,after,home,some,50\nc,after,.,some,50\nc,after,home,NA,50\nc,after,home,some,\n"
     )
     data = read(write(tmp_path, text), covariates="level", **ORDERED)
     assert data.left_out == {
