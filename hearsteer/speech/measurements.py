@@ -9,7 +9,7 @@ from hearsteer.audiograms.headers import EAR_WORDS, find_role
 from hearsteer.speech.listener import NOISE_DB_SPL, Measurement
 from hearsteer.speech.logs import is_log, log_measurements, logs_of_folder
 from hearsteer.speech.material import QUIET
-from hearsteer.tables import Table, column_key, is_summary, read_table
+from hearsteer.tables import Table, column_key, read_table, summary_rows
 from runner.errors import InputError
 
 logger = logging.getLogger("hearsteer")
@@ -47,12 +47,12 @@ def _from_table(table: Table) -> list[Measured]:
         table.numbers(name, missing_ok=True).tolist() if name in names else [math.nan] * count
         for name in COLUMNS[4:]
     ]
-    named = any(texts[0])
+    named, summing = any(texts[0]), summary_rows(texts[0])
     for row, (listener, side, noise, material, level, srt, snr) in enumerate(
         zip(*texts, *numbers, strict=True)
     ):
         noise = noise.casefold()
-        if (math.isnan(srt) and math.isnan(snr)) or is_summary(listener):
+        if (math.isnan(srt) and math.isnan(snr)) or summing[row]:
             empty += 1
             continue
         if named and not listener:

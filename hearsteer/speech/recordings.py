@@ -1,6 +1,7 @@
 """Reads a folder of recorded sentences, whose file names say which words they hold."""
 
 import re
+import statistics
 import unicodedata
 from pathlib import Path
 
@@ -68,26 +69,26 @@ def read_sound(path: Path, least_s: float, most_s: float) -> tuple[NDArray, int]
 
 def _vocabulary(paths: list[Path], folder: Path) -> tuple[Words, NDArray]:
     names = [_name_parts(path) for path in paths]
-    tables = [
-        path for path in sorted(folder.iterdir()) if path.name.casefold() in ("words.csv", "words.xlsx")
-    ]
-    if tables:
-        words, numbers = _word_table(tables[0])
-        numbered = all(part.isdecimal() for name in names for part in name)
-        places = [
-            {numbers[at] if numbered else _key(word): at for at, word in enumerate(slot)} for slot in words
-        ]
-    else:
-        spellings = [{_key(part): part for part in column} for column in zip(*names, strict=False)]
-        words = tuple(tuple(slot[key] for key in sorted(slot, key=_natural)) for slot in spellings)
-        places = [{_key(word): at for at, word in enumerate(slot)} for slot in words]
-    slots = len(words) if tables else int(np.median(list(map(len, names))))
+    slots = statistics.mode(map(len, names))
     for path, name in zip(paths, names, strict=True):
         if len(name) != slots:
             raise InputError(
                 f"{path} does not name {slots} words. Name each sentence like 08231.wav, 0_8_2_13_1.wav or "
                 "Peter_sees_eight_old_chairs.wav, and put noises into a folder 'noises'."
             )
+    tables = [
+        path for path in sorted(folder.iterdir()) if path.name.casefold() in ("words.csv", "words.xlsx")
+    ]
+    if tables:
+        words, numbers = _word_table(tables[0], slots)
+        numbered = all(part.isdecimal() for name in names for part in name)
+        places = [
+            {numbers[at] if numbered else _key(word): at for at, word in enumerate(slot)} for slot in words
+        ]
+    else:
+        spellings = [{_key(part): part for part in column} for column in zip(*names, strict=True)]
+        words = tuple(tuple(slot[key] for key in sorted(slot, key=_natural)) for slot in spellings)
+        places = [{_key(word): at for at, word in enumerate(slot)} for slot in words]
     for path, name in zip(paths, names, strict=True):
         for slot, (part, known) in enumerate(zip(name, places, strict=True), 1):
             if _key(part) not in known:
@@ -105,7 +106,7 @@ def _vocabulary(paths: list[Path], folder: Path) -> tuple[Words, NDArray]:
     return words, np.stack([inverse for _, inverse in used], axis=1).astype(np.int32)
 
 
-def _word_table(path: Path) -> tuple[Words, list[str]]:
+def _word_table(path: Path, slots: int) -> tuple[Words, list[str]]:
     """Each slot's words, and each row's number: from a column of them, or else counted from 0."""
     table = read_table(path)
     counting = [name for name in table.columns if name.casefold().rstrip(".") in NUMBER_COLUMNS]
@@ -113,6 +114,10 @@ def _word_table(path: Path) -> tuple[Words, list[str]]:
     if len(set(numbers)) < len(numbers):
         raise InputError(f"{path}: the column '{counting[0]}' gives two rows the same number.")
     columns = [name for name in table.columns if name and name not in counting]
+    if len(columns) != slots:
+        raise InputError(
+            f"{path} has {len(columns)} columns of words ({', '.join(columns)}), but a sentence has {slots}."
+        )
     words = tuple(tuple(table.texts(name)) for name in columns)
     for name, slot in zip(columns, words, strict=True):
         keys = [_key(word) for word in slot if word]

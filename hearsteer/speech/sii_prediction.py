@@ -25,6 +25,7 @@ from hearsteer.speech.sii_standard import (
 from hearsteer.speech.sound import FULL_SCALE_DB_SPL, STORED_DB_SPL, power_spectrum
 from runner.errors import InputError, suggest
 from runner.plomp_curve import NORMAL_SNRS_DB
+from runner.progress import progress
 
 VERSIONS = ("A", "B", "C", "D", "eSII")
 REFERENCE_SNR_DB = NORMAL_SNRS_DB["stationary"]
@@ -33,6 +34,7 @@ ESII_WINDOWS_S, ESII_AT_HZ = (0.035, 0.0094), (150, 8500)
 SKIRT_HZ = 40  # a brick-wall filter would ring into the noise's pauses
 SCAN_DB_SPL = range(-20, 131, 6)
 HALVINGS = 3
+SENTENCES_AT_ONCE = 120  # to bound the memory
 RAMP_STEP_DB = 0.05
 
 
@@ -139,7 +141,11 @@ class SiiPredictor:
 
     def _stored_speech_db(self) -> NDArray:
         if self.version == "D":
-            return self._short_time_db(np.concatenate(self.material.sentences))
+            sentences = self.material.sentences
+            parts = progress(range(0, len(sentences), SENTENCES_AT_ONCE), label="Speech levels")
+            return np.vstack(
+                [self._short_time_db(np.concatenate(sentences[at : at + SENTENCES_AT_ONCE])) for at in parts]
+            )
         if self.version == "eSII":  # speech is represented by a noise with its spectrum
             stand_in = self._short_time_db(self.material.noise("stationary"))
             shape = self._long_term_db(*self.material.spectrum) - _to_db(

@@ -165,6 +165,9 @@ def test_a_column_of_numbers_says_which_word_a_digit_means(tmp_path):
     material = load_material(tmp_path)
     softest = int(np.argmin(list(map(level_db_spl, material.sentences))))  # 00.wav
     assert material.words[0][material.labels[softest, 0]] == "Cleo"
+    (tmp_path / "words.csv").write_text("name,colour,remarks\nAnna,red,\nBen,blue,new\nCleo,green,\n")
+    with pytest.raises(InputError, match=r"3 columns of words \(name, colour, remarks\)"):
+        load_material(tmp_path)
 
 
 def test_writing_the_noises_never_replaces_a_recording(cli, small_folder, tmp_path):

@@ -128,6 +128,7 @@ def test_predict_writes_csv_and_a_report(cli, write, tmp_path):
         (HEADER + "P2,left,stationary,,60,\n", "line 2.*needs a level"),
         (HEADER + "P2,middle,stationary,65,60,\n", "not left, right or both"),
         (HEADER + "P1,,stationary,65,60,\n", "fits 2 audiograms"),
+        (HEADER, "holds no SRT"),
         ("listener,noise,srt\nP2,quiet,30\n", "names the unit"),
         ("listener,noise,srt_db_snr\nP2,quiet,3\n", "quiet has no SNR"),
     ],

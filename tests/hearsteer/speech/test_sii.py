@@ -76,7 +76,9 @@ def test_many_ears_at_once_get_the_standard_s_index(small):
 
 def test_the_command_reads_bands_or_predicts(cli, write, small_folder, tmp_path):
     rows = "".join(f"{speech},0;{noise}\n" for speech, noise in zip(OCTAVE_SPEECH, OCTAVE_NOISE, strict=True))
-    result = cli.json("speech", "sii", write("bands.csv", f"Example C.1\n\nSpeech dB;Noise dB\n{rows}"))
+    result = cli.json(
+        "speech", "sii", write("bands.csv", f"Example C.1\n\nSpeech dB;Noise dB;Remarks\n{rows}")
+    )
     assert result == {"procedure": "octave", "sii": pytest.approx(0.504, abs=0.0005)}
     assert "Did you mean 'noise_db'" in cli.refusal(
         "speech", "sii", write("b.csv", f"speech_db;noise\n{rows}")

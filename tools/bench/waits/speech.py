@@ -1,7 +1,7 @@
 """Speech prediction. It needs the corpus `piper-en`.
 
 A command that runs many simulations gets a material of nine two-word sentences, whose simulations take
-about a seventh as long, and its options for fewer cases.
+about a third as long, and its options for fewer cases.
 """
 
 import itertools
@@ -93,11 +93,13 @@ def _many_simulations(folder: Path, scale: int) -> Iterator[Case]:
     small, count = speech.load_material("small"), 4 * scale
     size, levels = f"{count} small simulations", range(45, 45 + 4 * scale, 4)
 
+    left = f"the last {2 * scale} small simulations"
+
     def unfinished() -> str:
         database = speech.load_database()
         database.material = small.id
-        for entry in database.entries[:4]:
-            del entry.srts_db_spl[-scale:]
+        for entry in database.entries[:2]:
+            entry.srts_db_spl, entry.curve = entry.srts_db_spl[:-scale], None
         (folder / "small.json").write_bytes(msgspec.json.encode(database))
         return "small.json"
 
@@ -119,11 +121,11 @@ def _many_simulations(folder: Path, scale: int) -> Iterator[Case]:
         lambda: speech.independence(["S1"], [15], ["stationary"], levels, material=small),
         size,
     )
-    yield Command(f"speech database {unfinished()} --material small", f"the last {size}")
+    yield Command(f"speech database {unfinished()} --material small", left)
     yield Call(
         "hearsteer.speech.build_database",
         lambda: speech.build_database(unfinished(), small),
-        f"the last {size}",
+        left,
     )
 
 

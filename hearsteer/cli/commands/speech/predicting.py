@@ -215,6 +215,7 @@ def sii_command(
     """
     from hearsteer.speech import SiiPredictor, load_material, summaries
     from hearsteer.speech.sii_table import table_sii
+    from runner.progress import progress
 
     if bands:
         idle = ["versions", "noise", "noise_level", "speech_level", "reference_snr", "material"]
@@ -229,7 +230,7 @@ def sii_command(
     options: dict[str, Any] = {"procedure": procedure or "critical", "importance": importance}
     models = [
         SiiPredictor(name, speech, reference_snr_db=reference_snr, **options)
-        for name in versions or SII_VERSIONS
+        for name in progress(versions or SII_VERSIONS, label="Versions")
     ]
     case = ear.thresholds_db_hl, noise, None if noise == "quiet" else noise_level
     results = [model.predict(speech_level, *case) for model in models]
