@@ -8,11 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from hearsteer.files import with_logs_of_folders
 from hearsteer.mishaps.annotated import read_log
 from hearsteer.parallel import parallel_map
 from hearsteer.results.answers import gather, parts_for
-from hearsteer.results.sources import is_log
+from hearsteer.results.sources import files_among, is_log
 from runner.errors import InputError
 from runner.inference.estimates import Estimate, estimate
 from runner.inference.parameters import Prior
@@ -58,7 +57,7 @@ def _files_by_listener(files: Sequence[Path], study: Study) -> dict[str, list[Pa
     """A lab's folder also holds other tests, and may hold demos."""
     real: dict[str, list[Path]] = {}
     trial_runs: dict[str, list[Path]] = {}
-    for path in progress(with_logs_of_folders(files), label="Reading"):
+    for path in progress(files_among(files), label="Reading"):
         if not is_log(path):
             real[str(path)] = [path]
             continue

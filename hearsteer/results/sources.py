@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from hearsteer.formats.reading import Reading
 from hearsteer.mishaps import annotations
@@ -17,6 +18,7 @@ from runner.log.records import Outcome
 from runner.progress import progress
 
 logger = logging.getLogger("hearsteer")
+Given = TypeVar("Given", bound=Path | Log)
 Source = AnnotatedLog | Path  # a path is another program's file
 
 
@@ -66,7 +68,7 @@ def open_sources(given: Sequence[Path | Log], listener: str | None, reading: Rea
     """Without the logs of other listeners."""
     sources: list[Source] = []
     visits: dict[tuple, Path] = {}
-    for item in progress(_without_folders(given, listener), label="Reading"):
+    for item in progress(files_among(given, listener), label="Reading"):
         if isinstance(item, Path) and not is_log(item):
             sources.append(item)
             continue
@@ -83,14 +85,15 @@ def open_sources(given: Sequence[Path | Log], listener: str | None, reading: Rea
     return sources
 
 
-def _without_folders(given: Sequence[Path | Log], listener: str | None) -> list[Path | Log]:
-    found: dict[Path, Path | Log] = {}
+def files_among(given: Sequence[Given], listener: str | None = None) -> list[Given | Path]:
+    """Each only once. A folder stands for its logs, or for that listener's."""
+    found: dict[Path, Given | Path] = {}
     for item in given:
-        if isinstance(item, Log) or not item.is_dir():
-            found[path_of(item).resolve()] = item
+        if not (path := path_of(item)).is_dir():
+            found[path.resolve()] = item
         else:
-            own = (logs for name, logs in logs_in(item).items() if listener in (None, name))
-            found |= {path.resolve(): path for logs in own for path in logs}
+            own = (logs for name, logs in logs_in(path).items() if listener in (None, name))
+            found |= {log.resolve(): log for logs in own for log in logs}
     return [item for path, item in found.items() if _log_beside(path) not in found]
 
 
