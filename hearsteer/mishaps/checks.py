@@ -4,7 +4,7 @@ from hearsteer.mishaps import annotations
 from hearsteer.mishaps.annotations import Annotation
 from runner.errors import InputError
 from runner.log.reader import Log
-from runner.visit import MOST_ID_CHARACTERS
+from runner.visit import check_listener_id
 
 MOST_TEXT_CHARACTERS = 2000
 
@@ -14,9 +14,8 @@ def check_annotation(annotation: Annotation, log: Log) -> None:
         raise InputError("The note is empty." if annotation.kind == "note" else "Say why, with --reason.")
     if len(annotation.text) > MOST_TEXT_CHARACTERS:
         raise InputError(f"A note or reason may have {MOST_TEXT_CHARACTERS:,} characters.")
-    listener = annotation.listener
-    if listener is not None and not (listener.isprintable() and 0 < len(listener) <= MOST_ID_CHARACTERS):
-        raise InputError(f"A listener's ID needs 1 to {MOST_ID_CHARACTERS} printable characters.")
+    if annotation.listener is not None:
+        check_listener_id(annotation.listener)
     ids = [item.id for item in annotations.in_force(annotations.read(log.path))]
     if annotation.kind == "undo" and annotation.undoes not in ids:
         raise InputError(

@@ -16,6 +16,7 @@ from runner.progress import progress
 from runner.trial import Condition
 
 TYPICAL_DRAWS = 400
+MEDIAN_DRAWS = 51
 SHIFT_POINTS = 201
 MOST_SNAPSHOTS = 200
 CACHED_VALUES = 8_000_000
@@ -45,10 +46,12 @@ class Analysis:
         self.mean_steps = self.draws.steps @ self.draws.weights
         self.levels = self.study.levels.values()
 
+    def _typical_steps(self, count: int) -> NDArray:
+        return self.draws.steps[:, typical((self.draws.weights + self.draws.open_weights) / 2, count)]
+
     def threshold(self, condition: Condition) -> tuple[Estimate, NDArray]:
         """The model's threshold, and the equally weighted draws that it summarises."""
-        picks = typical((self.draws.weights + self.draws.open_weights) / 2, TYPICAL_DRAWS)
-        draws = thresholds(self.model, self.draws.steps[:, picks], condition, self.levels)
+        draws = thresholds(self.model, self._typical_steps(TYPICAL_DRAWS), condition, self.levels)
         found = _median_and_interval(draws)
         # Where a parameter is only bounded, so is every threshold that it can carry out of the interval.
         far = thresholds(self.model, self._open_ends, condition, self.levels)[1:]
@@ -69,9 +72,14 @@ class Analysis:
         """The fitted probability of a correct answer, with lapses."""
         return self.model.probability(self.mean_steps, condition, levels, self.lapse.value)
 
-    def curve_threshold(self, condition: Condition) -> float:
-        """At the posterior mean, which is much quicker than `threshold`."""
-        return float(thresholds(self.model, self.mean_steps[:, None], condition, self.levels)[0])
+    @cached_property
+    def lowest_threshold(self) -> float:
+        """Among the tested conditions. A few draws are enough for a median."""
+        steps = self._typical_steps(MEDIAN_DRAWS)
+        return min(
+            float(np.median(thresholds(self.model, steps, item.condition, self.levels)))
+            for item in self.tally
+        )
 
     @cached_property
     def conditions(self) -> list[ConditionResult]:
@@ -88,7 +96,7 @@ class Analysis:
 
     def _measured_threshold(self, counts: ConditionCounts) -> Estimate | None:
         """Slide the fitted curve along the level axis, to where this condition's answers put it."""
-        fitted = self.curve_threshold(counts.condition)
+        fitted = thresholds(self.model, self.mean_steps[:, None], counts.condition, self.levels)[0]
         if np.isinf(fitted):
             return None
         candidates = np.linspace(self.levels[0], self.levels[-1], SHIFT_POINTS)

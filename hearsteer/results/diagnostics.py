@@ -193,11 +193,7 @@ def faintest_tone_db_spl(analysis: Analysis) -> float | None:
     noise_db_spl = analysis.study.stimulus.settings.get("noise_db_spl")
     if noise_db_spl is None or "SNR" not in analysis.study.levels.unit:
         return None
-    return float(noise_db_spl) + _lowest_threshold(analysis)
-
-
-def _lowest_threshold(analysis: Analysis) -> float:
-    return min(analysis.curve_threshold(counts.condition) for counts in analysis.tally)
+    return float(noise_db_spl) + analysis.lowest_threshold
 
 
 def _audibility(analysis: Analysis) -> Iterator[Finding]:
@@ -210,7 +206,7 @@ def _audibility(analysis: Analysis) -> Iterator[Finding]:
         thresholds(analysis.model, middle + UNUSUAL_STEPS, item.condition, analysis.levels)[0]
         for item in analysis.tally
     )
-    if faintest < FAINT_DB_SPL or _lowest_threshold(analysis) > poor:
+    if faintest < FAINT_DB_SPL or analysis.lowest_threshold > poor:
         level = f"below {faintest:.0f} dB SPL" if np.isfinite(faintest) else "in any condition"
         yield Finding(
             "audibility",

@@ -11,11 +11,16 @@ from hearsteer.cli.output import print_json
 @json_option
 def command(paths: tuple[Path, ...], as_json: bool) -> None:
     """Check logs, or folders of them, for damage. If there is any, the status is 1."""
-    from hearsteer.files import with_logs_of_folders
+    from runner.errors import InputError
     from runner.log.verification import verify
     from runner.progress import progress
 
-    verdicts = [verify(file) for file in progress(with_logs_of_folders(paths), label="Logs")]
+    files: list[Path] = []
+    for path in paths:  # unlike in an analysis, copies and strays count too
+        if not (found := sorted(path.rglob("*.msgpack")) if path.is_dir() else [path]):
+            raise InputError(f"There are no logs (*.msgpack) in {path}.")
+        files += found
+    verdicts = [verify(file) for file in progress(files, label="Logs")]
     intact = not any(verdict.problems for verdict in verdicts)
     if as_json:
         print_json({"intact": intact, "logs": verdicts})
