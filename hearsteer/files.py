@@ -15,16 +15,6 @@ from runner.errors import InputError
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def with_logs_of_folders(paths: Iterable[str | Path]) -> list[Path]:
-    """Each folder is replaced by the logs in and below it."""
-    found = []
-    for path in map(Path, paths):
-        if not (files := sorted(path.rglob("*.msgpack")) if path.is_dir() else [path]):
-            raise InputError(f"There are no logs (*.msgpack) in {path}.")
-        found += files
-    return found
-
-
 @contextlib.contextmanager
 def whole_file(path: Path) -> Iterator[Path]:
     """Write to what this yields. A file that is replaced keeps its permissions, and a link stays a link."""

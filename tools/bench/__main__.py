@@ -7,7 +7,6 @@ from tools.findings import show, subjects
 # Each takes from five minutes to half an hour, so it runs only when it is named.
 LONG = (
     "ema_coverage",
-    "ema_scale",
     "outcome_noise",
     "robustness",
     "soak",
