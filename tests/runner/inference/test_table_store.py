@@ -221,7 +221,7 @@ def test_a_cluster_gives_identical_results(own, cli, tmp_path):
         remote = ("--scheduler", cluster.scheduler_address)
         assert Path(cli.json("table", "build", own, *remote)["path"]).read_bytes() == local_table
         assert cli.json("simulate", "binaural-paper", "--listeners", 30, "--trials", 150, *remote) == local
-        assert cluster.scheduler.n_tasks == 14 + 2
+        assert cluster.scheduler.n_tasks == 14 + 15  # conditions, and pairs of listeners
 
 
 @pytest.mark.parametrize(
