@@ -14,7 +14,6 @@ from calibration.settings import Calibration
 # An average hides a click, so single samples are limited too.
 PEAK_OVER_CAP_DB = 12.0
 WORKING_DAY_S = 8 * 3600
-TONE_MARGIN_DB = 0.5  # for the equaliser's error, and a window that holds no whole number of periods
 MOST_SHARE_OUTSIDE = 0.1
 # The least RMS, of full scale, that keeps its level. PortAudio cuts towards zero at 16 bits, which costs
 # a sound of 10 steps a third of a decibel. No converter is trusted beyond 24 bits.
@@ -92,14 +91,6 @@ class Gate:
     def spend(self, sound: SafeSound) -> None:
         """Add a sound that is about to play to the dose."""
         self.dose_pa2s += sound.exposure_pa2s
-
-    def tone_range_db_spl(
-        self, frequency_hz: float, ear: int, cap_db_spl: float | None = None
-    ) -> tuple[float, float]:
-        """The lowest and the highest level at which a pure tone can be played. Ear 0 is the left."""
-        full_scale = self.calibration.full_scale_db_spl(frequency_hz, ear)
-        highest = min(full_scale, self.cap_for(cap_db_spl)) - TONE_MARGIN_DB
-        return full_scale + 20 * math.log10(math.sqrt(2) * self._floor), highest
 
     def check_faithful(self, sound_pa: NDArray) -> None:
         """Refuse a sound that is safe, but that would not reach the ear as it is meant."""

@@ -176,10 +176,8 @@ class Server:
             elif isinstance(record, Continued):
                 self._set(Status("measuring", number))
 
-        if (log := job.log_in(self.queue.data)) and read_log(
-            log
-        ).finished:  # the power failed at the very end
-            return "finished"
+        if (log := job.log_in(self.queue.data)) and read_log(log).finished:
+            return "finished"  # the power failed at the very end
         _, results = job.measure(
             self.calibration_path,
             self._box,

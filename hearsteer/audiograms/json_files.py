@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from hearsteer.audiograms.points import Point
-from hearsteer.tables import read_table, within_limit
+from hearsteer.json_file import read_json
+from hearsteer.tables import read_table
 from runner.errors import InputError
 
 MOST_BYTES = 50_000_000
@@ -45,17 +45,10 @@ class _ClarityListener(msgspec.Struct):
     audiogram_levels_r: list[float | None]
 
 
-def _decode(path: Path, shape: Any, format_name: str) -> Any:
-    try:
-        return msgspec.json.decode(
-            within_limit(path, MOST_BYTES).read_text(encoding="utf-8-sig"), type=shape, strict=False
-        )
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not {format_name}: {error}.") from None
-
-
 def clarity_points(path: Path) -> Iterator[Point]:
-    listeners = _decode(path, dict[str, _ClarityListener], "a Clarity list of listeners")
+    listeners = read_json(
+        path, dict[str, _ClarityListener], "not a Clarity list of listeners", MOST_BYTES, strict=False
+    )
     for name, listener in listeners.items():
         for ear, levels in (("right", listener.audiogram_levels_r), ("left", listener.audiogram_levels_l)):
             if len(levels) != len(listener.audiogram_cfs):
@@ -71,7 +64,7 @@ def oldenburg_points(folder: Path) -> Iterator[Point]:
     if missing := [name for name in OLDENBURG_FILES if not (folder / name).is_file()]:
         raise InputError(f"{folder} lacks {' and '.join(missing)}, which the Oldenburg record needs.")
     visits, lines, levels = (
-        _decode(folder / name, shape, "part of the Oldenburg record")
+        read_json(folder / name, shape, "not part of the Oldenburg record", MOST_BYTES, strict=False)
         for name, shape in zip(OLDENBURG_FILES, (list[_Visit], list[_Line], list[_Level]), strict=True)
     )
     visit_of, born = {visit.audiogramid: visit for visit in visits}, _birth_years(folder)

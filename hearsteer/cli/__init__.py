@@ -40,9 +40,7 @@ class Commands(click.Group):
         except (InputError, CalibrationError) as error:
             raise BadInput(str(error)) from None
         except DeviceLost as error:
-            raise click.ClickException(
-                f"{error} All answers so far are logged; go on with --resume."
-            ) from None
+            raise click.ClickException(str(error)) from None
         except BrokenPipeError:
             raise  # click ends quietly when the reader of a pipe has gone
         except OSError as error:

@@ -1,31 +1,22 @@
 """Options and output for commands whose result is a table of named columns."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import click
 
-from hearsteer.cli.options import OUTPUT_FILE, json_option
+from hearsteer.cli.options import OUTPUT_FILE, format_option, json_option, together
 from hearsteer.cli.output import print_table
 
 Columns = Mapping[str, Sequence]
 
 
-def table_options(command: Callable) -> Callable:
-    options = [
-        click.option(
-            "--format",
-            "file_format",
-            type=click.Choice(["table", "csv", "csv-de"]),
-            help="csv-de is for German Excel.  [default: table, or csv with --out]",
-        ),
-        click.option("--out", type=OUTPUT_FILE, help="Write the CSV here."),
-        click.option("--report", type=OUTPUT_FILE, help="Write an HTML report here."),
-        json_option,
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+table_options = together(
+    format_option,
+    click.option("--out", type=OUTPUT_FILE, help="Write the CSV here."),
+    click.option("--report", type=OUTPUT_FILE, help="Write an HTML report here."),
+    json_option,
+)
 
 
 def protect(inputs: Iterable[Path | None], outputs: Iterable[Path | None]) -> None:

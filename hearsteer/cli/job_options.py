@@ -7,13 +7,11 @@ from typing import Any
 
 import click
 
-from hearsteer.cli.audiogram_options import OPTIONS as AUDIOGRAM_OPTIONS
+from hearsteer.cli.audiogram_options import audiogram_file_options
 from hearsteer.cli.booth_options import Decibels
-from hearsteer.cli.options import FILE_OR_FOLDER, SEED
+from hearsteer.cli.options import FILE_OR_FOLDER, SEED, together
 
-# Their --visit is left out: here that word means a battery's.
-code_option, _, listener_column_option, sheet_option = AUDIOGRAM_OPTIONS
-OPTIONS = [
+_options = together(
     click.argument("study"),
     click.option("--listener", required=True, metavar="ID", help="Use a pseudonym."),
     click.option(
@@ -39,37 +37,29 @@ OPTIONS = [
         "--audiogram", type=FILE_OR_FOLDER, help="Of a battery: a clinic's, in place of the booth's own."
     ),
     click.option("--audiogram-listener", metavar="ID", help="Their ID in that file, if it is another."),
-    code_option,
-    listener_column_option,
-    sheet_option,
-]
+    audiogram_file_options,
+)
 
 
 def job_options(command: Callable) -> Callable:
     """The command gets them as one argument, `job`."""
 
+    @_options
     @functools.wraps(command)
-    def gathered(
-        audiogram: Path | None, audiogram_listener: str | None, codes: tuple[str, ...], **arguments: Any
-    ) -> Any:
+    def gathered(audiogram: Path | None, audiogram_listener: str | None, **arguments: Any) -> Any:
         from hearsteer.appliance.jobs import Job
 
         names = ("study", "listener", "trials", "seed", "resume", "cap_db_spl", "visit")
         fields = {name: arguments.pop(name) for name in names}
-        reading = {name: arguments.pop(name) for name in ("listener_column", "sheet")}
+        reading = {name: arguments.pop(name) for name in ("codes", "listener_column", "sheet")}
         if audiogram:
             from hearsteer.studies.clinical import read_clinical
 
-            if not all("=" in code for code in codes):
-                raise click.BadParameter("write it like 999=no-response.", param_hint="--code")
-            reading["codes"] = dict(code.rsplit("=", 1) for code in codes)
             fields["audiogram"] = read_clinical(audiogram, fields["listener"], audiogram_listener, **reading)
-        elif audiogram_listener or codes or any(reading.values()):
+        elif audiogram_listener or any(reading.values()):
             raise click.UsageError(
                 "--audiogram-listener, --code, --listener-column and --sheet go with --audiogram."
             )
         return command(job=Job(**fields), **arguments)
 
-    for option in reversed(OPTIONS):
-        gathered = option(gathered)
     return gathered

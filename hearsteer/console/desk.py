@@ -19,7 +19,7 @@ from hearsteer.console.messages import Health, Run, Settings, Wording
 from hearsteer.console.reporter import wording_of
 from hearsteer.mishaps import annotations
 from hearsteer.mishaps.annotated import read_log
-from hearsteer.studies.progress import what_is_left
+from hearsteer.studies.standing import what_is_left
 from runner.battery import Battery
 from runner.battery_files import built_in_batteries, load_study_or_battery
 from runner.errors import InputError

@@ -3,13 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import msgpack
-
 from hearsteer.mishaps import annotations
 from runner.errors import InputError
-from runner.log.framing import MOST_RECORD_BYTES, frames
-
-USUAL_HEADER_BYTES = 32_768
+from runner.log.peeking import Peek, peek, peek_file
 
 
 @dataclass(frozen=True)
@@ -19,20 +15,15 @@ class Identity:
 
     @classmethod
     def of(cls, data: bytes) -> "Identity | None":
-        """From a log's first bytes, unless both of its headers are damaged."""
-        for frame, _ in zip(frames(data), range(2), strict=False):
-            try:
-                header = frame.unpack()["data"]
-                return cls(str(header["listener"]), str(header["started"]))
-            except (ValueError, KeyError, TypeError, msgpack.UnpackException):
-                continue
-        return None
+        return cls._in(peek(data))
 
     @classmethod
     def of_file(cls, path: Path) -> "Identity | None":
-        with path.open("rb") as file:
-            start = file.read(USUAL_HEADER_BYTES)
-            return cls.of(start) or cls.of(start + file.read(3 * MOST_RECORD_BYTES))
+        return cls._in(peek_file(path))
+
+    @classmethod
+    def _in(cls, header: Peek | None) -> "Identity | None":
+        return cls(header.listener, header.started) if header else None
 
 
 @dataclass(frozen=True)

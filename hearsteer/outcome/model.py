@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from hearsteer.files import write_whole
-from hearsteer.tables import within_limit
-from runner.errors import InputError
+from hearsteer.json_file import read_json
 from runner.schema import Positive
 
 MOST_BYTES = 1_000_000
@@ -97,10 +96,7 @@ def term_name(term: Term, names: list[str], form: str = "{}") -> str:
 
 
 def load_model(path: str | Path) -> Model:
-    try:
-        return msgspec.json.decode(within_limit(Path(path), MOST_BYTES).read_bytes(), type=Model)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is no model saved by 'hearsteer outcome fit': {error}.") from None
+    return read_json(path, Model, "no model saved by 'hearsteer outcome fit'", MOST_BYTES)
 
 
 def _published() -> Model:
@@ -123,11 +119,8 @@ def _published() -> Model:
             intercept, [(0,), (1,), (2,)], [weight * one.sd for weight, one in per_unit], 0.063, 57.2941
         ),
         patients=20,
-        correlations=[
-            [1, 0.50, -0.45],
-            [0.50, 1, -0.37],
-            [-0.45, -0.37, 1],
-        ],  # implied by the standard errors
+        # Implied by the standard errors
+        correlations=[[1, 0.50, -0.45], [0.50, 1, -0.37], [-0.45, -0.37, 1]],
         error_sd=6.9,
         t_quantile=2.12,
     )

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from hearsteer.audiograms.collection import PTA4_HZ, Ears
 from hearsteer.files import write_whole
+from hearsteer.json_file import read_json
 from hearsteer.profiles.assignment import INSUFFICIENT_CODE, Assignment
 from hearsteer.profiles.features import feature, rest_on_no_response
 from hearsteer.profiles.forests import Classifier
 from hearsteer.profiles.mixtures import Mixture
-from hearsteer.tables import within_limit
 from runner.errors import InputError
 from runner.schema import Positive
 
@@ -99,7 +99,4 @@ def enough_features(x: NDArray) -> NDArray:
 
 
 def load_model(path: str | Path) -> Hearing4allModel:
-    try:
-        return msgspec.json.decode(within_limit(Path(path), MOST_BYTES).read_bytes(), type=Hearing4allModel)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is no Hearing4all model saved by hearsteer: {error}.") from None
+    return read_json(path, Hearing4allModel, "no Hearing4all model saved by hearsteer", MOST_BYTES)

@@ -23,10 +23,8 @@ class Scorer:
     def __init__(self, x: NDArray, codes: NDArray, silhouette: bool = True) -> None:
         self.order = np.lexsort(codes)
         self.x, codes = np.ascontiguousarray((x - x.mean(0))[self.order], float), codes[:, self.order]
-        self.named, self.has_unidentified = (
-            np.maximum(codes.max(1), -1) + 1,
-            (codes == UNIDENTIFIED_CODE).any(1),
-        )
+        self.named = np.maximum(codes.max(1), -1) + 1
+        self.has_unidentified = (codes == UNIDENTIFIED_CODE).any(1)
         self.labels = np.where(codes < 0, self.named[:, None], codes).astype(np.intp)
         self.first_rows = np.append(0, np.cumsum(self.named + 1))
         self.silhouette = silhouette

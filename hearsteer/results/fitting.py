@@ -53,10 +53,8 @@ def fit(
     """Pool one listener's files. Logs name their own study. Without any study, `function` is fitted."""
     if estimator not in ("posterior", "parabola"):
         raise InputError(f"The estimator must be 'posterior' or 'parabola', and not '{estimator}'.")
-    paths, reading = (
-        list(map(Path, [files] if isinstance(files, str | Path) else files)),
-        reading or Reading(),
-    )
+    paths = list(map(Path, [files] if isinstance(files, str | Path) else files))
+    reading = reading or Reading()
     sources = open_sources(paths, listener, reading)
     if study is None and estimator == "posterior" and not logs_among(sources):
         return _fit_without_study(paths, listener, reading, function)

@@ -10,11 +10,11 @@ from typing import Literal
 import msgspec
 
 from hearsteer.files import write_whole
+from hearsteer.json_file import read_json
 from hearsteer.speech.batch import Case, simulate_all
 from hearsteer.speech.listener import NORMAL, STANDARD, check_levels
 from hearsteer.speech.material import DEFAULT, QUIET, Material, MaterialId, load_material
 from hearsteer.speech.plomp import PlompCurve, fit_plomp
-from hearsteer.tables import within_limit
 from runner.errors import InputError
 
 SHIPPED = Path(__file__).with_name("piper-en.json")
@@ -111,10 +111,7 @@ def build_database(
 
 
 def _read(path: Path) -> Database:
-    try:
-        database = msgspec.json.decode(within_limit(path, MOST_BYTES).read_bytes(), type=Database)
-    except (ValueError, RecursionError) as error:  # msgspec's errors are of the first kind
-        raise InputError(f"{path} is no speech database of format 1: {error}.") from None
+    database: Database = read_json(path, Database, "no speech database of format 1", MOST_BYTES)
     count = len(database.noise_levels_db_spl)
     if any(
         len(item.srts_db_spl) > count or (len(item.srts_db_spl) == count) != bool(item.curve)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from calibration import Gate
 from hearsteer.booth import SIMULATED, measure
-from hearsteer.studies.progress import what_is_left
+from hearsteer.studies.standing import what_is_left
 from runner.audio.silent import SilentOutput
 from runner.battery import Battery
 from runner.battery_files import is_audiogram

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from hearsteer.studies.progress import Progress, what_is_left
+from hearsteer.studies.standing import Standing, what_is_left
 from runner.audiogram import Audiogram
 from runner.barriers import judge
 from runner.battery import Battery, BatteryVisit
@@ -91,7 +91,7 @@ def plan_visit(
     return Plan(place, [battery.study(name) for name in place.studies])
 
 
-def _check_number(battery: Battery, own: Progress | None, listener: str, number: int | None) -> int:
+def _check_number(battery: Battery, own: Standing | None, listener: str, number: int | None) -> int:
     visits, done = sum(visit.repeats for visit in battery.settings.visits), own.done if own else []
     if own and own.state == "excluded" and number != 1:
         raise InputError(f"'{listener}' is {own.note}. To screen them again, give --visit 1.")
@@ -107,7 +107,7 @@ def _check_number(battery: Battery, own: Progress | None, listener: str, number:
     return number
 
 
-def _new_group(battery: Battery, everyone: list[Progress], listener: str, seed: int | None) -> int:
+def _new_group(battery: Battery, everyone: list[Standing], listener: str, seed: int | None) -> int:
     """One of the orders that the fewest have, by lot. An excluded listener's order is given out again."""
     rng = random_for(secrets.randbits(32) if seed is None else seed, f"group of {listener}")
     if battery.settings.order == "random":

@@ -99,6 +99,8 @@ def test_minus_10_db_spl_needs_more_than_16_bits():
     gate("S24_3LE").check_faithful(tones(1000, -10, 0.5))
     with pytest.raises(CalibrationError, match="too quiet for the device's resolution"):
         gate("S16_LE").check_faithful(tones(1000, -10, 0.5))
-    low, high = gate("S16_LE").tone_range_db_spl(1000, 0)
-    gate("S16_LE").check_faithful(tones(1000, low + 0.1, 0.5))
-    assert gate("S16_LE").admit(tones(1000, high, 0.5)).short_term_db_spl > 89
+    # An RMS of ten steps of 16 bits lies 67.3 dB under a full-scale sine.
+    gate("S16_LE").check_faithful(tones(1000, 32.8, 0.5))
+    with pytest.raises(CalibrationError, match=r"0\.2 dB too quiet"):
+        gate("S16_LE").check_faithful(tones(1000, 32.5, 0.5))
+    assert gate("S16_LE").admit(tones(1000, 89.5, 0.5)).short_term_db_spl > 89

@@ -4,11 +4,18 @@ from typing import Any
 
 import click
 
-from hearsteer.cli.options import FOLDER, INPUT_FILE, SEED, json_option, scheduler_option
+from hearsteer.cli.options import (
+    FILE_OR_FOLDER,
+    FOLDER,
+    INPUT_FILE,
+    SEED,
+    json_option,
+    scheduler_option,
+    sheet_option,
+)
 from hearsteer.cli.output import print_json, print_table, tell
 
 NOT_CONVERGED = 3
-FILE_OR_FOLDER = click.Path(exists=True, path_type=Path)
 
 
 @click.group("ema")
@@ -60,7 +67,7 @@ def _ties(context: click.Context, option: click.Parameter, texts: tuple[str, ...
 @click.option(
     "--questionnaire", type=INPUT_FILE, help="olMEGA's questionnaire, if it is not among the files."
 )
-@click.option("--sheet", metavar="NAME", help="[default: the one with these columns]")
+@sheet_option
 @click.option(
     "--effect",
     "effects",

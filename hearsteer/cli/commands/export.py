@@ -75,7 +75,10 @@ def command(
 def _write(out: Path | None, content: bytes) -> None:
     from hearsteer.files import write_whole
 
-    write_whole(out, content) if out else click.echo(content, nl=False)
+    if out:
+        write_whole(out, content)
+    else:
+        click.echo(content, nl=False)
 
 
 def _write_conditions(found: "Export", out: Path | None) -> None:

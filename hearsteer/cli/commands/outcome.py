@@ -3,9 +3,8 @@ from typing import Any
 
 import click
 
-from hearsteer.cli.audiogram_options import sheet_option
 from hearsteer.cli.column_output import protect, records, table_options, write_columns
-from hearsteer.cli.options import INPUT_FILE, OUTPUT_FILE, SEED
+from hearsteer.cli.options import INPUT_FILE, OUTPUT_FILE, SEED, pairs_option, sheet_option
 from hearsteer.cli.output import print_json, print_table, tell
 
 # Values stay text, and are read as a table's cells are: 88,5 and 88.5% are numbers, and NR is a mark.
@@ -28,7 +27,7 @@ def command() -> None:
 @click.option("--vib", **FOUR_LEVELS, help="The vibrogram at these.")
 @click.option("--ff", **FOUR_LEVELS, help="Aided free-field thresholds at these.")
 @click.option("--wrs65", metavar="NUMBER", help="A measured aided score, to be shown with its interval.")
-@click.option("--set", "others", multiple=True, metavar="NAME=VALUE", help="Any other predictor of --model.")
+@pairs_option("--set", "others", metavar="NAME=VALUE", help="Any other predictor of --model.")
 @click.option(
     "--model", "model_file", type=INPUT_FILE, help="Saved by 'outcome fit'.  [default: the published]"
 )
@@ -40,7 +39,7 @@ def command() -> None:
 @table_options
 def predict(
     file: Path | None,
-    others: tuple[str, ...],
+    others: dict[str, str],
     model_file: Path | None,
     lists: int,
     word_interval: str,
@@ -82,10 +81,8 @@ def predict(
         tell(model.caution)
 
 
-def _one_patient(measures: dict[str, Any], others: tuple[str, ...]) -> dict[str, Any]:
-    if not all("=" in other for other in others):
-        raise click.BadParameter("write it like duration=12.", param_hint="--set")
-    given: dict[str, Any] = dict(other.rsplit("=", 1) for other in others)
+def _one_patient(measures: dict[str, Any], others: dict[str, str]) -> dict[str, Any]:
+    given: dict[str, Any] = dict(others)
     for name, value in measures.items():
         if isinstance(value, tuple):
             given |= {f"{name}_{hz}": level for hz, level in zip((500, 1000, 2000, 4000), value, strict=True)}

@@ -6,7 +6,15 @@ import click
 
 from hearsteer.cli.audiogram_options import audiogram_options
 from hearsteer.cli.column_output import protect, records, table_options, write_columns
-from hearsteer.cli.options import FILE_OR_FOLDER, FOLDER, INPUT_FILE, OUTPUT_FILE, SEED, scheduler_option
+from hearsteer.cli.options import (
+    FILE_OR_FOLDER,
+    FOLDER,
+    INPUT_FILE,
+    OUTPUT_FILE,
+    SEED,
+    scheduler_option,
+    together,
+)
 from hearsteer.cli.output import print_json, print_table, tell
 
 FRAMEWORKS = (
@@ -17,7 +25,7 @@ files_argument = click.argument("files", nargs=-1, required=True, type=FILE_OR_F
 
 
 def framework_options(default: str) -> Callable:
-    options = [
+    return together(
         click.option(
             "--framework",
             "frameworks",
@@ -56,14 +64,7 @@ def framework_options(default: str) -> Callable:
         click.option("--save", type=OUTPUT_FILE, help="Write the fitted Hearing4all profiles here."),
         click.option("--seed", type=SEED, default=0, show_default=True),
         scheduler_option,
-    ]
-
-    def decorate(function: Callable) -> Callable:
-        for option in reversed(options):
-            function = option(function)
-        return function
-
-    return decorate
+    )
 
 
 @click.group("profiles")

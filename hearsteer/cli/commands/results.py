@@ -3,18 +3,13 @@ from pathlib import Path
 import click
 
 from hearsteer.cli.column_output import protect, write_columns
-from hearsteer.cli.options import OUTPUT_FILE, json_option
+from hearsteer.cli.options import EXISTING_FOLDER, OUTPUT_FILE, format_option, json_option
 from hearsteer.cli.output import print_json, print_table, tell
 
 
 @click.command("results")
-@click.argument("folder", metavar="DIR", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option(
-    "--format",
-    "file_format",
-    type=click.Choice(["text", "csv", "csv-de"]),
-    help="csv-de is for German Excel.  [default: text, or with --out csv]",
-)
+@click.argument("folder", metavar="DIR", type=EXISTING_FOLDER)
+@format_option
 @click.option("--agreement", is_flag=True, help="Give only the table of test-retest agreement.")
 @click.option("--study", help="A study with a lab's own model, to pool its logs with.")
 @click.option("--out", type=OUTPUT_FILE, help="[default: standard output]")
@@ -28,7 +23,9 @@ def command(
     from runner.errors import InputError
 
     protect([], [out])
-    if out and (as_json or file_format == "text" or out.suffix.lower() in (".html", ".pdf", ".json", ".mat")):
+    if out and (
+        as_json or file_format == "table" or out.suffix.lower() in (".html", ".pdf", ".json", ".mat")
+    ):
         raise InputError("--out writes a .csv. Redirect text and JSON with >, and make pages with `report`.")
     found = read_results(folder, study)
     if agreement and not found.agreement and not as_json:

@@ -22,7 +22,13 @@ if TYPE_CHECKING:
 @json_option
 def command(job: "Job", calibration: Path, box: str, data: Path, as_json: bool) -> None:
     """Measure a listener. STUDY is a study or a battery: a built-in name or a TOML file."""
-    _show(*job.measure(calibration, box, data, attach=_announce), as_json)
+    from runner.errors import DeviceLost
+
+    try:
+        log, results = job.measure(calibration, box, data, attach=_announce)
+    except DeviceLost as error:
+        raise DeviceLost(f"{error} All answers so far are logged; go on with --resume.") from None
+    _show(log, results, as_json)
 
 
 def _announce(visit: "Visit", *_: object) -> None:

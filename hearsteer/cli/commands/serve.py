@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from hearsteer.cli.booth_options import BOX_HELP, calibration_option, data_option
-from hearsteer.cli.options import INPUT_FILE
+from hearsteer.cli.options import EXISTING_FOLDER, INPUT_FILE
 from hearsteer.cli.output import tell
 
 
@@ -14,7 +14,7 @@ from hearsteer.cli.output import tell
 @data_option
 @click.option(
     "--studies",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    type=EXISTING_FOLDER,
     help="A folder of the lab's own, for the console to offer.  [default: studies, beside the calibration]",
 )
 @click.option(

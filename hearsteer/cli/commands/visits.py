@@ -2,16 +2,16 @@ from pathlib import Path
 
 import click
 
-from hearsteer.cli.options import json_option
+from hearsteer.cli.options import EXISTING_FOLDER, json_option
 from hearsteer.cli.output import print_json, print_table, tell
 
 
 @click.command("visits")
-@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path), default="data")
+@click.argument("folder", type=EXISTING_FOLDER, default="data")
 @json_option
 def command(folder: Path, as_json: bool) -> None:
     """Show what each listener has left of a battery."""
-    from hearsteer.studies.progress import what_is_left
+    from hearsteer.studies.standing import what_is_left
 
     everyone = what_is_left(folder)
     if as_json:

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from hearsteer.cli.options import json_option
+from hearsteer.cli.options import EXISTING_FOLDER, json_option
 from hearsteer.cli.output import print_json, tell
 
 
@@ -10,7 +10,7 @@ from hearsteer.cli.output import print_json, tell
 @click.argument("listener")
 @click.option(
     "--data",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    type=EXISTING_FOLDER,
     default="data",
     show_default=True,
     help="The folder of the logs.",

@@ -11,8 +11,8 @@ from calibration import Calibration, save_calibration
 from calibration.thresholds import shipped_thresholds
 from hearsteer.booth import measure
 from hearsteer.studies.clinical import read_clinical
-from hearsteer.studies.progress import what_is_left
 from hearsteer.studies.simulated import SimulatedPerson, simulate_visits
+from hearsteer.studies.standing import what_is_left
 from runner.battery import williams_row
 from runner.battery_files import built_in_batteries, load_study_or_battery
 from runner.errors import InputError

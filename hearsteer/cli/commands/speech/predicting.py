@@ -8,7 +8,7 @@ import click
 
 from hearsteer.cli.commands.speech import shared
 from hearsteer.cli.commands.speech.shared import Shown
-from hearsteer.cli.options import FILE_OR_FOLDER, INPUT_FILE, scheduler_option
+from hearsteer.cli.options import FILE_OR_FOLDER, INPUT_FILE, format_option, scheduler_option
 
 SII_VERSIONS = ["A", "B", "C", "D", "eSII"]
 
@@ -106,9 +106,7 @@ def plomp_command(
     help="For distortion. 'fitted' simulates directly.  [default: individual if there are SRTs in noise]",
 )
 @click.option("--calibration-noise", type=click.Choice(["stationary", "fluctuating"]), help="For 'typical'.")
-@click.option(
-    "--format", "form", type=click.Choice(["table", "csv", "csv-de"]), default="table", show_default=True
-)
+@format_option
 @shared.seed_option
 @scheduler_option
 @shared.shown
@@ -121,7 +119,7 @@ def predict_command(
     method: str | None,
     correction: str | None,
     calibration_noise: str | None,
-    form: str,
+    file_format: str | None,
     **setup: Any,
 ) -> Shown:
     """Predict each ear's SRTs from its audiogram and any measured SRTs.
@@ -138,10 +136,8 @@ def predict_command(
     correction = correction or ("individual" if in_noise else "none")
     if correction != "typical":
         shared.refuse(["calibration_noise"], "is for --correction typical")
-    material, mostly = (
-        predictor.material_id,
-        "simulation" if correction == "fitted" else method or "interpolation",
-    )
+    material = predictor.material_id
+    mostly = "simulation" if correction == "fitted" else method or "interpolation"
 
     def predict(some: list, levels: Sequence[float]) -> list:
         questions = [question for ear in some for question in usual_questions(ear, noise, levels)]
@@ -162,12 +158,14 @@ def predict_command(
 
     def print_csv() -> None:
         columns = {name: [getattr(item, name) for item in found] for name in vars(found[0])}
-        write_columns(columns | {"material": [material.name] * len(found)}, form, None)
+        write_columns(columns | {"material": [material.name] * len(found)}, file_format, None)
 
     found = predict(ears, noise_level)
     summary = summaries.of_predictions(found, correction, material)
     result = {"material": material.name, "method": mostly, "correction": correction, "notes": predictor.notes}
-    return Shown(result | {"predictions": found}, summary, draw, None if form == "table" else print_csv)
+    return Shown(
+        result | {"predictions": found}, summary, draw, None if file_format in (None, "table") else print_csv
+    )
 
 
 @click.command("sii")

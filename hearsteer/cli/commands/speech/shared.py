@@ -11,7 +11,7 @@ import click
 from click.core import ParameterSource
 
 from hearsteer.cli.audiogram_options import audiogram_options
-from hearsteer.cli.options import INPUT_FILE, OUTPUT_FILE, SEED, json_option
+from hearsteer.cli.options import INPUT_FILE, OUTPUT_FILE, SEED, json_option, together
 from hearsteer.cli.output import print_json, print_table, tell
 
 if TYPE_CHECKING:
@@ -66,10 +66,6 @@ def shown(command: Callable[..., Shown]) -> Callable:
             report.save(out)
 
     return show
-
-
-def together(*decorators: Callable) -> Callable:
-    return lambda command: functools.reduce(lambda inner, outer: outer(inner), reversed(decorators), command)
 
 
 def noise_name(name: str) -> str:

@@ -7,14 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-import msgpack
-
 from hearsteer.mishaps import annotations
 from hearsteer.mishaps.annotated import read_log
 from runner.barriers import Barrier, barrier
 from runner.battery import BatteryVisit
 from runner.errors import InputError
-from runner.log.framing import frames
+from runner.log.peeking import peek_file
 from runner.log.records import Kind
 
 logger = logging.getLogger("hearsteer")
@@ -33,7 +31,7 @@ class LoggedVisit:
 
 
 @dataclass(frozen=True)
-class Progress:
+class Standing:
     listener: str
     battery: str
     kind: Kind
@@ -46,7 +44,7 @@ class Progress:
     latest: BatteryVisit
 
 
-def what_is_left(folder: Path, battery: str | None = None) -> list[Progress]:
+def what_is_left(folder: Path, battery: str | None = None) -> list[Standing]:
     """One item for each listener and battery. Only logs that have changed are read again."""
     groups: dict[tuple, list[LoggedVisit]] = {}
     for path in folder.rglob("*.msgpack"):
@@ -54,13 +52,13 @@ def what_is_left(folder: Path, battery: str | None = None) -> list[Progress]:
         item = _logged_visit(path, battery, (stat.st_size, stat.st_mtime_ns, *annotations.read(path)))
         if item:
             groups.setdefault((item.place.name, item.listener, item.kind), []).append(item)
-    return [_progress(sorted(groups[key], key=lambda item: item.order)) for key in sorted(groups)]
+    return [_standing(sorted(groups[key], key=lambda item: item.order)) for key in sorted(groups)]
 
 
 @functools.lru_cache(maxsize=20_000)
 def _logged_visit(path: Path, battery: str | None, _state: tuple) -> LoggedVisit | None:
-    name = _battery_named_in(path)
-    if name is None or battery not in (None, name):
+    peeked = peek_file(path)  # most logs belong to no battery
+    if not (peeked and peeked.battery and battery in (None, peeked.battery.get("name"))):
         return None
     try:
         log = read_log(path)
@@ -86,15 +84,7 @@ def _logged_visit(path: Path, battery: str | None, _state: tuple) -> LoggedVisit
     )
 
 
-def _battery_named_in(path: Path) -> str | None:
-    """From the header alone, since most logs belong to none."""
-    try:
-        return str(next(iter(frames(path.read_bytes()))).unpack()["data"]["battery"]["name"])
-    except (StopIteration, ValueError, KeyError, TypeError, msgpack.UnpackException):
-        return None
-
-
-def _progress(logs: list[LoggedVisit]) -> Progress:
+def _standing(logs: list[LoggedVisit]) -> Standing:
     """Of several logs of one visit, the newest holds."""
     latest = logs[-1]
     newest = {item.place.visit: item for item in logs if not item.discarded}
@@ -111,7 +101,7 @@ def _progress(logs: list[LoggedVisit]) -> Progress:
         for number, studies in enumerate(latest.place.schedule, 1)
         if number not in done and not excluded
     }
-    return Progress(
+    return Standing(
         listener=latest.listener,
         battery=latest.place.name,
         kind=latest.kind,
