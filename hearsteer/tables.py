@@ -130,7 +130,8 @@ class Table:
         return np.array([words[text] in YES for text in texts], bool)
 
     def error(self, row: int, column: str, problem: str) -> InputError:
-        return InputError(f"{self.source}, {self.place} {self.lines[row]}, column '{column}': {problem}.")
+        end = "" if problem.endswith("?") else "."
+        return InputError(f"{self.source}, {self.place} {self.lines[row]}, column '{column}': {problem}{end}")
 
 
 def is_summary(name: str) -> bool:
@@ -139,13 +140,18 @@ def is_summary(name: str) -> bool:
 
 
 def summary_rows(names: Sequence[str]) -> NDArray:
-    """Those that `is_summary`, and also 'SD' or 'Max' where they stand beside another such row."""
+    """Those that `is_summary`, and 'SD' or 'Max' beside one of them, or at the end if they are no IDs."""
     words = [name.casefold().rstrip(":.") for name in names]
     likely = SUMMARIES | SUMMARIES_OR_NAMES | (set() if "l" in words else {"m", "n"})  # IDs may be letters
     found: list[bool] = []
     for is_likely, group in itertools.groupby(words, likely.__contains__):
         run = list(group)
-        found += [is_likely and (len(set(run)) > 1 or run[0] in SUMMARIES)] * len(run)
+        start = len(found)
+        sums = is_likely and not SUMMARIES.isdisjoint(run)
+        if is_likely and start + len(run) == len(words):
+            numbered = start > 1 and all(re.search(r"\d", word) for word in words[:start] if word)
+            sums = sums or numbered or len(set(run)) > 1
+        found += [sums] * len(run)
     return np.array(found, bool)
 
 
@@ -159,6 +165,8 @@ def parse_number(text: str) -> float | None:
 @gc_paused()
 def table_from_frame(frame: Any, source: str = "The data frame") -> Table:
     """A pandas data frame as a Table. A named index counts as a column."""
+    if not hasattr(frame, "columns"):
+        raise InputError(f"A table is a file's path or a pandas DataFrame, not a {type(frame).__name__}.")
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index()
     columns = []

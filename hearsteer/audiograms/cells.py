@@ -3,15 +3,18 @@
 import math
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 
-from hearsteer.tables import MISSING, parse_number
+from numpy.typing import NDArray
+
+from hearsteer.tables import MISSING, Table, parse_number
 from runner.errors import InputError, suggest
 
 MEANINGS = ("no-response", "not-tested", "level")
 LOWEST_DB, HIGHEST_DB, HIGHEST_DISCOMFORT_DB = -30, 120, 130
 NHANES_CODES = {"666": "no-response", "888": "not-tested"}
 USUAL_CODES = {99, 88, -1, -9}  # in range, but suspect among steps of 5 dB
-_NOT_TESTED = MISSING | {"dnt", "cnt", "nt", "-", "--", "–", "—", ".", "not tested", "n.a."}
+_NOT_TESTED = MISSING | {"dnt", "cnt", "nt", "-", "--", "–", "—", ".", "not tested", "n.a.", "k.a.", "k. a."}
 _MARK = r"(nr|n\.r\.?|n/r|no[ _-]?response|[↓↘↙⬇⇩])"
 _NO_RESPONSE = re.compile(
     rf"\d*\s*\(?{_MARK}\)?|{_MARK}\s*(@|at)?\s*\(?\d+\)?|(>=?|≥)\s*\d+([.,]\d+)?|\d+\s*\+"
@@ -62,8 +65,10 @@ class Codes:
         return min(odd) if odd and odd <= USUAL_CODES and len(levels) > 8 else None
 
 
-def is_not_tested(text: str) -> bool:
-    return text.casefold() in _NOT_TESTED
+def measured(table: Table, column: str) -> NDArray:
+    """A column's numbers, with NaN for every mark of "not tested". A percent sign is passed over."""
+    texts = [["" if text.casefold() in _NOT_TESTED else text.rstrip(" %")] for text in table.texts(column)]
+    return replace(table, columns=[column], rows=texts).numbers(column, missing_ok=True)
 
 
 def remedy(code: str) -> str:

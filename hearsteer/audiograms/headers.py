@@ -34,9 +34,11 @@ _NHANES = re.compile(r"auxu(500|1k(?=1)|[23468]k)1?([rl])")
 ROLES = {
     "listener": "listener listenerid patientid subjectid participantid personid clientid id seqn patid pid "
     "patient subject participant person client proband probandid patientnr patnr patientennummer patientenid "
-    "patientno patientnumber mrn recordid studyid caseid case vp code name",
+    "patientno patientnumber mrn recordid studyid caseid case vp code name "
+    "lastname surname familyname nachname familienname",
     "date": "date testdate examdate visitdate dateoftest audiogramdate datum messdatum untersuchungsdatum "
     "visit session timepoint",
+    "first_name": "firstname givenname forename vorname",
     "ear": "ear side earside testear ohr seite",
     "frequency": "frequency frequencyhz frequencykhz freq freqhz freqkhz frequenz frequenzhz frequenzkhz hz",
     "masked": "masked masking vertäubt vertäubung",
@@ -46,6 +48,11 @@ ROLES = {
     "unit": "unit units reference einheit",
     "transducer": "transducer wandler",
 }
+SURNAMES = {"name", "lastname", "surname", "familyname", "nachname", "familienname"}
+OCCASIONS = {"phase", "time", "zeitpunkt", "messzeitpunkt", "occasion", "period", "wave"}
+# One person has one of each.
+TRAITS = {"dob", "birthdate", "dateofbirth", "geburtsdatum", "gebdatum", "sex", "gender", "geschlecht"}
+TRAITS |= {"site", "centre", "center", "clinic", "zentrum", "standort", "klinik"}
 KIND_COLUMNS = {"conduction", "conductiontype", "type", "kind", "test", "testtype", "measure", "measurement"}
 KIND_COLUMNS |= {"mode", "condition", "pathway", "route", "transducertype", "leitung", "messung"}
 KIND_COLUMNS |= {"art", "typ"}
@@ -124,6 +131,7 @@ def read_heading(name: str, bare_khz: bool = False) -> Heading | None:
         return Heading(EAR_WORDS[nhanes[2]], "air", frequency_hz(nhanes[1]))
     text = re.sub(r"(?<!\d)([01])_(125|25|5|75)(?!\d)", r"\1.\2", text)  # 0_5k
     text = re.sub(r"(?<![\d.,])1k5(?!\d)", "1.5k", text)
+    text = re.sub(r"(?<![\d.,])([1-9]\d?)[.,'’\xa0](\d{3})(?!\d|[\s_(]*k(?!l))", r"\1\2", text)  # 1.000
     text = re.sub(r"(?<=[^\W\d_])\.(?!(125|25|5|75)\s*k)", " ", text)  # R.500, but R.5k
     hz = None
     if match := _FREQUENCY.search(text):
@@ -145,8 +153,12 @@ def read_heading(name: str, bare_khz: bool = False) -> Heading | None:
 
 
 def read_headings(columns: list[str]) -> list[Heading | None]:
-    """Bare numbers such as 1 and 2 are in kHz only beside a 0.5."""
-    bare_khz = any(re.search(r"(?<!\d)0[.,_]50?(?![\d\s_]*k|\d)", name.casefold()) for name in columns)
+    """Bare numbers such as 1 and 2 are in kHz only beside a 0.5, or where they carry on from 500."""
+    names = {name.casefold() for name in columns}
+    bare_khz = any(re.search(r"(?<!\d)0[.,_]50{0,2}(?![\d\s_]*k|\d)", name) for name in names) or any(
+        [name.replace("500", later) in names for later in ("1", "2", "1000")] == [True, True, False]
+        for name in names
+    )
     return [read_heading(name, bare_khz) if len(name) < 80 else None for name in columns]
 
 

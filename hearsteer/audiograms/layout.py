@@ -10,8 +10,9 @@ from hearsteer.tables import Table, column_key
 from runner.errors import InputError, suggest
 
 logger = logging.getLogger("hearsteer")
+MOST_OCCASIONS = 12
 _LOOKS_LIKE_A_FREQUENCY = re.compile(
-    r"(?<!\d)(250|500|[12468]000|[12468]\s?k(hz)?)(?![\da-gi-z])", re.IGNORECASE
+    r"(?<!\d)(250|500|[12468][ .,]?000|[12468]\s?k(hz)?)(?![\da-gi-z])", re.IGNORECASE
 )
 _LOOKS_LIKE_AN_ID = re.compile(r"(^|[\W_])(id|nr|no|number|code|name)($|[\W_])|nummer$", re.IGNORECASE)
 
@@ -57,6 +58,11 @@ def find_layout(table: Table, listener_column: str | None = None) -> Layout:
         roles |= {"ear": sided[0]} if sided else {}
     if (listener := _listener_place(table, Layout(names, roles, levels), listener_column)) is not None:
         roles["listener"] = listener
+    if listener is None or letters(names[listener]) not in headers.SURNAMES:
+        roles.pop("first_name", None)
+    if "date" not in roles:
+        occasions = [one for one in Layout(names, roles, levels).others if _holds_occasions(table, one)]
+        roles |= {"date": occasions[0]} if occasions else {}
     layout = Layout(names, roles, levels)
     unread = [names[place] for place in layout.others if _LOOKS_LIKE_A_FREQUENCY.search(names[place])]
     if unread and not any(map(headers.is_nhanes, names)):
@@ -102,6 +108,14 @@ def _listener_place(table: Table, layout: Layout, given: str | None) -> int | No
 def _holds_ears(table: Table, place: int) -> bool:
     sides = {headers.EAR_WORDS.get(text.casefold()) for text in {row[place] for row in table.rows} if text}
     return sides == {"right", "left"} and not re.search("hand|händ", table.columns[place].casefold())
+
+
+def _holds_occasions(table: Table, place: int) -> bool:
+    """Such as pre and post, or 1 and 2, but neither times of day nor durations."""
+    if letters(table.columns[place]) not in headers.OCCASIONS:
+        return False
+    values = {row[place] for row in table.rows}
+    return len(values) <= MOST_OCCASIONS and not any(re.search(r"\d[:.,]\d", value) for value in values)
 
 
 def _grouped_names(table: Table) -> list[str]:

@@ -1,5 +1,6 @@
 """What each row of a table says of its levels: whose, which ear, which kind, and whether to leave it out."""
 
+import itertools
 import logging
 import re
 from collections import Counter
@@ -11,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hearsteer.audiograms import headers
-from hearsteer.audiograms.collection import EARS, KINDS
+from hearsteer.audiograms.collection import EARS, KINDS, some_names
 from hearsteer.audiograms.headers import letters
 from hearsteer.audiograms.layout import Layout, is_kind_column, kind_of
 from hearsteer.tables import MISSING, NO, YES, Table, summary_rows
@@ -30,7 +31,11 @@ class Rows:
         self.kept, self.left_out = np.ones(count, bool), Counter[str]()
         self.dates = self._texts("date")
         self.listeners = self._texts("listener")
-        self.leave_out(summary_rows(self.listeners), "a summary, such as the mean")
+        summing = summary_rows(self.listeners)
+        self.leave_out(summing, f"a summary ({some_names(itertools.compress(self.listeners, summing))})")
+        if "first_name" in layout.roles:
+            whole = zip(self.listeners, self._texts("first_name"), strict=True)
+            self.listeners = [f"{last}, {first}" if last and first else last for last, first in whole]
         self.ears = np.full(count, UNSPECIFIED)
         if layout.ear_by_row:
             self.ears = self._read("ear", _ear, "the ear is '{}', and neither right nor left")
@@ -47,6 +52,7 @@ class Rows:
             )
         if "listener" in layout.roles:
             self._leave_out_nameless()
+            self._refuse_namesakes()
         if layout.ear_by_row:
             self._join_ears_of_a_day()
         if self.silent.any() and len({(one.ear, one.kind or "air") for one in layout.levels.values()}) > 1:
@@ -100,6 +106,19 @@ class Rows:
                 column = self.layout.names[self.layout.roles["listener"]]
                 raise self.table.error(row, column, "it is empty. Name the listener in every row")
         self.leave_out(nameless, "no listener is named")
+
+    def _refuse_namesakes(self) -> None:
+        """Two people under one ID would become one person's ears, or visits."""
+        for place in (one for one in self.layout.others if letters(self.layout.names[one]) in headers.TRAITS):
+            known: dict[str, str] = {}
+            for row, (listener, text) in enumerate(zip(self.listeners, self._texts(place), strict=True)):
+                given = self.kept[row] and text.casefold() not in MISSING
+                if given and (first := known.setdefault(listener, text)).casefold() != text.casefold():
+                    problem = (
+                        f"'{listener}' has both '{first}' and '{text}'. If these are two people, give each "
+                        "an ID. If not, correct or rename this column"
+                    )
+                    raise self.table.error(row, self.layout.names[place], problem)
 
     def _join_ears_of_a_day(self) -> None:
         """Where each ear has its own time of day, the day alone tells the visits apart."""

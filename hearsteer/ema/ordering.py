@@ -22,10 +22,19 @@ SEQUENCES = (
     ("young", "old"),
     ("control", "placebo", "treatment", "intervention"),
     ("low", "medium", "high"),
-    ("quiet", "noise", "noisy", "loud"),
+    ("silence", "quiet", "noise", "noisy", "loud"),
+    ("ruhe", "lärm"),
+    ("aus", "an"),
+    ("test", "retest"),
+    ("start", "end"),
+    ("early", "late"),
+    ("i", "ii", "iii", "iv"),
+    tuple("abcdef"),  # other letters are initials, such as U and A for unaided and aided
     ("cold", "warm", "hot"),
     *GRADE_PAIRS,
 )
+REFERENCES = ("baseline", "pre", "before", "unaided", "control", "placebo")  # first, whatever the others are
+_GERMAN_DATE = re.compile(r"(\d\d)\.(\d\d)\.(\d{4})")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d( 00:00:00)?")
 _CAPTION = re.compile(r" ?[-–=:.()]")
 _NUMBERED = re.compile(r"([^\d+-]*(?:(?<=\w)-)?)([+-]?\d{1,15})(\D*)")
@@ -38,21 +47,24 @@ def grade_places(keys: list[str], codes: Places) -> Places | None:
 
 
 def category_places(keys: list[str], codes: Places) -> Places | None:
-    """By number, by date, by single letter, or by a word in each, as in "pretest"."""
+    """By number, by date, or by a word or letter in each, as in "pretest"."""
     if numbers := _numbers(keys, codes):
         return numbers
-    if len(keys) == 1 or all(map(_DATE.fullmatch, keys)) or all(re.fullmatch("[a-z]", key) for key in keys):
-        return {key: place for place, key in enumerate(sorted(keys))}
-    if "baseline" in keys:
-        later = category_places([key for key in keys if key != "baseline"], codes)
-        return later and later | {"baseline": -np.inf}
+    dates = {key: _GERMAN_DATE.sub(r"\3-\2-\1", key) for key in keys}
+    if len(keys) == 1 or all(map(_DATE.fullmatch, dates.values())):
+        return {key: place for place, key in enumerate(sorted(keys, key=dates.__getitem__))}
     for words in (words for words in SEQUENCES if len(words) >= len(keys)):
         word = "|".join(sorted(words, key=len, reverse=True))
         for pattern in (f"(?P<word>{word})(?P<rest>.*)", f"(?P<rest>.*?)(?P<word>{word})"):
             found = [match for key in keys if (match := re.fullmatch(pattern, key))]
-            rests = {match["rest"].strip(" _-") for match in found} - {""}
+            rests = {match["rest"].strip(" _-") for match in found}
+            if len(words[0]) > 1:  # "pretest" beside "post", but not "baseline" beside "a"
+                rests -= {""}
             if len({match["word"] for match in found}) == len(keys) and len(rests) <= 1:
                 return {match[0]: words.index(match["word"]) for match in found}
+    for first in (word for word in REFERENCES if word in keys):
+        later = category_places([key for key in keys if key != first], codes)
+        return later and later | {first: min(later.values()) - 1}
     return None
 
 
@@ -66,6 +78,7 @@ def has_jump(grades: list[float]) -> bool:
     negative = grades[0] < 0 < grades[1] or (grades[0] <= -7 and grades[1] == 0)
     return bool(
         (far and 2 * steps.max() >= steps.sum())
+        or (grades[0] < 0 <= grades[1] and grades[-1] >= -4 * grades[0])  # -1 beside 0 to 10
         or (len(steps) > 2 and negative and steps[0] > steps[1:].max())
         or (len(steps) > 2 and grades[-1] == 9 and steps[-2:].max() > steps[:-2].max() == 1)
     )
@@ -76,7 +89,7 @@ def _numbers(keys: list[str], codes: Places) -> Places | None:
     plain = [codes.get(key, parse_number(key)) for key in keys]
     if None in plain:
         found = [match for key in keys if (match := _NUMBERED.fullmatch(key))]
-        before, after = ({match[part] for match in found} for part in (1, 3))
+        before, after = ({match[part].removesuffix("s") for match in found} for part in (1, 3))
         # "g1", "g2" or "1 never", "2" or "1 = never", "2 = rarely", but not "2 days", "1 week".
         alike = len(before) == 1 and (len(after) == 1 or "" in after or all(map(_CAPTION.match, after)))
         plain = [float(match[2]) for match in found] if alike else []

@@ -27,7 +27,9 @@ def read_data(reports: Any, settings: Settings, people: Any = None) -> Data:
     source = read_source(reports, settings, skip)
     refuse_copies(source.tables, settings)
     left_out = {f"notes, such as {name}": len(source.notes) for name in source.notes[:1]}
-    left_out[f"rows without {settings.participant}"] = drop_nameless(source, settings.participant)
+    left_out[f"summary rows, or rows without {settings.participant}"] = drop_nameless(
+        source, settings.participant
+    )
     columns = Columns(source, settings)
     columns.check_names()
     roster = Roster(columns, people, settings)

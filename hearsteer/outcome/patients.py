@@ -5,7 +5,6 @@ import logging
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ from numpy.typing import NDArray
 from hearsteer.audiograms import cells, headers
 from hearsteer.audiograms.collection import PTA4_HZ
 from hearsteer.audiograms.headers import letters
-from hearsteer.tables import Table, read_table, summary_rows, table_from_frame
+from hearsteer.tables import SPREADSHEETS, Table, read_table, summary_rows, table_from_frame
 from runner.errors import InputError, suggest
 
 logger = logging.getLogger("hearsteer")
@@ -98,11 +97,11 @@ class Patients:
         column, *twins = self._columns_of(name) or [name]
         if twins:
             raise InputError(f"{self.table.source}: '{column}' and '{twins[0]}' mean the same. Keep one.")
-        texts = [
-            ["" if cells.is_not_tested(text) else text.rstrip(" %")] for text in self.table.texts(column)
-        ]
-        values = replace(self.table, columns=[column], rows=texts).numbers(column, missing_ok=True)
+        values = cells.measured(self.table, column)
         lowest, highest = possible or POSSIBLE.get(name, (-np.inf, np.inf))
+        in_spreadsheet = Path(self.table.source).suffix.lower() in SPREADSHEETS
+        if in_spreadsheet and highest == 100 and (values % 1 > 0).any() and not (values > 1).any():
+            values = (values * 100).round(10)  # a cell that shows 85 % holds 0.85
         for row in np.flatnonzero((values < lowest) | (values > highest)).tolist():
             raise self.table.error(row, column, f"{values[row]:g} lies outside {lowest} to {highest}")
         for row in np.flatnonzero((values > 0) & (values <= 1) & (highest == 100)).tolist():
@@ -177,6 +176,8 @@ def _derived(measures: dict[str, NDArray]) -> dict[str, NDArray]:
 def _table(source: Any, sheet: str | None) -> Table:
     if isinstance(source, str | os.PathLike):
         return read_table(Path(source), sheet=sheet, is_header=_is_header)
+    if getattr(source, "ndim", None) == 1:  # a data frame's row
+        source = dict(source)
     if isinstance(source, Mapping):
         cells_given = ["" if value is None else str(value) for value in source.values()]
         # As in a table with semicolons, a comma marks decimals.

@@ -1,6 +1,7 @@
 """Ears with their audiograms, and the measured SRTs that belong to each."""
 
 import logging
+import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -15,6 +16,8 @@ from runner.errors import InputError
 
 logger = logging.getLogger("hearsteer")
 FEWEST_FREQUENCIES = 3
+SPAN_HZ = (1000, 2000)  # the end values hold beyond an audiogram's ends, which must not hide a slope
+ENOUGH = f"{FEWEST_FREQUENCIES} thresholds that span {SPAN_HZ[0]} to {SPAN_HZ[1]} Hz"
 MOST_NAMED = 6
 
 
@@ -43,11 +46,12 @@ class _Read(NamedTuple):
     better: bool = True
 
 
-def read_ears(sources: Sequence[str | Path], srts: Sequence[str | Path] = (), **reading: Any) -> list[Ear]:
-    """`sources` are standard audiograms' names, files of audiograms, or logs and their folders.
+def read_ears(sources: Any, srts: Any = (), **reading: Any) -> list[Ear]:
+    """`sources` are standard audiograms' names, files or frames of audiograms, or logs and their folders.
 
-    `srts` are tables of SRTs, and `reading` goes to `read_audiograms`.
+    `srts` are tables of SRTs, and `reading` goes to `read_audiograms`. Either is one, or a list.
     """
+    sources, srts = (given if isinstance(given, list | tuple) else [given] for given in (sources, srts))
     found, logs = _read(sources, reading)
     _hand_out(found, [*logs, *srts], one_visit=reading.get("visit", "all") != "all")
     ears = [item.ear for item in found]
@@ -81,21 +85,23 @@ def counted(ears: Sequence[Ear]) -> str:
     return f"{len(ears)} ({names}{'; …' * (len(ears) > MOST_NAMED)})"
 
 
-def _read(sources: Sequence[str | Path], reading: dict[str, Any]) -> tuple[list[_Read], list[Path]]:
+def _read(sources: Sequence[Any], reading: dict[str, Any]) -> tuple[list[_Read], list[Path]]:
     """The ears, and the logs among the sources."""
-    found, paths = [], []
+    found, paths, frames = [], [], []
     for source in sources:
         if isinstance(source, str) and source.upper() in STANDARD:
             found.append(_Read(Ear.standard(source)))
+        elif not isinstance(source, str | os.PathLike):
+            frames.append(source)
         elif (path := Path(source)).exists():
             paths += logs_of_folder(path)
         else:
             raise InputError(f"'{path}' is neither a file nor a standard audiogram ({', '.join(STANDARD)}).")
-    if with_audiograms := [path for path in paths if not is_log(path) or has_audiogram(path)]:
+    if with_audiograms := frames + [path for path in paths if not is_log(path) or has_audiogram(path)]:
         found += _single_ears(read_audiograms(with_audiograms, **reading))
     if not found:
         raise InputError(
-            f"These files hold no finished audiogram with {FEWEST_FREQUENCIES} or more frequencies. "
+            f"These files hold no finished audiogram with {ENOUGH}. "
             "Finish the run with --resume, or name a file of audiograms too."
         )
     return found, list(filter(is_log, paths))
@@ -110,11 +116,13 @@ def _single_ears(audiograms: Audiograms) -> list[_Read]:
     unheard = list(map(any, ears.no_response_at(audiograms.frequencies_hz.tolist()).tolist()))
     for index, (row, side) in enumerate(zip(ears.rows.tolist(), ears.names, strict=True)):
         thresholds = dict(zip(*(values.tolist() for values in ears.measured(index)), strict=True))
-        if len(thresholds) >= FEWEST_FREQUENCIES:
+        if len(thresholds) >= FEWEST_FREQUENCIES and min(thresholds) <= SPAN_HZ[0] < SPAN_HZ[1] <= max(
+            thresholds
+        ):
             ear = Ear(audiograms.listeners[row], side, thresholds, [], visits[row], unheard[index])
             found.append(_Read(ear, audiograms.dates[row], side == better[row]))
     if few := len(ears) - len(found):
-        logger.warning(f"Ears left out for having fewer than {FEWEST_FREQUENCIES} thresholds: {few}.")
+        logger.warning(f"Ears left out for want of {ENOUGH}: {few}.")
     return found
 
 

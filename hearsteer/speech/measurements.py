@@ -3,9 +3,11 @@
 import logging
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from hearsteer.audiograms.headers import EAR_WORDS, find_role
+from hearsteer.audiograms.cells import measured
+from hearsteer.audiograms.headers import EAR_WORDS, find_role, letters
 from hearsteer.speech.listener import NOISE_DB_SPL, Measurement
 from hearsteer.speech.logs import is_log, log_measurements, logs_of_folder
 from hearsteer.speech.material import QUIET
@@ -14,7 +16,9 @@ from runner.errors import InputError
 
 logger = logging.getLogger("hearsteer")
 COLUMNS = ("listener", "ear", "noise", "material", "noise_db_spl", "srt_db_spl", "srt_db_snr")
-SIDES = EAR_WORDS | dict.fromkeys(("both", "binaural", "beide"), "both") | {"": "unspecified"}
+BOTH_WORDS = ("both", "binaural", "bilateral", "beide", "beidseits", "beidseitig", "bds")
+SIDES = EAR_WORDS | dict.fromkeys(BOTH_WORDS, "both") | {"": "unspecified"}
+QUIET_WORDS = {QUIET, "none", "silence", "ruhe"}
 SRT_DB_SPL = (-30, 140)
 LOWEST_SNR_DB = -45
 ROUNDING_DB = 1.0  # by which an SRT and its SNR may disagree
@@ -35,23 +39,26 @@ def warn_of_repeats(ears: Iterable[Sequence[Measurement]]) -> None:
 
 
 def _from_table(table: Table) -> list[Measured]:
+    ours = {letters(name): name for name in COLUMNS}  # also "SRT (dB SPL)"
+    table = replace(table, columns=[ours.get(letters(name), name) for name in table.columns])
+    if "noise" not in table:
+        raise InputError(f"{table.source} needs a column 'noise', which names the noise or says 'quiet'.")
     if "srt_db_spl" not in table and "srt_db_snr" not in table:
         raise InputError(f"{table.source} needs a column 'srt_db_spl' or 'srt_db_snr', which names the unit.")
-    names = {name: name for name in COLUMNS if name in table or name == "noise"}
+    names = {name: name for name in COLUMNS if name in table}
     for role in ("listener", "ear"):  # also "id" or "side", as in a table of audiograms
         if (place := find_role(table.columns, role)) is not None:
             names[role] = table.columns[place]
     count, found, empty = len(table.rows), [], 0
     texts = [table.texts(names[name]) if name in names else [""] * count for name in COLUMNS[:4]]
     numbers = [
-        table.numbers(name, missing_ok=True).tolist() if name in names else [math.nan] * count
-        for name in COLUMNS[4:]
+        measured(table, name).tolist() if name in names else [math.nan] * count for name in COLUMNS[4:]
     ]
     named, summing = any(texts[0]), summary_rows(texts[0])
     for row, (listener, side, noise, material, level, srt, snr) in enumerate(
         zip(*texts, *numbers, strict=True)
     ):
-        noise = noise.casefold()
+        noise = QUIET if noise.casefold() in QUIET_WORDS else noise.casefold()
         if (math.isnan(srt) and math.isnan(snr)) or summing[row]:
             empty += 1
             continue

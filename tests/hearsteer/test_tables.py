@@ -120,6 +120,9 @@ def test_a_cell_merged_downwards_holds_for_each_row(tmp_path):
         ("1 2 M SD", "M SD"),
         ("L M N", ""),
         ("SD SD", ""),
+        ("AB SD Max JS", ""),
+        ("AB JS MW", ""),
+        ("P1 P2 MW", "MW"),
     ],
 )
 def test_initials_are_told_from_summaries(names, summaries):

@@ -204,3 +204,44 @@ def test_wide_and_long_agree(cells):
     for kind in ("air", "bone", "discomfort"):
         np.testing.assert_array_equal(wide.at([250, 500], kind), long.at([250, 500], kind))
     assert sum(marks.sum() for marks in long.no_response.values()) == cells.count("NR")
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "500;1.000;2.000",
+        "500;1,000;2,000",
+        "R 500;R 1.000;R 2.000",
+        "500;1'000;2'000",
+        "500;1;2",
+        "0.500;1.000;2.000",
+    ],
+)
+def test_frequencies_as_locales_write_them(read, header):
+    ears = read(f"id;{header} / A;10;40;60").ears("both")
+    assert ears.at([500, 1000, 2000]).tolist() == [[10, 40, 60]]
+
+
+def test_two_people_with_one_surname_stay_two(read):
+    audiograms = read("Name;Vorname;Ohr;500;1000 / Meier;Anna;R;10;10 / Meier;Bernd;L;60;60", visit="last")
+    assert audiograms.listeners == ["Meier, Anna", "Meier, Bernd"]
+
+
+@pytest.mark.parametrize("column", ["site", "Geburtsdatum", "Sex"])
+def test_one_id_for_two_people_is_refused(read, column):
+    with pytest.raises(InputError, match=f"line 3, column '{column}': '2' has both 'x' and 'y'"):
+        read(f"id,ear,{column},500,1000 / 2,R,x,40,40 / 2,L,y,70,70")
+    assert len(read(f"id,ear,{column},500,1000 / 2,R,x,40,40 / 2,L,,70,70")) == 1
+
+
+@pytest.mark.parametrize(
+    ("column", "first", "second", "dates"),
+    [("phase", "pre", "post", ["pre", "post"]), ("time", 1, 2, ["1", "2"]), ("time", "10:00", "10:12", [""])],
+)
+def test_ears_of_two_occasions_are_not_one_audiogram(read, column, first, second, dates):
+    assert read(f"id,ear,{column},500,1000 / 2,R,{first},40,40 / 2,L,{second},70,70").dates == dates
+
+
+def test_what_is_no_table_is_refused():
+    with pytest.raises(InputError, match="not a dict"):
+        read_audiograms({500: 10, 1000: 20})

@@ -72,6 +72,15 @@ def phases(labels):
         ("Baseline", "Week 4", "Week 12"),
         ("Baseline", "Aided"),
         ("A", "B"),
+        ("Baseline", "A", "B"),
+        ("Aid A", "Aid B"),
+        ("Phase I", "Phase II", "Phase III"),
+        ("test", "retest"),
+        ("placebo", "active"),
+        ("unaided", "hearing aid"),
+        ("pre", "1 month", "6 months"),
+        ("Baseline", "control", "experimental"),
+        ("15.02.2024", "01.03.2024"),
         ("2024-01-31", "2024-05-01"),
     ],
 )
@@ -87,6 +96,8 @@ def test_the_order_of_rows_does_not_turn_a_phase_effect_round(order):
         [-1, 1, 2, 3, 4, 5],
         [1, 2, 3, 4, 5, 6, 7, 9],
         [1, 2, 3, 4, 5, 8, 9],
+        [-1, 0, 25, 50, 75, 100],
+        [-1, *range(11)],
         [-9, *range(0, 101, 2)],
     ],
 )
@@ -117,6 +128,8 @@ def test_accents_match_however_they_are_encoded():
 def test_phases_of_unknown_order_are_refused():
     with pytest.raises(InputError, match=r"'omni', 'beam'.*--order 'phase=A,B'"):
         phases(["omni", "beam"])
+    with pytest.raises(InputError, match="cannot be known"):
+        phases(["U", "A"])
 
 
 @given(st.permutations(["shop", "Home", "car", "shop"]))

@@ -28,7 +28,7 @@ def test_rows_left_out_are_counted(tmp_path):
     )
     data = read(write(tmp_path, text), covariates="level", **ORDERED)
     assert data.left_out == {
-        "rows without id": 2,
+        "summary rows, or rows without id": 2,
         "rows without place": 1,
         "missing ratings of effort": 1,
         "rows without level, not used for ratings": 1,
@@ -100,7 +100,7 @@ def test_ids_survive_a_spreadsheet(frame):
 def test_a_row_of_sds_is_no_participant(tmp_path):
     text = CLEAN.replace("\na,", "\nMax,").replace("\nb,", "\nMW,") + "M,,,1.2,58\nSD,,,0.8,9\n"
     data = read(write(tmp_path, text), **ORDERED)
-    assert (data.participants, data.left_out) == (("Max", "MW", "c"), {"rows without id": 2})
+    assert (data.participants, data.left_out) == (("Max", "MW", "c"), {"summary rows, or rows without id": 2})
 
 
 @pytest.mark.parametrize("code", [-999, -99, 999])

@@ -131,3 +131,11 @@ def test_a_damaged_model_is_refused(tmp_path):
 def test_a_stated_mean_that_its_thresholds_contradict_is_named(cli, bone, is_named):
     result = cli(*COMMAND, "--age", 47, "--bc", *bone)
     assert ("28 is used, but the single thresholds give" in result.stderr) == is_named
+
+
+def test_a_spreadsheet_s_percent_cells_and_a_frame_s_row(tmp_path):
+    frame = pd.DataFrame([USUAL | {"wrs_max": 88.5}, USUAL | {"wrs_max": 100}])
+    frame.assign(wrs_max=frame.wrs_max / 100).to_excel(tmp_path / "clinic.xlsx", index=False)
+    expected = outcome.predict(frame).wrs65.tolist()
+    assert outcome.predict(tmp_path / "clinic.xlsx").wrs65.tolist() == expected
+    assert outcome.predict(frame.iloc[0]).wrs65.tolist() == expected[:1]

@@ -5,6 +5,7 @@ import math
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -302,3 +303,16 @@ def test_any_table_gives_plausible_srts_or_a_refusal(tmp_path_factory, more, row
     path.write_text("\n".join(map(";".join, [header, good, *rows])))
     with contextlib.suppress(InputError):
         assert all(-30 <= item.srt_db_spl <= 140 for _, _, item in read_measurements([path]))
+
+
+def test_srts_as_a_german_clinic_writes_them(tmp_path):
+    (path := tmp_path / "srts.csv").write_text(
+        "Patient;Ohr;Noise;Noise (dB SPL);SRT (dB SPL)\n1;beidseits;Ruhe;-;43,9\n1;re;olnoise;65;62\n"
+    )
+    found = [(ear, one.noise, one.noise_db_spl, one.srt_db_spl) for _, ear, one in read_measurements([path])]
+    assert found == [("both", "quiet", None, 43.9), ("right", "olnoise", 65, 62)]
+
+
+def test_an_audiogram_must_span_the_speech_range():
+    frame = pd.DataFrame({"id": ["low", "whole"], "250": 10, "500": 10, "1000": 10, "2000": [None, 60]})
+    assert [ear.listener for ear in read_ears(frame)] == ["whole"]
