@@ -1,5 +1,6 @@
 """Whose log is which in a folder, from the headers and the annotations alone."""
 
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,6 +33,7 @@ class Found:
     identity: Identity | None
     listener: str = ""  # as corrected; empty if the header or the annotations cannot be read
     broken_annotations: str = ""  # what is wrong with them
+    notes: frozenset[annotations.Annotation] = frozenset()
 
 
 def find_logs(folder: Path) -> list[Found]:
@@ -39,10 +41,34 @@ def find_logs(folder: Path) -> list[Found]:
     return [_found(path) for path in sorted(folder.rglob("*.msgpack")) if path.is_file()]
 
 
+def copies_among(logs: list[Found]) -> dict[Identity, list[Found]]:
+    """Whatever their names and folders."""
+    copies: dict[Identity, list[Found]] = {}
+    for item in logs:
+        if item.identity:
+            copies.setdefault(item.identity, []).append(item)
+    return copies
+
+
+def fullest(copies: list[Found]) -> Found:
+    """The longest, and of those the one with most annotations. A backup tends to lie deeper."""
+    return max(copies, key=lambda item: (item.path.stat().st_size, len(item.notes), -len(item.path.parts)))
+
+
+def unmerged(best: Found, copies: list[Found]) -> str:
+    """What to do if `best` lacks annotations that another copy has."""
+    for item in copies:
+        if item.notes - best.notes:
+            merge = shlex.join(["hearsteer", "annotate", str(best.path), "--merge", str(item.path)])
+            return f"{item.path} is a copy of {best.path} with other annotations. Run `{merge}`."
+    return ""
+
+
 def _found(path: Path) -> Found:
     if not (identity := Identity.of_file(path)):
         return Found(path, None)
     try:
-        return Found(path, identity, annotations.listener_of(identity.listener, annotations.read(path)))
+        notes = annotations.read(path)
     except InputError as error:
         return Found(path, identity, broken_annotations=str(error))
+    return Found(path, identity, annotations.listener_of(identity.listener, notes), notes=frozenset(notes))

@@ -11,7 +11,7 @@ import os
 from pathlib import Path
 
 from hearsteer.mishaps import annotations
-from hearsteer.mishaps.identities import Found, Identity
+from hearsteer.mishaps.identities import Found, Identity, copies_among, unmerged
 from runner.errors import InputError
 
 logger = logging.getLogger("hearsteer")
@@ -33,22 +33,35 @@ def files_of(folder: Path, listener: str, logs: list[Found]) -> dict[Found, list
     """The listener's among the folder's `logs`, each with all the files that are named after it."""
     from runner.log.writer import file_stem
 
-    for item in (item for item in logs if item.broken_annotations):
-        if _may_belong_to(item, listener):
-            raise InputError(f"{item.broken_annotations} It may say whose log that is; nothing was removed.")
-        logger.warning(f"{item.broken_annotations} Its log does not name '{listener}', and stays.")
+    is_theirs = {identity: _is_theirs(same, listener) for identity, same in copies_among(logs).items()}
+    by_name = {item.path.name: is_theirs[item.identity] for item in logs if item.identity}
     files = {
         item: _named_after(item)
         for item in logs
         if (
-            item.listener == listener if item.identity else item.path.name.startswith(file_stem(listener, ""))
+            is_theirs[item.identity]
+            if item.identity
+            else by_name.get(item.path.name, item.path.name.startswith(file_stem(listener, "")))
         )
     }
     # Sync keeps a log that has another's name beside that one.
-    for path in sorted(set(folder.rglob("*.conflict-*")).difference(*files.values())):
-        if (identity := Identity.of_file(path)) and identity.listener == listener:
+    for path in sorted(folder.rglob("*.conflict-*")):
+        if (identity := Identity.of_file(path)) and is_theirs.get(identity, identity.listener == listener):
             files[Found(path, identity)] = [path]
     return files
+
+
+def _is_theirs(copies: list[Found], listener: str) -> bool:
+    """A correction beside one copy of a log holds for all."""
+    named = [item.listener == listener for item in copies]
+    for item in (item for item in copies if item.broken_annotations):
+        if any(named) or _may_belong_to(item, listener):
+            raise InputError(f"{item.broken_annotations} It may say whose log that is; nothing was removed.")
+        logger.warning(f"{item.broken_annotations} Its log does not name '{listener}', and stays.")
+    best = max(copies, key=lambda item: len(item.notes))
+    if len(set(named)) > 1 and (problem := unmerged(best, copies)):
+        raise InputError(f"{problem} They differ on whose log that is; nothing was removed.")
+    return best.listener == listener
 
 
 def _may_belong_to(log: Found, listener: str) -> bool:
@@ -77,23 +90,19 @@ def withdraw(folder: Path, listener: str, found: dict[Found, list[Path]]) -> Non
         os.fsync(file)
     for job in jobs_of(folder, listener):
         job.unlink(missing_ok=True)
-    for item, files in found.items():
+    for item in sorted(found, key=lambda item: len(item.notes)):
         for path in sorted(
-            files, key=lambda path: (path == annotations.beside(item.path), path == item.path)
+            found[item], key=lambda path: (path == annotations.beside(item.path), path == item.path)
         ):
             path.unlink(missing_ok=True)
 
 
 def _named_after(log: Found) -> list[Path]:
-    """Not the files of a log whose name merely starts alike, nor somebody else's conflicting log."""
+    """Not the files of a log whose name merely starts alike, nor a conflicting log: that has its own ID."""
     alike = sorted(path for path in log.path.parent.glob(glob.escape(log.path.stem) + ".*") if path.is_file())
     others = tuple(f"{path.stem}." for path in alike if path.suffix == ".msgpack" and path != log.path)
-
-    def is_own(path: Path) -> bool:
-        other = Identity.of_file(path) if ".conflict-" in path.name else None
-        return not (log.identity and other and other.listener != log.identity.listener)
-
-    return [path for path in alike if not path.name.startswith(others) and is_own(path)]
+    conflicting = [path for path in alike if ".conflict-" in path.name and Identity.of_file(path)]
+    return [path for path in alike if not path.name.startswith(others) and path not in conflicting]
 
 
 def _refuse_if_running(log: Path) -> None:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from hearsteer.mishaps import annotations
 from hearsteer.mishaps.annotated import read_log
+from hearsteer.mishaps.identities import copies_among, find_logs, fullest
 from runner.barriers import Barrier, barrier
 from runner.battery import BatteryVisit
 from runner.errors import InputError
@@ -47,9 +47,12 @@ class Standing:
 def what_is_left(folder: Path, battery: str | None = None) -> list[Standing]:
     """One item for each listener and battery. Only logs that have changed are read again."""
     groups: dict[tuple, list[LoggedVisit]] = {}
-    for path in folder.rglob("*.msgpack"):
-        stat = path.stat()
-        item = _logged_visit(path, battery, (stat.st_size, stat.st_mtime_ns, *annotations.read(path)))
+    for copies in copies_among(find_logs(folder)).values():
+        if problem := next(filter(None, (item.broken_annotations for item in copies)), None):
+            raise InputError(problem)
+        best = fullest(copies)
+        stat = best.path.stat()
+        item = _logged_visit(best.path, battery, (stat.st_size, stat.st_mtime_ns, best.notes))
         if item:
             groups.setdefault((item.place.name, item.listener, item.kind), []).append(item)
     return [_standing(sorted(groups[key], key=lambda item: item.order)) for key in sorted(groups)]

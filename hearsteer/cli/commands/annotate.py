@@ -25,6 +25,7 @@ def _spans(context: click.Context, parameter: click.Parameter, text: str | None)
 @click.option("--exclude-run", is_flag=True, help="Exclude the whole log, or with --part that part.")
 @click.option("--part", type=click.IntRange(1), help="Which study of a battery, from 1.")
 @click.option("--undo", metavar="ID", help="Take back an earlier annotation.")
+@click.option("--merge", type=INPUT_FILE, metavar="COPY", help="Add the annotations of a copy of this log.")
 @click.option("--reason", metavar="TEXT", help="Needed for all but a note.")
 @json_option
 def command(
@@ -35,6 +36,7 @@ def command(
     exclude_run: bool,
     part: int | None,
     undo: str | None,
+    merge: Path | None,
     reason: str | None,
     as_json: bool,
 ) -> None:
@@ -42,6 +44,7 @@ def command(
     from hearsteer.mishaps import annotations
     from hearsteer.mishaps.annotations import Annotation
     from hearsteer.mishaps.checks import check_annotation
+    from hearsteer.mishaps.identities import Identity
     from runner.errors import InputError
     from runner.log.reader import read_log
 
@@ -61,6 +64,11 @@ def command(
     logged = read_log(log)
     for item in new:
         check_annotation(item, logged)
+    if merge:
+        if Identity.of_file(merge) != Identity.of_file(log):
+            raise InputError(f"{merge} is no copy of {log}.")
+        known = {item.id for item in annotations.read(log)}
+        new = [item for item in annotations.read(merge) if item.id not in known] + new
     if new:
         annotations.append(log, new)
     every = annotations.read(log)

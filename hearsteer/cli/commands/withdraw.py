@@ -42,3 +42,5 @@ def command(listener: str, data: Path, yes: bool, not_yet_synced: bool, as_json:
     else:
         click.echo(f"Deleted {len(files)} files. Sync will not bring them back to {data}.")
     tell("Do the same in each booth and backup. Exports and reports under other names are yours to delete.")
+    for logged in sorted({item.identity.listener for item in found if item.identity} - {listener}):
+        tell(f"There, first correct with `hearsteer annotate` what was logged as '{logged}'.")
