@@ -9,7 +9,7 @@ from typing import TypeVar
 from hearsteer.formats.reading import Reading
 from hearsteer.mishaps import annotations
 from hearsteer.mishaps.annotated import AnnotatedLog, annotate, read_log
-from hearsteer.mishaps.identities import Found, find_logs
+from hearsteer.mishaps.identities import copies_among, find_logs, fullest, unmerged
 from hearsteer.results.rows import trial_rows
 from runner.errors import InputError, suggest
 from runner.log.framing import MARKER
@@ -36,32 +36,22 @@ def open_log(path: Path) -> AnnotatedLog:
 
 
 def logs_in(folder: Path) -> dict[str, list[Path]]:
-    """By listener. Of several copies of one log, the longest is taken."""
-    copies: dict[object, list[Found]] = {}
-    for item in find_logs(folder):
-        if item.identity:
-            copies.setdefault(item.identity, []).append(item)
-        else:
-            logger.warning(f"{item.path} is no log, or is cut off within its header. It is left out.")
-    if not copies:
+    """By listener. Of several copies of one log, the fullest is taken."""
+    found = find_logs(folder)
+    for item in (item for item in found if not item.identity):
+        logger.warning(f"{item.path} is no log, or is cut off within its header. It is left out.")
+    if not (copies := copies_among(found)):
         raise InputError(f"{folder} holds no logs (*.msgpack). Name other programs' files one by one.")
     logs: dict[str, list[Path]] = {}
     for same in copies.values():
-        if problem := next(filter(None, (item.broken_annotations for item in same)), None):
+        best = fullest(same)
+        if problem := next(filter(None, (item.broken_annotations for item in same)), unmerged(best, same)):
             logger.warning(f"{problem} Until then, its log is left out.")
-        else:
-            best = _best_copy(same)
-            logs.setdefault(best.listener, []).append(best.path)
+            continue
+        for item in (item for item in same if item is not best):
+            logger.warning(f"{item.path} is a copy of {best.path}, and is left out.")
+        logs.setdefault(best.listener, []).append(best.path)
     return dict(sorted(logs.items()))
-
-
-def _best_copy(copies: list[Found]) -> Found:
-    best = max(copies, key=lambda item: item.path.stat().st_size)
-    for path in (item.path for item in copies if item is not best):
-        if set(annotations.read(path)) - set(annotations.read(best.path)):
-            raise InputError(f"{path} is a copy of {best.path} with other annotations. Merge them with sync.")
-        logger.warning(f"{path} is a copy of {best.path}, and is left out.")
-    return best
 
 
 def open_sources(given: Sequence[Path | Log], listener: str | None, reading: Reading) -> list[Source]:

@@ -1,8 +1,11 @@
 import contextlib
+import shlex
+import shutil
 
 import pytest
 
 from hearsteer.booth import measure_simulated
+from hearsteer.results.sources import logs_in
 from runner.listeners import SimulatedListener
 from runner.log.writer import LogWriter
 
@@ -85,3 +88,50 @@ def test_in_a_booth_their_jobs_go_too(cli, booth):
     cli("queue", "remove", 1, "--data", booth)
     cli("withdraw", "P01", "--data", booth, "--yes")
     assert [job["listener"] for job in cli.json("queue", "list", "--all", "--data", booth)["jobs"]] == ["P02"]
+
+
+@pytest.fixture
+def copied(measure, booth):
+    """A log with copies as people and sync make them, and a cut-off one."""
+    log = measure("A")
+    (booth / "Backup").mkdir()
+    for name in (f"Backup/{log.name}", "copy (2).msgpack", f"{log.name}.conflict-1"):
+        shutil.copy(log, booth / name)
+    (booth / "stick").mkdir()
+    (booth / "stick" / log.name).write_bytes(log.read_bytes()[:50])
+    return log
+
+
+def test_a_correction_holds_for_every_copy(cli, copied, measure, booth):
+    cli("annotate", copied, "--listener", "B", "--reason", "typo")
+    before = set(booth.rglob("*"))
+    measure("A")
+    cli("withdraw", "A", "--data", booth, "--yes")
+    assert set(booth.rglob("*")) == before | {booth / "withdrawn.txt"}
+    assert "logged as 'A'" in cli("withdraw", "B", "--data", booth, "--yes").stderr
+    assert not names(booth)
+
+
+def test_copies_that_differ_on_the_listener_are_merged_first(cli, copied, booth):
+    cli("annotate", copied, "--listener", "B", "--reason", "typo")
+    cli("annotate", booth / "copy (2).msgpack", "--note", "had a cold")
+    for listener in "AB":
+        refusal = cli.refusal("withdraw", listener, "--data", booth, "--yes")
+    cli(*shlex.split(refusal.split("`")[1])[1:])
+    cli("withdraw", "B", "--data", booth, "--yes")
+    assert not names(booth)
+
+
+@pytest.mark.parametrize("name", ["A.msgpack", "z.msgpack"])
+def test_the_copy_with_all_annotations_stands_and_a_conflict_stops_nobody_else(cli, measure, booth, name):
+    log, other = measure("M"), measure("N")
+    copy = shutil.copy(log, booth / name)
+    cli("annotate", log, "--listener", "B", "--reason", "typo")
+    assert logs_in(booth) == {"B": [log], "N": [other]}
+
+    cli("annotate", copy, "--note", "had a cold")
+    assert logs_in(booth) == {"N": [other]}
+    assert "no copy" in cli.refusal("annotate", log, "--merge", other)
+    advice = cli("export", booth).stderr.split("`")[1]
+    assert len(cli.json(*shlex.split(advice)[1:])["annotations"]) == 2
+    assert list(logs_in(booth)) == ["B", "N"]
