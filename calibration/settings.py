@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from calibration.errors import CalibrationError
+from calibration.plausibility import check_plausible
 from calibration.spline import spline
 from calibration.thresholds import Hertz, ReferenceThresholds
 from calibration.toml_files import load_toml, save_toml, toml_fields
@@ -117,7 +118,10 @@ class Calibration(Table, frozen=True, kw_only=True):
 def load_calibration(path: Path) -> Calibration:
     if not path.exists():
         raise CalibrationError(f"{path}: there is no such calibration. Make one with `hearsteer calibrate`.")
-    return load_toml(path, Calibration, "calibration", "Correct it, or move it away and calibrate again.")
+    found = load_toml(path, Calibration, "calibration", "Correct it, or move it away and calibrate again.")
+    if found.thresholds:  # not in the type itself, since a log must open whatever it was measured with
+        check_plausible(found.thresholds, path)
+    return found
 
 
 def calibration_from_log(fields: dict[str, Any]) -> Calibration:

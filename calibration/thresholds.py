@@ -22,10 +22,13 @@ class ReferenceThresholds(msgspec.Struct, frozen=True, kw_only=True, forbid_unkn
         if len(self.db_spl) != len(self.frequencies_hz) or np.any(np.diff(self.frequencies_hz) <= 0):
             raise ValueError("reference thresholds need rising frequencies, and one level for each")
 
+    def covers(self, frequency_hz: float) -> bool:
+        return self.frequencies_hz[0] <= frequency_hz <= self.frequencies_hz[-1]
+
     def at(self, frequency_hz: float) -> float:
         """Interpolated over log frequency, and never extrapolated."""
-        low, high = self.frequencies_hz[0], self.frequencies_hz[-1]
-        if not low <= frequency_hz <= high:
+        if not self.covers(frequency_hz):
+            low, high = self.frequencies_hz[0], self.frequencies_hz[-1]
             raise CalibrationError(
                 f"The reference thresholds of the {self.earphone} cover {low:g} to {high:g} Hz, so there "
                 f"is no dB HL at {frequency_hz:g} Hz. Leave that frequency out, or supply your own table."

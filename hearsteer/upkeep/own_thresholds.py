@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from calibration import ReferenceThresholds
+from calibration.plausibility import check_plausible
 from hearsteer.tables import read_table
 from runner.schema import convert
 
@@ -17,4 +18,6 @@ def read_thresholds(path: Path, earphone: str, coupler: str) -> ReferenceThresho
         "frequencies_hz": [row[0] for row in rows],
         "db_spl": [row[1] for row in rows],
     }
-    return convert(fields, ReferenceThresholds, path)
+    thresholds = convert(fields, ReferenceThresholds, path)
+    check_plausible(thresholds, path)
+    return thresholds

@@ -20,7 +20,9 @@ from calibration import (
     save_calibration,
     shipped_thresholds,
 )
+from calibration.plausibility import check_plausible
 from calibration.spline import spline
+from calibration.thresholds import SHIPPED
 from hearsteer.cli.terminal_operator import TerminalOperator
 from hearsteer.upkeep import calibrating
 from tools.headphone import MICROPHONE_DB_SPL, Headphone
@@ -49,6 +51,7 @@ def test_the_frozen_calibration_opens_whole(tmp_path):
         ("format = 1", "full_scale_sine_db_spl = 100", "either"),
         ("[250.0, 1000.0", "[2500.0, 1000.0", "must rise"),
         ("[101.0, ", "[", "one level for each"),
+        ("[18, 9.5]", "[18, 19.5]", "19.5 dB SPL at 4000 Hz is far from the 9.5"),
     ],
 )
 def test_a_wrong_file_is_refused(tmp_path, old, new, complaint):
@@ -79,6 +82,45 @@ def test_a_lab_supplies_its_own_thresholds(cli, tmp_path, monkeypatch):
     )
     with pytest.raises(CalibrationError, match="--earphone"):
         msgspec.structs.replace(calibration, thresholds=None).hl_to_spl(0, 1000)
+
+
+@pytest.mark.parametrize(
+    ("earphone", "rows", "complaint"),
+    [
+        ("hda200", "1000,55 4000,9.5", "55.0 dB SPL at 1000 Hz is far from the 5.5"),
+        ("hda200", "1000,-5.5 4000,9.5", "far from the 5.5"),
+        ("hda200", "8000,17.5 10000,72", "at 10000 Hz lies outside"),
+        ("Mine", "1000,55", "outside the -10 to 18"),
+        ("Mine", "125,4.5 250,25", "at 125 Hz lies outside"),
+        ("Mine", "2000,3 3000,20 4000,5", "over its neighbours"),
+        ("Mine", "125,45 8000,15", "for want of a row"),
+    ],
+)
+def test_a_slip_in_own_thresholds_is_refused(cli, tmp_path, earphone, rows, complaint):
+    (table := tmp_path / "own.csv").write_text("\n".join(["frequency_hz,db_spl", *rows.split()]))
+    (path := tmp_path / "c.toml").write_text(FROZEN.read_text())
+    own = ("--earphone", earphone, "--coupler", "IEC 60318-1", "--thresholds", table)
+    assert complaint in cli.refusal("calibrate", "--keep-levels", "--out", path, *own)
+    assert path.read_text() == FROZEN.read_text()
+
+
+@pytest.mark.parametrize("table", SHIPPED)
+def test_real_thresholds_pass_under_any_name_and_ten_times_a_value_does_not(table):
+    check_plausible(unknown := msgspec.structs.replace(table, earphone="Mine"), "table")
+    for place in np.flatnonzero(np.array(table.db_spl) >= 3):
+        slipped = tuple(level * (10 if at == place else 1) for at, level in enumerate(table.db_spl))
+        with pytest.raises(CalibrationError):
+            check_plausible(msgspec.structs.replace(unknown, db_spl=slipped), "table")
+
+
+def test_calibrating_again_loses_nothing_and_ignores_no_option(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("hearsteer.cli.commands.calibrate._identify", lambda device: {"device": device})
+    (path := tmp_path / "c.toml").write_text(FROZEN.read_text())
+    assert "no --device" in cli.refusal("calibrate", "--out", path, "--keep-levels", "--device", "other")
+    assert "go with --microphone" in cli.refusal("calibrate", "--out", path, "--keep-levels", "--channel", 2)
+    assert "HDA 200 are kept" in cli("calibrate", "--out", path, "--full-scale-sine-db", 101).stderr
+    old, new = load_calibration(FROZEN), load_calibration(path)
+    assert (new.device, new.thresholds, new.equipment) == (old.device, old.thresholds, old.equipment)
 
 
 def test_calibrating_again_keeps_a_lowered_cap(cli, tmp_path, monkeypatch):

@@ -32,7 +32,7 @@ def _frequencies(_context: click.Context, _option: click.Parameter, text: str | 
 
 
 @click.command("calibrate")
-@click.option("--device", default="default", show_default=True, help="A name from `hearsteer devices`.")
+@click.option("--device", help="A name from `hearsteer devices`.  [default: as in --out, or 'default']")
 @click.option("--out", required=True, type=OUTPUT_FILE)
 @click.option(
     "--full-scale-sine-db",
@@ -43,7 +43,7 @@ def _frequencies(_context: click.Context, _option: click.Parameter, text: str | 
     "--keep-levels", is_flag=True, help="Measure nothing: change only the thresholds, note or cap in --out."
 )
 @click.option("--microphone", metavar="DEVICE", help="Measure through this input, and not with a meter.")
-@click.option("--channel", type=click.IntRange(1), default=1, show_default=True, help="The microphone's.")
+@click.option("--channel", type=click.IntRange(1), help="The microphone's.  [default: 1]")
 @click.option("--calibrator-db", type=CALIBRATOR, help="The dB SPL of its calibrator.  [default: ask]")
 @click.option(
     "--frequencies",
@@ -58,12 +58,12 @@ def _frequencies(_context: click.Context, _option: click.Parameter, text: str | 
 @click.option("--cap-db-spl", type=Decibels(0, 120), help="No study plays louder.  [default: 90]")
 @json_option
 def command(
-    device: str,
+    device: str | None,
     out: Path,
     full_scale_sine_db: float | None,
     keep_levels: bool,
     microphone: str | None,
-    channel: int,
+    channel: int | None,
     calibrator_db: float | None,
     frequencies: list[float],
     earphone: str | None,
@@ -85,25 +85,36 @@ def command(
         raise click.UsageError(
             "Choose one: --full-scale-sine-db, --keep-levels, or --microphone and --frequencies."
         )
+    if keep_levels and device:
+        raise click.UsageError("Levels hold for one device, so --keep-levels takes no --device.")
+    if (channel or calibrator_db) and not microphone:
+        raise click.UsageError("--channel and --calibrator-db go with --microphone.")
     check_writable(out)
     earlier = _earlier(out)
+    device = device or (earlier.device if earlier else "default")
     given: dict[str, Any] = {
         "equipment": equipment,
         "thresholds": _reference(earphone, coupler, thresholds),
         "cap_db_spl": cap_db_spl,
     }
     fields: dict[str, Any] = _limits(earlier) | {"date": datetime.date.today()}
+    if earlier:
+        fields |= {"thresholds": earlier.thresholds, "equipment": earlier.equipment}
     if keep_levels:
         if earlier is None:
             raise click.UsageError(f"--keep-levels needs an earlier calibration, and {out} is none.")
         fields = asdict(earlier)
     elif full_scale_sine_db is None:
-        fields |= _measure(device, microphone, channel, calibrator_db, frequencies)
+        fields |= _measure(device, microphone, channel or 1, calibrator_db, frequencies)
     else:
         fields |= _identify(device) | {"full_scale_sine_db_spl": full_scale_sine_db}
     calibration = Calibration(**fields | {name: value for name, value in given.items() if value is not None})
     if calibration.hardware is None:
         logger.warning("The device's mixer and format are not recorded, so a change will go unnoticed.")
+    if (kept := calibration.thresholds) and not (keep_levels or earphone):
+        tell(f"The thresholds of the {kept.earphone} are kept. For another, give --earphone and --coupler.")
+    if earlier and earlier.microphone and not calibration.microphone:
+        tell("The earlier microphone had no part in this calibration, so the daily check is now by ear.")
     if not as_json:
         _show(calibration)  # first, so that the readings are not lost if they are refused
     _warn_of_slips(calibration, earlier)
@@ -194,7 +205,7 @@ def _measure(
 
 def _show(calibration: "Calibration") -> None:
     if table := calibration.thresholds:
-        click.echo(f"dB SPL of 0 dB HL, from {table.source}:")
+        click.echo(f"dB SPL of 0 dB HL for the {table.earphone} on {table.coupler}, from {table.source}:")
         print_table([f"{hz:g} Hz" for hz in table.frequencies_hz], [[f"{level:g}" for level in table.db_spl]])
     if response := calibration.response:
         rows = list(zip(response.frequencies_hz, response.left_db_spl, response.right_db_spl, strict=True))
