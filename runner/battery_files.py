@@ -46,11 +46,19 @@ def is_audiogram(study: Study) -> bool:
     return isinstance(study.procedure, AudiogramSettings)
 
 
+def _first_audiograms(battery: Battery) -> list[Study]:
+    """Those that come first in some order of the first visit."""
+    for part in battery.settings.visits[0].parts:
+        chains = [(part,)] if isinstance(part, str) else part.chains
+        each = ([study for name in chain if is_audiogram(study := battery.studies[name])] for chain in chains)
+        if firsts := [audiograms[0] for audiograms in each if audiograms]:
+            return firsts
+    return []
+
+
 def _check_inclusion(battery: Battery, path: Path) -> None:
     rule, first = battery.settings.inclusion, battery.settings.visits[0]
-    audiograms = [
-        study for reference in first.references if is_audiogram(study := battery.studies[reference])
-    ]
+    audiograms = _first_audiograms(battery)
     if rule is None or not audiograms:
         return
     if first.any_order:
