@@ -11,7 +11,7 @@ import msgspec
 
 from calibration import last_check, load_calibration
 from calibration.toml_files import read_toml, save_toml, sync_folder
-from hearsteer.studies.visits import plan_visit
+from hearsteer.studies.visits import check_request, plan_visit
 from runner.audiogram import Audiogram
 from runner.battery import Battery
 from runner.battery_files import load_study_or_battery
@@ -81,10 +81,11 @@ class Queue:
         study = load_study_or_battery(job.study)
         if Path(job.study).is_file():  # the service has another working directory
             job = msgspec.structs.replace(job, study=str(Path(job.study).resolve()))
-        if not self._depends_on_waiting(job):
+        check_request(study, job.listener, job.visit, job.audiogram)
+        if job.resume and (job.visit or job.audiogram):
+            raise InputError("--visit and --audiogram start afresh, so neither goes with --resume.")
+        if job.visit == 1 or not self._depends_on_waiting(job):
             self._check_against_logs(job, study, kind)
-        elif isinstance(study, Study):  # its plan needs no log
-            plan_visit(study, job.listener, self.data, kind, number=job.visit, audiogram=job.audiogram)
         with self._locked():
             if len(self.waiting()) >= MOST_WAITING:
                 raise InputError(f"The queue is full: it takes {MOST_WAITING} jobs.")

@@ -27,6 +27,12 @@ def audiogram_warnings(audiogram: Audiogram) -> list[str]:
             f"Unreliable: the listener pressed {audiogram.false_alarms} times while no tone played, against "
             f"{audiogram.presentations} tones. Instruct them again, and repeat the audiogram."
         )
+    found += map(str, audiogram.absences)
+    if audiogram.presentations and not audiogram.points:
+        found.append(
+            "No threshold was found. Without one, a listener who hears none of the tones cannot be told "
+            "from one who is away, or whose button is dead."
+        )
     if any(point.needs_masking for point in audiogram.points):
         found.append(
             "* Needs masking: the ears differ so much that the better one may have answered, so the true "

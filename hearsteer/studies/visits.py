@@ -35,11 +35,8 @@ def plan_visit(
     audiogram: Audiogram | None = None,
 ) -> Plan:
     """An unfinished visit goes on, unless `number` asks for one afresh. A single study is its own plan."""
+    check_request(battery, listener, number, audiogram)
     if isinstance(battery, Study):
-        if number or audiogram:
-            raise InputError(
-                f"--visit and --audiogram are for batteries, and '{battery.name}' is a single study."
-            )
         return Plan(None, [battery], resume)
     everyone = [item for item in what_is_left(folder, battery.name) if item.kind == kind]
     own = next((item for item in everyone if item.listener.casefold() == listener.casefold()), None)
@@ -67,10 +64,6 @@ def plan_visit(
             raise InputError(
                 f"--audiogram belongs to the first visit, and '{listener}' is past it. Leave it out."
             )
-        if rule and (found := judge(rule, audiogram)):
-            raise InputError(
-                f"'{listener}' cannot begin '{battery.name}': {found.reason}. The rule is {rule}."
-            )
         schedule[0] = tuple(name for name in schedule[0] if not is_audiogram(battery.study(name)))
         if not any(schedule):
             raise InputError(f"With that audiogram, '{battery.name}' has nothing left to measure.")
@@ -91,17 +84,37 @@ def plan_visit(
     return Plan(place, [battery.study(name) for name in place.studies])
 
 
+def check_request(
+    battery: Battery | Study, listener: str, number: int | None, audiogram: Audiogram | None
+) -> None:
+    """Refuses what is wrong whatever the logs say."""
+    if isinstance(battery, Study):
+        if number or audiogram:
+            raise InputError(
+                f"--visit and --audiogram are for batteries, and '{battery.name}' is a single study."
+            )
+        return
+    if number and number > _visits_of(battery):
+        raise InputError(f"--visit {number}: '{battery.name}' ends with visit {_visits_of(battery)}.")
+    if audiogram and number not in (None, 1):
+        raise InputError(f"--audiogram belongs to the first visit, and not to visit {number}. Leave it out.")
+    if audiogram and (rule := battery.settings.inclusion) and (found := judge(rule, audiogram)):
+        raise InputError(f"'{listener}' cannot begin '{battery.name}': {found.reason}. The rule is {rule}.")
+
+
+def _visits_of(battery: Battery) -> int:
+    return sum(visit.repeats for visit in battery.settings.visits)
+
+
 def _check_number(battery: Battery, own: Standing | None, listener: str, number: int | None) -> int:
-    visits, done = sum(visit.repeats for visit in battery.settings.visits), own.done if own else []
+    done = own.done if own else []
     if own and own.state == "excluded" and number != 1:
         raise InputError(f"'{listener}' is {own.note}. To screen them again, give --visit 1.")
-    number = number or next((item for item in range(1, visits + 1) if item not in done), None)
+    number = number or next((item for item in range(1, _visits_of(battery) + 1) if item not in done), None)
     if number is None:
         raise InputError(
             f"'{listener}' has done every visit of '{battery.name}'. To repeat one, give --visit N."
         )
-    if number > visits:
-        raise InputError(f"--visit {number}: '{battery.name}' ends with visit {visits}.")
     if number > 1 and battery.settings.inclusion and 1 not in done:
         raise InputError(f"Visit 1 decides whether '{listener}' is included, so it comes first.")
     return number

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import shutil
 from collections import Counter
 
 import numpy as np
@@ -401,3 +402,34 @@ def test_a_listener_with_no_visit_left_cannot_block_the_queue(visit, cli, tmp_pa
     cli(*add)
     visit()
     assert "has done every visit of 'pilot'" in cli.refusal(*add)
+
+
+def test_only_an_audiogram_that_can_come_first_needs_the_rules_frequencies(study_file):
+    def load(parts):
+        high = '[studies.high]\nextends = "audiogram"\nconditions = [{ ear = "left", frequency_hz = 8000 }]\n'
+        return load_study_or_battery(study_file(PARTS + high + VISITS.replace('"ears"', parts), None))
+
+    for parts in ('"ears", "high"', '{ any_order = [["ears", "high"], "a"] }'):
+        assert "high" in load(parts).schedule(0)[0]
+    for parts in ('"high", "ears"', '{ any_order = ["ears", "high"] }'):
+        with pytest.raises(InputError, match="which 'high' lacks"):
+            load(parts)
+
+
+def test_a_backup_does_not_undo_a_corrected_id(cli, visit, tmp_path):
+    log = visit(trials=1).path
+    shutil.copy(log, log.with_name("backup.msgpack"))
+    cli("annotate", log, "--listener", "bob", "--reason", "typo")
+    assert [item.listener for item in what_is_left(tmp_path / "data")] == ["bob"]
+
+
+def test_a_waiting_job_excuses_only_what_depends_on_it(cli, study_file, tmp_path):
+    add = ("queue", "add", study_file(PARTS + VISITS, None), "--listener", "ann", "--data", tmp_path)
+    for name, level in [("good", 10), ("deaf", 60)]:
+        (tmp_path / f"{name}.csv").write_text(f"id,ear,500,1000\nann,right,{level},10\nann,left,10,10\n")
+    cli(*add, "--visit", 1)
+    assert "ends with visit 2" in cli.refusal(*add, "--visit", 9)
+    assert "afresh" in cli.refusal(*add, "--visit", 2, "--resume")
+    assert "first visit" in cli.refusal(*add, "--visit", 2, "--audiogram", tmp_path / "good.csv")
+    assert "cannot begin" in cli.refusal(*add, "--audiogram", tmp_path / "deaf.csv")
+    assert cli.json(*add, "--visit", 2) == {"job": 2}
