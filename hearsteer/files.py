@@ -40,6 +40,16 @@ def write_whole(path: Path, content: bytes) -> None:
         partial.write_bytes(content)
 
 
+def unprotected(cell: str) -> str:
+    """Without the mark that `csv_text` puts before what a spreadsheet would take for a formula."""
+    return cell.removeprefix("'") if _is_like_formula(cell) else cell
+
+
+def _is_like_formula(text: str) -> bool:
+    """Also behind marks of its own, so that `unprotected` gives every text back."""
+    return text.lstrip("'").startswith(FORMULA_STARTS)
+
+
 class _Fields(dict):
     """Each value as a field. Most columns repeat a few values, so each is formatted once."""
 
@@ -56,7 +66,7 @@ class _Fields(dict):
         if isinstance(value, float | bool):
             field = f"{value + 0:.12g}".replace(".", self.decimal_mark)  # adding 0 makes −0 into 0
         else:
-            is_formula = isinstance(value, str) and value.startswith(FORMULA_STARTS)
+            is_formula = isinstance(value, str) and _is_like_formula(value)
             field = self.line([f"'{value}" if is_formula else value]).removesuffix("\r\n")
         self[value] = field
         return field

@@ -8,7 +8,9 @@ import openpyxl
 import pytest
 from hypothesis import given, settings
 
+from hearsteer.files import csv_text
 from hearsteer.formats.bids import data_set
+from hearsteer.formats.reading import read_other
 from hearsteer.results.export import afc_bytes, collect, mat_bytes, psignifit_files
 from hearsteer.results.fitting import fit
 from runner.errors import InputError
@@ -325,3 +327,9 @@ def test_counts_as_people_keep_them(cli, file):
     assert done.stdout.split()[1:] == ["1,5,10", "2,9,10"] and "'Total' sums up" in done.stderr
     path = file("t.csv", text.replace(",2,", ",,"))
     assert "line 3, column 'level'" in cli.refusal("export", path, "--format", "psignifit")
+
+
+@pytest.mark.parametrize("name", ["=1+1", "-7", "@home", "'=x", "'t Hart"])
+def test_text_that_was_protected_from_spreadsheets_comes_back(tmp_path, name):
+    (path := tmp_path / "a.csv").write_text(csv_text(["listener", "level", "correct"], [[name, -3.0, 1]]))
+    assert read_other(path, listener=name).trials.rows == [[name, "-3", "1"]]
