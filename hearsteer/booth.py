@@ -26,6 +26,7 @@ from runner.log.records import Kind, Outcome, Paused, Record, Result
 from runner.loop import Observer, TrialLoop
 from runner.preflight import fit_to_booth
 from runner.presenter import Presenter
+from runner.procedures.audiometry.base import AudiogramProcedure
 from runner.progress import progress
 from runner.study import Study
 from runner.visit import Visit
@@ -135,7 +136,7 @@ def conduct(
     show_progress: bool = True,
     rest_every_s: float | None = None,
 ) -> tuple[Path, list[Result]]:
-    observers = [*observers, _warn_of_pauses]
+    observers = [*observers, _warn_of_pauses, _warning_of_absences(visit)]
     with contextlib.ExitStack() as stack:
         stack.enter_context(on_interrupt(presenter.request_stop))
         if show_progress:
@@ -146,6 +147,19 @@ def conduct(
 def _warn_of_pauses(record: Record) -> None:
     if isinstance(record, Paused):
         logger.warning(f"Paused ({record.reason}). {record.detail}".strip())
+
+
+def _warning_of_absences(visit: Visit) -> Observer:
+    audiograms = [part.procedure for part in visit.parts if isinstance(part.procedure, AudiogramProcedure)]
+    told = [len(procedure.absences) for procedure in audiograms]
+
+    def observe(record: Record) -> None:
+        for index, procedure in enumerate(audiograms):
+            for absence in procedure.absences[told[index] :]:
+                logger.warning(str(absence))
+                told[index] += 1
+
+    return observe
 
 
 @contextlib.contextmanager

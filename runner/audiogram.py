@@ -19,11 +19,25 @@ class Point(msgspec.Struct, frozen=True, kw_only=True):
     presentations: int = 0
 
 
+class Absence(msgspec.Struct, frozen=True):
+    """The frequency at which the listener fell silent for tones that they can hear."""
+
+    ear: Ear
+    frequency_hz: float
+
+    def __str__(self) -> str:
+        return (
+            f"The listener stopped answering at {self.frequency_hz:g} Hz in the {self.ear} ear, "
+            "and those tones do not count."
+        )
+
+
 class Audiogram(msgspec.Struct, frozen=True, kw_only=True):
     method: str
     points: tuple[Point, ...]
     presentations: int = 0
     false_alarms: int = 0  # presses while waiting for a tone
+    absences: tuple[Absence, ...] = ()
 
     @property
     def reliable(self) -> bool:

@@ -116,7 +116,7 @@ class Detection(Section, frozen=True, kw_only=True, tag="detection", tag_field="
     feedback: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
-        if self.wait_s[1] - self.wait_s[0] < 0.5:
+        if round(self.wait_s[1] - self.wait_s[0], 9) < 0.5:
             raise ValueError(
                 "'wait_s' must give a shortest and a longest wait, at least 0.5 s apart, "
                 "or the listener can press in time without hearing"

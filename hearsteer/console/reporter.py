@@ -35,7 +35,7 @@ def _imprecision(procedure: Procedure) -> float | None:
 
 
 class Reporter(logging.Handler):
-    """As a handler, it picks up the warnings that arise while a job is prepared."""
+    """As a handler, it picks up the warnings that arise while a job is prepared or measured."""
 
     def __init__(self, link: Link, server: "Server") -> None:
         super().__init__()
@@ -57,9 +57,10 @@ class Reporter(logging.Handler):
         {"start": self.server.start, "pause": self.server.pause, "stop": self.server.stop}[order]()
 
     def emit(self, record: logging.LogRecord) -> None:
-        # The daily check has a line of its own.
-        if self.server.status.state == "preparing" and "daily check" not in record.getMessage():
-            self._notes.append(record.getMessage())
+        # The daily check has a line of its own, and a pause its own state.
+        text = record.getMessage()
+        if self.server.status.state in ("preparing", "measuring") and "daily check" not in text:
+            self._notes.append(text)
 
     def on_status(self, status: object) -> None:
         if self.server.status.state == "preparing":

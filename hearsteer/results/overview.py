@@ -17,6 +17,7 @@ from hearsteer.results.pooling import (
     counted_trials,
     estimates_of,
     is_unreliable,
+    logged_audiogram,
     mean_of,
     measured_by,
     refit,
@@ -185,7 +186,7 @@ def _rows(
         "started": log.header.started if alone else None,
         "log": log.path.name if alone else None,
         "part": part + 1 if alone else None,
-        "notes": "; ".join(item.describe() for item in log.annotations) or None if alone else None,
+        "notes": _notes(log, part) if alone else None,
     }
     found: list[Row] = [
         {
@@ -201,6 +202,12 @@ def _rows(
     empty = dict.fromkeys(("parameter", "value", "low", "high", "unit", "scale"))
     rows, doubtful = [before | row | after for row in found or [empty]], _needing_masking(sittings)
     return [row | {"status": status + MASKING} if row["parameter"] in doubtful else row for row in rows]
+
+
+def _notes(log: AnnotatedLog, part: int) -> str | None:
+    audiogram = logged_audiogram(log, part)
+    absences = [str(item).removesuffix(".") for item in audiogram.absences] if audiogram else []
+    return "; ".join([*absences, *(item.describe() for item in log.annotations)]) or None
 
 
 def _unit_of(study: Study, name: str) -> str | None:

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 
 from msgspec import to_builtins
@@ -9,15 +10,18 @@ from msgspec.structs import replace
 
 from hearsteer.mishaps.annotated import AnnotatedLog
 from hearsteer.results.answered import Answers, as_answered
+from runner.audiogram import Audiogram
 from runner.inference.estimates import Estimate, estimate
 from runner.log.reader import Log
 from runner.log.records import Outcome, Result
 from runner.plugins import is_built_in
-from runner.procedures.audiometry.base import threshold_name
+from runner.procedures import Procedure
+from runner.procedures.audiometry.base import AudiogramSettings, is_check_tone, threshold_name
 from runner.procedures.catch_trials import proportion
 from runner.procedures.psychometric import fit_conditions, proportion_at_threshold
 from runner.study import Study
 from runner.tasks import ForcedChoice, YesNo
+from runner.trial import Trial
 from runner.visit import Part
 
 logger = logging.getLogger("hearsteer")
@@ -71,7 +75,33 @@ def refit(sittings: Sequence[Sitting], study: Study | None = None) -> dict[str, 
 
 
 def counted_trials(sittings: Sequence[Sitting]) -> int:
-    return sum(len(log.counted(part)) for log, part in sittings)
+    return sum(len(used_outcomes(log, part)) for log, part in sittings)
+
+
+def used_outcomes(log: AnnotatedLog, part: int) -> list[Outcome]:
+    """The counted ones, without those of searches that an audiogram dropped after it had logged them."""
+    if (audiogram := logged_audiogram(log, part)) is None:
+        return log.counted(part)
+    used = {trial.number for trials in _trials_of_points(log, part, audiogram) for trial in trials}
+    return [item for item in log.counted(part) if item.presented.trial.number in used]
+
+
+def logged_audiogram(log: AnnotatedLog, part: int) -> Audiogram | None:
+    """The booth's, or after a crash the one made again. Exclusions do not change it."""
+    if not isinstance(log.studies[part].procedure, AudiogramSettings):
+        return None
+    result = log.logged_results[part] if has_current_result(log, part) else _replayed_result(log, part)
+    return result.audiogram if result else None
+
+
+def _trials_of_points(log: AnnotatedLog, part: int, audiogram: Audiogram) -> list[list[Trial]]:
+    """Each point rests on the last search at its frequency."""
+    study = log.studies[part]
+    tones: defaultdict[tuple, list[Trial]] = defaultdict(list)
+    for trial in (item.presented.trial for item in log.answered(part)):
+        if not is_check_tone(study, trial):
+            tones[trial.condition["ear"], trial.condition["frequency_hz"]].append(trial)
+    return [tones[point.ear, point.frequency_hz][-point.presentations :] for point in audiogram.points]
 
 
 def false_alarm_rate(sittings: Sequence[Sitting]) -> dict[str, Estimate]:
@@ -102,18 +132,33 @@ def estimates_of(log: AnnotatedLog, part: int, given: Study | None = None) -> di
         return log.results[part].estimates
     if given or can_refit(study):
         return refit([(log, part)], given)
-    # An audiogram's procedure cannot leave a trial out, and a lab's own model is not at hand.
-    is_replayable = study.is_speech or not (study.model_settings or log.excluded_outcomes(part) or log.damage)
-    return replayed(log, part) if is_replayable else {}
+    if study.is_speech:
+        return replayed(log, part)
+    # A lab's own model is not at hand.
+    result = None if study.model_settings else _replayed_result(log, part)
+    return without_excluded(log, result).estimates if result else {}
 
 
-def replayed(log: AnnotatedLog, index: int) -> dict[str, Estimate]:
+def replayed(log: AnnotatedLog, part: int) -> dict[str, Estimate]:
     """What the study's own procedure makes of the logged answers."""
+    return _replay(log, part).estimates() if log.counted(part) else {}
+
+
+def _replayed_result(log: AnnotatedLog, part: int) -> Result | None:
+    if log.damage or not log.counted(part):
+        return None
+    procedure = _replay(log, part)
+    return Result(
+        part=part, finished=False, stop_reason="", estimates=procedure.estimates(), **procedure.details()
+    )
+
+
+def _replay(log: AnnotatedLog, index: int) -> Procedure:
     study = log.studies[index]
     part = Part(index, study, study.start(log.header.seed, index))
     for outcome in log.answered(index):
         part.apply(outcome)
-    return part.procedure.estimates() if log.counted(index) else {}
+    return part.procedure
 
 
 def mean_of(visits: Sequence[dict[str, Estimate]]) -> dict[str, Estimate]:
@@ -142,9 +187,13 @@ def without_excluded(log: AnnotatedLog, result: Result) -> Result:
             for track in tracks
         )
     if audiogram := result.audiogram:
-        tones = [study.stimulus.settings | trial.condition for trial in excluded]
-        spoilt = {(tone.get("ear"), tone.get("frequency_hz")) for tone in tones}
-        points = tuple(point for point in audiogram.points if (point.ear, point.frequency_hz) not in spoilt)
+        searches = zip(audiogram.points, _trials_of_points(log, result.part, audiogram), strict=True)
+        numbers = {trial.number for trial in excluded}
+        points = tuple(
+            point
+            for point, trials in searches
+            if not log.exclusion(result.part) and numbers.isdisjoint(trial.number for trial in trials)
+        )
         names = {threshold_name(point.ear, point.frequency_hz) for point in points}
         changes["audiogram"] = replace(audiogram, points=points) if points else None
         changes["estimates"] = {name: item for name, item in result.estimates.items() if name in names}

@@ -7,7 +7,8 @@ import msgspec
 import numpy as np
 
 from hearsteer.formats.imported import Imported, Row, values
-from hearsteer.mishaps.annotated import AnnotatedLog, is_counted
+from hearsteer.mishaps.annotated import AnnotatedLog
+from hearsteer.results.pooling import used_outcomes
 from hearsteer.tables import Table, column_key
 from runner.log.records import Outcome
 from runner.procedures.staircase import Staircase, Track
@@ -27,6 +28,11 @@ def trial_rows(log: AnnotatedLog) -> list[Row]:
         if item.name not in _USUAL_FIELDS
         and any(getattr(outcome, item.name) != item.default for outcome in log.outcomes)
     ]
+    used = {
+        (part, outcome.presented.trial.number)
+        for part in range(len(log.studies))
+        for outcome in used_outcomes(log, part)
+    }
     rows = []
     for outcome in log.outcomes:
         presented = outcome.presented
@@ -41,7 +47,7 @@ def trial_rows(log: AnnotatedLog) -> list[Row]:
             "target": presented.target,
             "answer": outcome.answer,
             "correct": outcome.correct,
-            "counted": is_counted(outcome),
+            "counted": outcome.void is None and (presented.part, trial.number) in used,
             "void": outcome.void is not None,
             "void_reason": outcome.void,
             "excluded_reason": log.exclusion(presented.part, trial.number),

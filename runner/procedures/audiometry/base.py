@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
 
-from runner.audiogram import EARS, Audiogram, Point, other_ear
+from runner.audiogram import EARS, Absence, Audiogram, Point, other_ear
 from runner.errors import InputError
 from runner.inference.estimates import Estimate
-from runner.procedures.audiometry.search import Search, most_rise_db
+from runner.procedures.audiometry.search import CLEARLY_DB, Search, most_rise_db
 from runner.procedures.base import BaseProcedure
 from runner.schema import Section
 from runner.tasks import Detection
@@ -19,9 +19,8 @@ if TYPE_CHECKING:
     from runner.study import Study
 
 HIGHEST_FIRST_DB_HL = 70  # whatever the study or the other frequencies suggest
-CHECK_MARGIN_DB = 10  # the least by which a check tone exceeds its threshold
 ABSENT_AFTER_CHECKS = 2  # unheard in a row
-MOST_UNHEARD_CHECKS = 100  # more than fit into the silence after which the run pauses
+MOST_SEARCHES = 4  # at one frequency, since each rises to the highest level
 
 
 class AudiogramSettings(Section, frozen=True, kw_only=True):
@@ -55,74 +54,113 @@ class AudiogramSettings(Section, frozen=True, kw_only=True):
 
 
 class AudiogramProcedure(BaseProcedure):
-    """A listener who has left looks deaf. So "no response" stands only once a check tone is heard."""
+    """A listener who has left looks deaf. So "no response" takes two searches, and heard tones after each."""
 
     method: str
 
     def __init__(self, study: "Study", settings: AudiogramSettings) -> None:
         super().__init__(study)
         self.attenuation_db = settings.interaural_attenuation_db
-        self.searches: list[Search] = []
-        self._finished = self._unheard_checks = self._unheard_in_a_row = 0
+        self.absences: list[Absence] = []
+        # All by the index of the condition.
+        self.finished: dict[int, Search] = {}
+        self._open: dict[int, Search] = {}
+        self._dropped = [0] * len(study.conditions)  # searches that ended in silence, or showed an absence
+        self._silent = [0] * len(study.conditions)  # the former alone
+        self._unheard_checks = 0
 
     @abstractmethod
-    def _begin(self, condition: Condition, lowest: float, highest: float) -> Search: ...
+    def _begin(self, index: int, lowest: float, highest: float) -> Search: ...
 
     def _search(self, index: int) -> Search:
-        while len(self.searches) <= index:
-            condition = self.study.conditions[len(self.searches)]
-            self.searches.append(
-                self._begin(condition, self.study.levels.lowest, self.study.highest_level(condition))
-            )
-        return self.searches[index]
+        if index not in self._open:
+            highest = self.study.highest_level(self.study.conditions[index])
+            self._open[index] = self._begin(index, self.study.levels.lowest, highest)
+        return self._open[index]
+
+    def _due(self) -> int | None:
+        """A silent frequency waits until there is a threshold to check with."""
+        for index, dropped in enumerate(self._dropped):
+            if index in self.finished:
+                continue
+            if index in self._open or not dropped or (dropped < MOST_SEARCHES and self._found()):
+                return index
+        return None
 
     @property
     def stop_reason(self) -> str | None:
         """It carries the doubts, so that they show wherever the estimates are listed."""
-        if self._unheard_checks >= MOST_UNHEARD_CHECKS:
-            return "cut short, since the listener stopped answering"
-        if self._finished < len(self.study.conditions):
+        if self._due() is not None:
             return None
         audiogram = self.audiogram()
         if not audiogram.reliable:
             return "unreliable, with too many false alarms"
+        if not audiogram.points:
+            return "no threshold found"
         masking = any(point.needs_masking for point in audiogram.points)
         return "done, but needs masking" if masking else "all frequencies done"
 
     def _choose(self) -> Trial:
-        block, search = self._finished + 1, self._search(self._finished)
-        if check := self._check_tone(search):
-            return self._trial(block, *check, counted=False)
-        return self._trial(block, search.condition, search.clip(search.wanted_level()))
+        index = self._due()
+        assert index is not None
+        search = self._search(index)
+        if search.threshold == math.inf:
+            return self._trial(index + 1, *self._check_tone(search.ear), counted=False)
+        return self._trial(index + 1, search.condition, search.clip(search.wanted_level()))
 
-    def _check_tone(self, search: Search) -> tuple[Condition, float] | None:
-        """After no response: clearly over the best threshold so far, in the same ear if there is one."""
-        if search.threshold != math.inf:
-            return None
-        for known, at in sorted(self._found(), key=lambda found: (found[0].ear != search.ear, found[1])):
-            start = min(known.clip(at), max(known.answers)[0])
-            level = known.clip(math.floor(start) + most_rise_db(start))
-            if level >= math.floor(known.clip(at)) + CHECK_MARGIN_DB:
-                return known.condition, level
-        return None
+    def _check_tone(self, ear: str) -> tuple[Condition, float]:
+        """Clearly over a threshold, or as far as can be. Then in that ear if possible, and then soft."""
+        tones = []
+        for known, at in self._found():
+            if at < math.inf:
+                start = min(known.clip(at), max(known.answers)[0])
+                level = known.clip(math.floor(start) + most_rise_db(start))
+                margin_db = min(level - math.floor(known.clip(at)), CLEARLY_DB)
+                tones.append(((-margin_db, known.ear != ear, at), (known.condition, level)))
+        return min(tones, key=lambda tone: tone[0])[1]
 
     def _apply(self, trial: Trial, correct: bool) -> None:
-        self._finished = trial.block - 1
-        search = self._search(self._finished)
-        if trial.counted:
-            search.record(trial.level, correct)
-            self._unheard_in_a_row = 0
-            self._finished += search.ended and not self._check_tone(search)
-        elif not correct:
+        index = trial.block - 1
+        if is_check_tone(self.study, trial):
+            self._apply_check(index, correct)
+            return
+        search = self._search(index)
+        search.record(trial.level, correct)
+        if search.threshold == math.inf:
+            self._dropped[index] += 1
+            self._silent[index] += 1
+            if not self._found():
+                del self._open[index]
+        elif search.ended and search.shows_absence:
+            self._note_absence(search)
+            self._dropped[index] += 1
+            del self._open[index]
+            if self._dropped[index] < MOST_SEARCHES:
+                self._search(index)
+        elif search.ended:
+            self.finished[index] = self._open.pop(index)
+            at = search.threshold
+            if self._silent[index] and at is not None and at <= search.highest - CLEARLY_DB:
+                self._note_absence(search)
+
+    def _apply_check(self, index: int, heard: bool) -> None:
+        search = self._search(index)
+        if not heard:
             self._unheard_checks += 1
-            self._unheard_in_a_row += 1
-        elif self._unheard_in_a_row < ABSENT_AFTER_CHECKS:
-            self._finished += 1
-        else:  # the listener is back, and the frequency begins again
-            del self.searches[self._finished :]
+            if self._unheard_checks == ABSENT_AFTER_CHECKS:
+                self._note_absence(search)
+            return
+        if self._silent[index] > 1 and self._unheard_checks < ABSENT_AFTER_CHECKS:
+            self.finished[index] = search
+        del self._open[index]
+        self._unheard_checks = 0
+
+    def _note_absence(self, search: Search) -> None:
+        if (absence := Absence(search.ear, search.frequency_hz)) not in self.absences:
+            self.absences.append(absence)
 
     def _found(self) -> list[tuple[Search, float]]:
-        thresholds = ((search, search.threshold) for search in self.searches[: self._finished])
+        thresholds = ((search, search.threshold) for _, search in sorted(self.finished.items()))
         return [(search, threshold) for search, threshold in thresholds if threshold is not None]
 
     def audiogram(self) -> Audiogram:
@@ -143,7 +181,11 @@ class AudiogramProcedure(BaseProcedure):
             for search, at in found
         )
         return Audiogram(
-            method=self.method, points=points, presentations=self.answered, false_alarms=self.false_alarms
+            method=self.method,
+            points=points,
+            presentations=self.answered,
+            false_alarms=self.false_alarms,
+            absences=tuple(self.absences),
         )
 
     def _thresholds(self) -> dict[str, Estimate]:
@@ -159,6 +201,11 @@ class AudiogramProcedure(BaseProcedure):
 
     def details(self) -> dict[str, Any]:
         return {"audiogram": self.audiogram()}
+
+
+def is_check_tone(study: "Study", trial: Trial) -> bool:
+    """It interrupts another frequency's block. `counted` cannot tell, since an exclusion clears that too."""
+    return trial.condition != study.conditions[trial.block - 1]
 
 
 def threshold_name(ear: str, frequency_hz: float) -> str:

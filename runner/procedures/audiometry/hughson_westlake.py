@@ -43,8 +43,10 @@ class Ascents(Search):
         if not self.answers:
             return None
         level, heard = self.answers[-1]
-        if level == (self.lowest if heard else self.highest) and self.twice(level, heard):
-            return -math.inf if heard else math.inf
+        if heard and level == self.lowest and self.hears_lowest:
+            return -math.inf
+        if not heard and level == self.highest and self.misses_highest:
+            return math.inf
         series = self.answers[self._first_heard :]
         ascending = [now for before, now in itertools.pairwise(series) if not before[1]]
         responses = ascending.count((level, True))
@@ -58,5 +60,5 @@ class HughsonWestlakeProcedure(AudiogramProcedure):
         super().__init__(study, settings)
         self.start_level = settings.start_level
 
-    def _begin(self, condition: Condition, lowest: float, highest: float) -> Search:
-        return Ascents(condition, lowest, highest, self.start_level)
+    def _begin(self, index: int, lowest: float, highest: float) -> Search:
+        return Ascents(self.study.conditions[index], lowest, highest, self.start_level)

@@ -1,5 +1,6 @@
 """The search for the threshold of one ear at one frequency."""
 
+import itertools
 from abc import ABC, abstractmethod
 
 from runner.audiogram import Ear
@@ -8,6 +9,8 @@ from runner.trial import Condition
 
 MOST_PRESENTATIONS = 30  # answers that have not settled by then give no threshold
 LOUD_DB_HL = 80
+CLEARLY_DB = 10  # so far from the threshold, the answer is all but certain
+SUSPECT_MISSES = 4  # in a row: the listener may have been away
 
 
 class Search(ABC):
@@ -36,9 +39,25 @@ class Search(ABC):
         self.answers.append((level, heard))
         self.belief.update(level, heard)
 
-    def twice(self, level: float, heard: bool) -> bool:
-        """That answer came at least twice at the level, and more often than the other."""
-        return self.answers.count((level, heard)) >= max(2, self.answers.count((level, not heard)) + 1)
+    @property
+    def runs_of_misses(self) -> list[list[float]]:
+        runs = itertools.groupby(self.answers, lambda answer: answer[1])
+        return [[level for level, _ in run] for heard, run in runs if not heard]
+
+    @property
+    def shows_absence(self) -> bool:
+        """The listener missed a run of tones that they clearly hear, or that kept it from settling."""
+        clear = self.lowest if self.threshold is None else self.clip(self.threshold) + CLEARLY_DB
+        return any(sum(level >= clear for level in run) >= SUSPECT_MISSES for run in self.runs_of_misses)
+
+    @property
+    def misses_highest(self) -> bool:
+        """Once is enough, since a second search has to confirm it."""
+        return self.answers.count((self.highest, False)) > self.answers.count((self.highest, True))
+
+    @property
+    def hears_lowest(self) -> bool:
+        return self.answers.count((self.lowest, True)) > max(1, self.answers.count((self.lowest, False)))
 
     def clip(self, level: float) -> float:
         return min(max(level, self.lowest), self.highest)

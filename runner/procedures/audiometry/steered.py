@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from runner.procedures.audiometry.base import HIGHEST_FIRST_DB_HL, AudiogramProcedure, AudiogramSettings
 from runner.procedures.audiometry.belief import Belief, chance_of_hearing
 from runner.procedures.audiometry.prior import Population
-from runner.procedures.audiometry.search import Search, most_rise_db
-from runner.trial import Condition
+from runner.procedures.audiometry.search import CLEARLY_DB, SUSPECT_MISSES, Search, most_rise_db
 
 if TYPE_CHECKING:
     from runner.study import Study
@@ -28,19 +27,20 @@ class SteeredAudiogram(
 
 class SteeredSearch(Search):
     def __init__(
-        self, condition: Condition, lowest: float, highest: float, procedure: "SteeredAudiogramProcedure"
+        self, index: int, lowest: float, highest: float, procedure: "SteeredAudiogramProcedure"
     ) -> None:
-        earlier = procedure.searches
-        measured = {index: (search.belief.mean, search.belief.sd) for index, search in enumerate(earlier)}
-        super().__init__(
-            condition, lowest, highest, Belief(procedure.population.prior(len(earlier), measured))
-        )
+        earlier = procedure.finished
+        measured = {other: (search.belief.mean, search.belief.sd) for other, search in earlier.items()}
+        belief = Belief(procedure.population.prior(index, measured))
+        super().__init__(procedure.study.conditions[index], lowest, highest, belief)
         self.procedure = procedure
-        self.opens_ear = all(other.ear != self.ear for other in earlier)
+        self.opens_ear = all(other.ear != self.ear for other in earlier.values())
 
     def wanted_level(self) -> float:
         if self.opens_ear and not self.answers:
             return self.procedure.settings.start_level  # tells the listener where to listen, and for what
+        if self._is_precise:  # but it rests on one run of misses
+            return float(min(self.procedure.levels, key=lambda at: abs(at - self.belief.mean + CLEARLY_DB)))
         loudest = max((level for level, _ in self.answers), default=None)
         most = HIGHEST_FIRST_DB_HL if loudest is None else loudest + most_rise_db(loudest)
         levels, gains = self.procedure.levels, self.belief.gains(self.procedure.chances)
@@ -49,14 +49,18 @@ class SteeredSearch(Search):
     @property
     def threshold(self) -> float | None:
         mean = self.belief.mean
-        if mean > self.highest and self.twice(self.highest, False):
+        if mean > self.highest and self.misses_highest:
             return math.inf
-        if mean < self.lowest and self.twice(self.lowest, True):
+        if mean < self.lowest and self.hears_lowest:
             return -math.inf
-        # Neither the prior nor one false alarm can settle a threshold: it takes answers on both sides.
-        heard = sum(heard for _, heard in self.answers)
-        settled = 2 <= heard < len(self.answers) and self.belief.sd <= self.procedure.settings.precision_db
+        settled = self._is_precise and len(self.runs_of_misses[-1]) < SUSPECT_MISSES
         return self.clip(round(mean, 1)) if settled else None
+
+    @property
+    def _is_precise(self) -> bool:
+        """Neither the prior nor one false alarm can settle a threshold: it takes answers on both sides."""
+        heard = sum(heard for _, heard in self.answers)
+        return 2 <= heard < len(self.answers) and self.belief.sd <= self.procedure.settings.precision_db
 
 
 class SteeredAudiogramProcedure(AudiogramProcedure):
@@ -69,5 +73,5 @@ class SteeredAudiogramProcedure(AudiogramProcedure):
         self.chances: NDArray = np.array([chance_of_hearing(level) for level in self.levels.tolist()])
         self.population = Population(study.conditions)
 
-    def _begin(self, condition: Condition, lowest: float, highest: float) -> Search:
-        return SteeredSearch(condition, lowest, highest, self)
+    def _begin(self, index: int, lowest: float, highest: float) -> Search:
+        return SteeredSearch(index, lowest, highest, self)

@@ -1,6 +1,7 @@
 import asyncio
 import contextlib
 import json
+import logging
 import os
 import signal
 import socket
@@ -104,6 +105,14 @@ def test_trials_go_on_while_the_web_server_is_frozen_and_after_it_dies(booth):
         return run and run["listener"] == "Bob" and run["parts"][0]["answered"]
 
     booth.until(lambda: shown_trials() == 120)
+
+
+def test_a_warning_during_the_run_reaches_the_console(booth):
+    booth.queue("Cleo")
+    booth.server.start()
+    booth.until(lambda: booth.server.status.state == "measuring")
+    logging.getLogger("hearsteer").warning("The listener stopped answering.")
+    booth.until(lambda: "The listener stopped answering." in booth.request("/api/state")[1])
 
 
 def test_a_stalled_reader_holds_up_nobody_and_then_gets_only_the_latest():

@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
+from runner.audiogram import Absence
 from runner.errors import InputError
 from runner.listeners import AudiogramListener, SimulatedListener
 from runner.study_files import load_study
@@ -43,7 +45,7 @@ def test_no_response_is_a_bound_and_the_top_is_played_only_twice(study):
 
 
 @both
-@pytest.mark.parametrize(("block", "absent_tones"), [(3, 20), (9, 80), (10, 20), (18, 40)])
+@pytest.mark.parametrize(("block", "absent_tones"), [(1, 8), (3, 20), (9, 80), (10, 20), (18, 400)])
 def test_a_listener_who_leaves_for_a_while_is_not_taken_for_deaf(study, block, absent_tones):
     away = []
 
@@ -53,16 +55,60 @@ def test_a_listener_who_leaves_for_a_while_is_not_taken_for_deaf(study, block, a
             return False
         return trial.level >= 20
 
-    procedure, _ = run(study, hears)
+    procedure, trials = run(study, hears)
     assert [point.level_db_hl for point in procedure.audiogram().points] == pytest.approx([20] * 18, abs=4)
-    assert away.count(110) == 2 and procedure.stop_reason == "all frequencies done"
+    assert [trial.level for trial in trials].count(110) == 1
+    assert procedure.stop_reason == "all frequencies done"
+    assert procedure.audiogram().absences == (Absence(**study.conditions[block - 1]),)
 
 
 @both
-def test_a_listener_who_never_returns_keeps_only_what_was_measured(study):
-    procedure, _ = run(study, lambda trial: trial.block <= 4 and trial.level >= 20)
+@pytest.mark.parametrize(("truth", "highest"), [(15, 85), (15, 110), (50, 85), (78, 85)])
+def test_no_absence_makes_a_hearing_frequency_deaf_or_a_deaf_one_hearing(study, truth, highest):
+    conditions = {"ear": ["right", "left"], "frequency_hz": [1000, 4000]}
+    study = replace(study, condition_sets=(conditions,), levels=replace(study.levels, highest=highest))
+    present = sharp(lambda ear, frequency_hz: 200 if (ear, frequency_hz) == ("left", 1000) else truth)
+    rng = np.random.RandomState(truth)
+    for start in range(1, len(run(study, present)[1]) + 1):
+        for length in (*rng.choice(range(1, 13), 5, replace=False), rng.randint(13, 40), 150):
+            away = range(start, start + length)
+            procedure, _ = run(study, lambda trial, away=away: trial.number not in away and present(trial))
+            points = procedure.audiogram().points
+            assert len(points) == 4 or (not points and length > 12), away  # gone before any threshold
+            for point in points:
+                assert point.no_response == ((point.ear, point.frequency_hz) == ("left", 1000)), away
+                assert point.no_response or abs(point.level_db_hl - truth) < 15, away
+
+
+@both
+def test_a_listener_who_never_returns_keeps_what_was_measured_and_can_go_on(study):
+    procedure = study.start()
+    for _ in range(500):
+        procedure.record(procedure.next().block <= 4 and procedure.next().level >= 20)
     assert [point.level_db_hl for point in procedure.audiogram().points] == pytest.approx([20] * 4, abs=4)
-    assert "stopped answering" in procedure.stop_reason
+    assert procedure.stop_reason is None and procedure.next().level < 45
+
+
+@both
+def test_silence_throughout_is_no_proof_of_deafness(study):
+    procedure, trials = run(study, lambda _: False)
+    assert (procedure.audiogram().points, procedure.stop_reason) == ((), "no threshold found")
+    assert [trial.level for trial in trials].count(110) == 18
+
+
+@both
+def test_a_dead_first_ear_is_confirmed_once_the_other_has_answered(study):
+    procedure, _ = run(study, sharp(lambda ear, frequency_hz: 200 if ear == "right" else 20))
+    assert [point.no_response for point in procedure.audiogram().points] == [True] * 9 + [False] * 9
+    assert not procedure.audiogram().absences
+
+
+@both
+def test_a_severe_loss_gets_check_tones_too(study):
+    study = replace(study, levels=replace(study.levels, highest=85))
+    procedure, trials = run(study, sharp(lambda ear, frequency_hz: 200 if frequency_hz == 4000 else 78))
+    assert [trial.level for trial in trials if not trial.counted] == [85] * 4
+    assert sum(point.no_response for point in procedure.audiogram().points) == 2
 
 
 @both
@@ -71,11 +117,11 @@ def test_one_missed_check_tone_does_not_repeat_the_loudest_tones(study):
 
     def hears(trial):
         checks.extend([trial] * (not trial.counted))
-        return trial.block != 6 and trial.level >= 20 if trial.counted else len(checks) > 1
+        return trial.block != 6 and trial.level >= 20 if trial.counted else len(checks) % 2 == 0
 
     procedure, trials = run(study, hears)
-    assert procedure.audiogram().point("right", 8000).no_response
-    assert len(checks) == [trial.level for trial in trials].count(110) == 2
+    assert procedure.audiogram().point("right", 8000).no_response and not procedure.audiogram().absences
+    assert (len(checks), [trial.level for trial in trials].count(110)) == (4, 2)
 
 
 @both
@@ -102,12 +148,16 @@ def test_only_an_ear_that_may_hear_across_needs_masking(study):
 @given(st.integers(0, 2**32 - 1), st.floats(0, 1))
 def test_any_answers_end_it_and_the_level_never_leaps(study, seed, share):
     rng = np.random.RandomState(seed)
-    procedure, trials = run(study, lambda _: rng.uniform() < share)
-    for (block, counted), run_of in itertools.groupby(trials, lambda trial: (trial.block, trial.counted)):
+    procedure, trials, searches = study.start(), [], {}
+    while trial := procedure.next():
+        trials.append(trial)
+        searches[trial.number] = procedure._search(trial.block - 1)
+        procedure.record(rng.uniform() < share)
+    for (_, counted), run_of in itertools.groupby(trials, lambda item: (searches[item.number], item.counted)):
         first, *_ = stretch = list(run_of)
         levels = np.array([trial.level for trial in stretch])
         if not counted:  # check tones, at a frequency that has been measured
-            own = (trial for trial in trials if trial.condition == first.condition and trial.block < block)
+            own = (trial for trial in trials[: first.number] if trial.condition == first.condition)
             before = max(trial.level for trial in own if trial.counted)
             assert levels.max() <= min(before + (10 if before > 60 else 20), 110)
             continue
@@ -174,3 +224,8 @@ def test_frequencies_that_the_survey_lacks(study_file):
 def test_unfit_audiograms_are_refused(study_file, text, message):
     with pytest.raises(InputError, match=message):
         load_study(study_file(text, "audiogram"))
+
+
+@pytest.mark.parametrize("wait_s", [[0.2, 0.7], [0.9, 1.4]])
+def test_waits_just_half_a_second_apart_are_accepted(study_file, wait_s):
+    assert list(load_study(study_file(f"task.wait_s = {wait_s}", "audiogram")).task.wait_s) == wait_s
