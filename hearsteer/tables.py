@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hearsteer.files import unprotected
 from hearsteer.workbook import read_sheets
 from runner.errors import InputError, suggest
 
@@ -261,6 +262,8 @@ def _text_rows(path: Path, likeness: Likeness) -> tuple[str, Numbered]:
     *numbered, (line, last) = rows(separator, None)
     if last != [_END]:
         raise InputError(f"{path}, line {line}: a quotation mark is left open.")
+    if "'" in text:
+        numbered = [(line, list(map(unprotected, row))) for line, row in numbered]
     return separator, numbered
 
 

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from hearsteer.files import unprotected
 from hearsteer.formats import afc, psylab, pychoacoustics
 from hearsteer.formats.imported import LOG_COLUMNS, OWN_COLUMNS, Imported, is_export, tabulate, values
 from hearsteer.tables import MISSING, Table, column_key, is_summary, parse_number, read_table
@@ -69,12 +68,7 @@ def _recognise(path: Path, reading: Reading, expect: Sequence[str]) -> Imported:
     table = read_table(path, [*_HEADER_WORDS, *expect, *reading.columns.values()], reading.sheet)
     if all(name in table for name in pychoacoustics.MARKS):
         return pychoacoustics.read(path, table)
-    return _any_table(path, _unprotected(table), reading)
-
-
-def _unprotected(table: Table) -> Table:
-    rows = [list(map(unprotected, row)) if "'" in "".join(row) else row for row in table.rows]
-    return replace(table, columns=list(map(unprotected, table.columns)), rows=rows)
+    return _any_table(path, table, reading)
 
 
 def _any_table(path: Path, table: Table, reading: Reading) -> Imported:

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hearsteer import InputError, tables
+from hearsteer.files import csv_text
 from hearsteer.tables import parse_number, read_table, read_tables, summary_rows, table_from_frame
 
 
@@ -162,3 +163,9 @@ def test_any_quoted_text_comes_back(tmp_path_factory, texts, separator):
     csv.writer(content, delimiter=separator).writerows([["name", "n"], *([text, 1] for text in texts)])
     (path := tmp_path_factory.getbasetemp() / "quoted.csv").write_text(content.getvalue())
     assert read_table(path, expect=["name", "n"]).texts("name") == texts
+
+
+def test_our_own_csv_reads_back_as_it_was(tmp_path):
+    names = ["=1+1", "'=1+1", "O'Neil", "@home"]
+    (tmp_path / "own.csv").write_text(csv_text(["id", "n"], [(name, 1) for name in names]))
+    assert read_table(tmp_path / "own.csv").texts("id") == names
