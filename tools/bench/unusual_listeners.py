@@ -15,6 +15,7 @@ from tools.findings import Finding
 from tools.imperfect import HABITS, sit
 
 SEED = 2028
+HABIT_SEED = 3119  # other listeners than those with whom the warnings were set
 PER_SIDE = 250  # of eight sides
 PER_HABIT = 200
 OUTSIDE_STEPS = 3
@@ -73,4 +74,4 @@ def _draw_outside(axis: int, above: bool, study: Study, seed: int, index: int) -
 
 
 def _sit_all(study: Study, habit: str, indices: range) -> list[tuple[ListenerRun, set[str]]]:
-    return [sit(SimulatedListener.draw(study, SEED, index), HABITS[habit]) for index in indices]
+    return [sit(SimulatedListener.draw(study, HABIT_SEED, index), HABITS[habit]) for index in indices]
