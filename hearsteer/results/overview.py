@@ -81,6 +81,7 @@ def _read_listener(study: Study | None, paths: list[Path]) -> tuple[list[Series]
             continue
         logs.append(log)
         warnings += log.damage_warnings
+        warnings += (f"{path}: {text}" for part in range(len(log.studies)) for text in _absences(log, part))
     return _series(logs, study), warnings
 
 
@@ -204,9 +205,13 @@ def _rows(
     return [row | {"status": status + MASKING} if row["parameter"] in doubtful else row for row in rows]
 
 
-def _notes(log: AnnotatedLog, part: int) -> str | None:
+def _absences(log: AnnotatedLog, part: int) -> list[str]:
     audiogram = logged_audiogram(log, part)
-    absences = [str(item).removesuffix(".") for item in audiogram.absences] if audiogram else []
+    return [str(item) for item in audiogram.absences] if audiogram else []
+
+
+def _notes(log: AnnotatedLog, part: int) -> str | None:
+    absences = [text.removesuffix(".") for text in _absences(log, part)]
     return "; ".join([*absences, *(item.describe() for item in log.annotations)]) or None
 
 

@@ -59,7 +59,7 @@ def _print_results(rows: list[dict]) -> None:
     shown = [
         row
         | {"interval": row["parameter"] and span(row["low"], row["high"])}
-        | {"status": row["status"] + _kind(row) + (", annotated" if row["notes"] else "")}
+        | {"status": row["status"] + _kind(row) + (", with notes" if row["notes"] else "")}
         for row in rows
     ]
     if not any(row["unit"] for row in rows):

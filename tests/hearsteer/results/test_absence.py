@@ -35,11 +35,12 @@ def thresholds(log):
     return {row["parameter"]: row["value"] for row in read_log(log).result_rows()}
 
 
-def test_the_absence_is_told_once_during_the_run_and_in_the_report(cli, measure, caplog):
+def test_the_absence_is_told_once_during_the_run_and_again_afterwards(cli, measure, caplog):
     log = measure()
     assert caplog.text.count(TOLD) == 1
     cli("report", log)
     assert TOLD in log.with_suffix(".html").read_text()
+    assert TOLD in cli("results", log.parent).stderr
 
 
 def test_only_the_tones_that_a_threshold_rests_on_are_counted(log):
