@@ -7,6 +7,7 @@ import msgspec
 Ear = Literal["right", "left"]
 EARS: tuple[Ear, Ear] = ("right", "left")
 MOST_FALSE_ALARM_SHARE = 0.2
+FALSE_ALARMS, SILENCE = "too many false alarms", "no threshold at any frequency"
 
 
 class Point(msgspec.Struct, frozen=True, kw_only=True):
@@ -40,8 +41,15 @@ class Audiogram(msgspec.Struct, frozen=True, kw_only=True):
     absences: tuple[Absence, ...] = ()
 
     @property
+    def flaw(self) -> str | None:
+        """Why it cannot be relied on. Silence throughout is also what a dead button gives."""
+        if self.false_alarms > MOST_FALSE_ALARM_SHARE * self.presentations:
+            return FALSE_ALARMS
+        return SILENCE if self.presentations and all(point.no_response for point in self.points) else None
+
+    @property
     def reliable(self) -> bool:
-        return self.false_alarms <= MOST_FALSE_ALARM_SHARE * self.presentations
+        return self.flaw is None
 
     def point(self, ear: str, frequency_hz: float) -> Point | None:
         return next(

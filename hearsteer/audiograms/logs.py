@@ -37,8 +37,7 @@ def from_log(path: Path) -> Audiograms:
     audiograms = joined([from_table(points_table(path, points.values()), {}) for points in rounds])
     if not measured:
         audiograms.left_out[f"a log of {listener} without a finished audiogram"] += 1
-    if unreliable := len(measured) - len(reliable):
-        audiograms.left_out[f"an audiogram of {listener} with too many false alarms"] += unreliable
+    audiograms.left_out.update(f"an audiogram of {listener} with {one.flaw}" for one in measured if one.flaw)
     notes = [note for audiogram in reliable for note in _doubts(audiogram)]
     notes += ["the audiogram is that of a simulated listener."] * (log.header.kind == "simulated")
     return replace(audiograms, notes=[(listener, date, note) for note in notes])

@@ -1,6 +1,6 @@
 """An audiogram in words and numbers, for the terminal and the report alike."""
 
-from runner.audiogram import EARS, Audiogram, Point
+from runner.audiogram import EARS, FALSE_ALARMS, SILENCE, Audiogram, Point
 
 NOT_CERTIFIED = "hearsteer is a research tool and no certified audiometer. Do not use this for diagnosis."
 
@@ -22,16 +22,16 @@ def audiogram_table(audiogram: Audiogram) -> tuple[list[str], list[list[object]]
 
 def audiogram_warnings(audiogram: Audiogram) -> list[str]:
     found = [] if audiogram.method == "imported" else [NOT_CERTIFIED]
-    if not audiogram.reliable:
+    if audiogram.flaw == FALSE_ALARMS:
         found.append(
             f"Unreliable: the listener pressed {audiogram.false_alarms} times while no tone played, against "
             f"{audiogram.presentations} tones. Instruct them again, and repeat the audiogram."
         )
     found += map(str, audiogram.absences)
-    if audiogram.presentations and not audiogram.points:
+    if audiogram.flaw == SILENCE:
         found.append(
-            "No threshold was found. Without one, a listener who hears none of the tones cannot be told "
-            "from one who is away, or whose button is dead."
+            "Unreliable: no threshold was found. Without one, a listener who hears none of the tones "
+            "cannot be told from one who is away, or whose button is dead."
         )
     if any(point.needs_masking for point in audiogram.points):
         found.append(

@@ -65,6 +65,7 @@ class AudiogramProcedure(BaseProcedure):
         # All by the index of the condition.
         self.finished: dict[int, Search] = {}
         self._open: dict[int, Search] = {}
+        self._put_off: dict[int, Search] = {}  # silent, before there was a threshold to check with
         self._dropped = [0] * len(study.conditions)  # searches that ended in silence, or showed an absence
         self._silent = [0] * len(study.conditions)  # the former alone
         self._unheard_checks = 0
@@ -93,10 +94,8 @@ class AudiogramProcedure(BaseProcedure):
         if self._due() is not None:
             return None
         audiogram = self.audiogram()
-        if not audiogram.reliable:
-            return "unreliable, with too many false alarms"
-        if not audiogram.points:
-            return "no threshold found"
+        if audiogram.flaw:
+            return f"unreliable, with {audiogram.flaw}"
         masking = any(point.needs_masking for point in audiogram.points)
         return "done, but needs masking" if masking else "all frequencies done"
 
@@ -130,7 +129,7 @@ class AudiogramProcedure(BaseProcedure):
             self._dropped[index] += 1
             self._silent[index] += 1
             if not self._found():
-                del self._open[index]
+                self._put_off[index] = self._open.pop(index)
         elif search.ended and search.shows_absence:
             self._note_absence(search)
             self._dropped[index] += 1
@@ -163,8 +162,14 @@ class AudiogramProcedure(BaseProcedure):
         thresholds = ((search, search.threshold) for _, search in sorted(self.finished.items()))
         return [(search, threshold) for search, threshold in thresholds if threshold is not None]
 
+    def _results(self) -> list[tuple[Search, float]]:
+        """If it ends without any threshold, the silent searches stand unconfirmed."""
+        if (found := self._found()) or self._due() is not None:
+            return found
+        return [(search, math.inf) for search in self._put_off.values()]
+
     def audiogram(self) -> Audiogram:
-        found = self._found()
+        found = self._results()
         heard = {(search.ear, search.frequency_hz): search.clip(at) for search, at in found if at < math.inf}
         points = tuple(
             Point(
@@ -190,7 +195,7 @@ class AudiogramProcedure(BaseProcedure):
 
     def _thresholds(self) -> dict[str, Estimate]:
         estimates = {}
-        for search, at in self._found():
+        for search, at in self._results():
             level = search.clip(at)
             estimates[threshold_name(search.ear, search.frequency_hz)] = (
                 Estimate(level, min(level, at), max(level, at))

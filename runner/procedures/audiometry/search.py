@@ -10,7 +10,7 @@ from runner.trial import Condition
 MOST_PRESENTATIONS = 30  # answers that have not settled by then give no threshold
 LOUD_DB_HL = 80
 CLEARLY_DB = 10  # so far from the threshold, the answer is all but certain
-SUSPECT_MISSES = 4  # in a row: the listener may have been away
+SUSPECT_MISSES = 3  # in a row: the listener may have been away
 
 
 class Search(ABC):

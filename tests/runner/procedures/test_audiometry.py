@@ -74,7 +74,9 @@ def test_no_absence_makes_a_hearing_frequency_deaf_or_a_deaf_one_hearing(study, 
             away = range(start, start + length)
             procedure, _ = run(study, lambda trial, away=away: trial.number not in away and present(trial))
             points = procedure.audiogram().points
-            assert len(points) == 4 or (not points and length > 12), away  # gone before any threshold
+            if length > 12 and not procedure.audiogram().reliable:  # gone before any threshold
+                continue
+            assert len(points) == 4, away
             for point in points:
                 assert point.no_response == ((point.ear, point.frequency_hz) == ("left", 1000)), away
                 assert point.no_response or abs(point.level_db_hl - truth) < 15, away
@@ -92,7 +94,11 @@ def test_a_listener_who_never_returns_keeps_what_was_measured_and_can_go_on(stud
 @both
 def test_silence_throughout_is_no_proof_of_deafness(study):
     procedure, trials = run(study, lambda _: False)
-    assert (procedure.audiogram().points, procedure.stop_reason) == ((), "no threshold found")
+    audiogram = procedure.audiogram()
+    assert [(point.level_db_hl, point.no_response) for point in audiogram.points] == [(110, True)] * 18
+    assert (
+        not audiogram.reliable and procedure.stop_reason == "unreliable, with no threshold at any frequency"
+    )
     assert [trial.level for trial in trials].count(110) == 18
 
 
