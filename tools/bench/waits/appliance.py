@@ -29,7 +29,9 @@ def cases(folder: Path, scale: int) -> Iterator[Case]:
     save_calibration(measured := Calibration(device="default", response=response), folder / "booth.toml")
     for _ in range(scale * CHECKS):
         save_check(folder / "booth.toml", measured, [Item(name="level", verdict="passed", detail="")])
-    rows = "".join(f"{hz:.1f},{rng.uniform(0, 30):.1f}\n" for hz in hertz)
+    rows = "".join(
+        f"{hz:.1f},{5 + 3 * np.log2(hz / 1500) ** 2 * (hz < 1500) + rng.uniform(0, 3):.1f}\n" for hz in hertz
+    )
     (folder / "own.csv").write_text(f"frequency_hz,db_spl\n{rows}")
     # Whether this machine passes is beside the point here, so the pause is long.
     (folder / "slow.toml").write_text('extends = "binaural-paper"\n[task]\npause_s = 30\n')
