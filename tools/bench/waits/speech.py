@@ -81,8 +81,8 @@ def _whole_material(folder: Path, scale: int) -> Iterator[Case]:
         lambda: speech.SiiPredictor("D", material).srt_db_spl("N2", "fluctuating", 65),
         size,
     )
-    yield Call("hearsteer.speech.with_speech", lambda: speech.with_speech(study), size)
-    speech.with_speech(study).speech.path.unlink()  # half a gigabyte at the larger size
+    # Removed, or else a second call would only find the first one's file.
+    yield Call("hearsteer.speech.with_speech", lambda: speech.with_speech(study).speech.path.unlink(), size)
 
 
 def _many_simulations(folder: Path, scale: int) -> Iterator[Case]:
