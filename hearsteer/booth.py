@@ -10,6 +10,7 @@ import msgspec
 from calibration import Calibration, Check, Gate, check_warning
 from calibration.thresholds import shipped_thresholds
 from hearsteer.interrupts import on_interrupt
+from hearsteer.mishaps.withdrawals import refuse_withdrawn
 from hearsteer.speech.booth import with_speech
 from hearsteer.studies.visits import plan_visit
 from runner.audio import Output
@@ -66,6 +67,7 @@ def measure(
     A `box` or an `output` that is given open is left open.
     A battery runs the listener's next visit, or `visit_number`. A clinic's `audiogram` replaces its own.
     """
+    refuse_withdrawn(folder, listener)
     if kind == "measured" and (warning := check_warning(check, calibration)):
         logger.warning(warning)
     history = History.read(folder, listener, kind)

@@ -11,6 +11,7 @@ import msgspec
 
 from calibration import last_check, load_calibration
 from calibration.toml_files import read_toml, save_toml, sync_folder
+from hearsteer.mishaps.withdrawals import refuse_withdrawn
 from hearsteer.studies.visits import check_request, plan_visit
 from runner.audiogram import Audiogram
 from runner.battery import Battery
@@ -78,6 +79,7 @@ class Queue:
     def add(self, job: Job, kind: Kind = "measured") -> int:
         """Refuses now what would fail later, when nobody is there to read why."""
         check_listener_id(job.listener)
+        refuse_withdrawn(self.data, job.listener)
         study = load_study_or_battery(job.study)
         if Path(job.study).is_file():  # the service has another working directory
             job = msgspec.structs.replace(job, study=str(Path(job.study).resolve()))

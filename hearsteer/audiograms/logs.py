@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from hearsteer.audiograms.cells import USUAL_CODES
 from hearsteer.audiograms.collection import Audiograms, joined
 from hearsteer.audiograms.points import Point, points_table
 from hearsteer.audiograms.tabular import from_table
@@ -10,12 +11,13 @@ from hearsteer.results.sources import open_log
 from runner.audiogram import Audiogram
 
 LOWEST_USUAL_DB_HL = -10
+NO_CODES = {str(code): "level" for code in USUAL_CODES}
 
 
 def from_log(path: Path) -> Audiograms:
     log = open_log(path)
     listener, date = log.header.listener.strip(), log.header.started[:19]
-    measured = [result.audiogram for result in log.results.values() if result.audiogram]
+    measured = [result.audiogram for result in log.results.values() if result.finished and result.audiogram]
     reliable = [audiogram for audiogram in measured if audiogram.reliable]
     rounds: list[dict[tuple[str, float], Point]] = [{}]
     for audiogram in reliable:  # parts add up to one audiogram, unless one measures the same again
@@ -34,9 +36,11 @@ def from_log(path: Path) -> Audiograms:
         if len(points.keys() & rounds[-1].keys()) > 2:  # more than the retest of a frequency
             rounds.append({})
         rounds[-1] |= points
-    audiograms = joined([from_table(points_table(path, points.values()), {}) for points in rounds])
+    audiograms = joined([from_table(points_table(path, points.values()), NO_CODES) for points in rounds])
     if not measured:
         audiograms.left_out[f"a log of {listener} without a finished audiogram"] += 1
+    elif any(result.audiogram and not result.finished for result in log.results.values()):
+        audiograms.left_out[f"an unfinished audiogram of {listener}"] += 1
     audiograms.left_out.update(f"an audiogram of {listener} with {one.flaw}" for one in measured if one.flaw)
     notes = [note for audiogram in reliable for note in _doubts(audiogram)]
     notes += ["the audiogram is that of a simulated listener."] * (log.header.kind == "simulated")

@@ -8,6 +8,7 @@ import glob
 import hashlib
 import logging
 import os
+import re
 from pathlib import Path
 
 from hearsteer.mishaps import annotations
@@ -21,12 +22,30 @@ LIST_HEADING = "# hearsteer withdrawals, format 1. Keep this file: it stops sync
 
 def is_withdrawn(log: Path, identity: Identity | None, notes: list[annotations.Annotation]) -> bool:
     """Whether a list in the folder of `log`, which need not exist, or in one above it covers that log."""
-    lists = (folder / LIST_NAME for folder in log.resolve().parents)
-    listed = {line for path in lists if path.is_file() for line in path.read_bytes().split()}
     marks = [_mark(log, identity)]
     if identity:
         marks.append(_digest("listener", annotations.listener_of(identity.listener, notes)))
-    return any(mark.encode() in listed for mark in marks)
+    return not _listed_for(log.parent).isdisjoint(map(str.encode, marks))
+
+
+def refuse_withdrawn(folder: Path, listener: str) -> None:
+    if _digest("listener", listener).encode() in _listed_for(folder):
+        raise InputError(
+            f"'{listener}' has withdrawn, so sync would not keep a new log of that ID. Use another ID."
+        )
+
+
+def _listed_for(folder: Path) -> set[bytes]:
+    lists = (above / LIST_NAME for above in (folder.resolve(), *folder.resolve().parents))
+    return {line for path in lists if path.is_file() for line in path.read_bytes().split()}
+
+
+def mentioning(folder: Path, listener: str) -> list[Path]:
+    """Reports and exports with the ID as a word in their name. They may hold other listeners too."""
+    word = re.compile(rf"(?<![^\W_]){re.escape(listener)}(?![^\W_])")
+    ours = (".msgpack", annotations.SUFFIX)
+    named = (path for path in folder.rglob("*") if word.search(path.stem) and not path.name.endswith(ours))
+    return sorted(filter(Path.is_file, named))
 
 
 def files_of(folder: Path, listener: str, logs: list[Found]) -> dict[Found, list[Path]]:

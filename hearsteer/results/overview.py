@@ -1,6 +1,7 @@
 """All listeners' results in one table: each visit's estimates, and those of the visits pooled."""
 
 import functools
+import itertools
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -132,7 +133,13 @@ def _series_rows(sittings: Sequence[Sitting], own: Study | None) -> list[Row]:
         return rows
     if given or can_refit(logged):
         return rows + _rows(usable, POOLED, refit(usable, given), f"one fit to {len(usable)} runs")
-    return rows + _rows(usable, POOLED, mean_of(visits), f"mean of {len(usable)} runs")
+    for has, means in itertools.groupby(
+        mean_of(visits).items(), lambda mean: [mean[0] in one for one in visits]
+    ):
+        having = list(itertools.compress(usable, has))
+        status = f"mean of {len(having)} runs" if len(having) > 1 else "from 1 run"
+        rows += _rows(having, POOLED, dict(means), status)
+    return rows
 
 
 def _can_stand_for(own: Study, logged: Study) -> bool:

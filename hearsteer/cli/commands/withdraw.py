@@ -29,7 +29,11 @@ def command(listener: str, data: Path, yes: bool, not_yet_synced: bool, as_json:
     known = sorted({item.listener for item in logs} - {""})
     files = [path for paths in found.values() for path in paths] + withdrawals.jobs_of(data, listener)
     if not files and not not_yet_synced:
-        raise InputError(f"{data} has no log of '{listener}'. {suggest(listener, known) if known else ''}")
+        now = {item.listener for item in logs if item.identity and item.identity.listener == listener}
+        advice = suggest(listener, known) if known else ""
+        if corrected := sorted(now - {listener}):
+            advice = f"What was logged under that ID has been corrected to '{corrected[0]}'."
+        raise InputError(f"{data} has no log of '{listener}'. {advice}")
     tell("\n  ".join([f"To be deleted for good, {len(files)} files of '{listener}':", *map(str, files)]))
     for other in known:
         if other != listener and other.strip().casefold() == listener.strip().casefold():
@@ -42,5 +46,7 @@ def command(listener: str, data: Path, yes: bool, not_yet_synced: bool, as_json:
     else:
         click.echo(f"Deleted {len(files)} files. Sync will not bring them back to {data}.")
     tell("Do the same in each booth and backup. Exports and reports under other names are yours to delete.")
+    if others := withdrawals.mentioning(data, listener):
+        tell("\n  ".join(["These have the ID in their name, and are still there:", *map(str, others)]))
     for logged in sorted({item.identity.listener for item in found if item.identity} - {listener}):
         tell(f"There, first correct with `hearsteer annotate` what was logged as '{logged}'.")

@@ -97,10 +97,10 @@ def test_our_own_log(tmp_path, simulated_log, caplog):
         Point(ear="left", frequency_hz=500, level_db_hl=80, no_response=True),
     )
 
-    def log_with(false_alarms):
+    def log_with(false_alarms, finished=True):
         header = msgspec.structs.replace(log.header, started=f"2026-01-{1 + false_alarms:02}T10:00:00+00:00")
         audiogram = Audiogram(method="test", points=points, presentations=20, false_alarms=false_alarms)
-        result = msgspec.structs.replace(next(iter(log.results.values())), audiogram=audiogram)
+        result = msgspec.structs.replace(log.results[0], audiogram=audiogram, finished=finished)
         writer = LogWriter.create(tmp_path, header)
         writer.append(result)
         writer.close()
@@ -117,9 +117,11 @@ def test_our_own_log(tmp_path, simulated_log, caplog):
         read_audiograms(log_with(10))
     with pytest.raises(InputError, match="a log of demo without a finished audiogram"):
         read_audiograms(simulated_log)
+    with pytest.raises(InputError, match="without a finished audiogram"):
+        read_audiograms(log_with(1, finished=False))
     (tmp_path / "backup.msgpack").write_bytes(first.read_bytes())
     folder = read_audiograms([tmp_path, simulated_log])
-    assert (folder.at([500])[:, :2, 0].tolist(), folder.left_out.total()) == ([[15, 120]], 2)
+    assert (folder.at([500])[:, :2, 0].tolist(), folder.left_out.total()) == ([[15, 120]], 3)
 
 
 def test_a_logs_parts_add_up_and_a_retest_is_another_audiogram(tmp_path, simulated_log):
@@ -128,9 +130,7 @@ def test_a_logs_parts_add_up_and_a_retest_is_another_audiogram(tmp_path, simulat
     for part, (ear, level) in enumerate([("right", 10), ("left", 20), ("right", 30)]):
         points = tuple(Point(ear=ear, frequency_hz=hz, level_db_hl=level) for hz in (500, 1000, 2000))
         audiogram = Audiogram(method="test", points=points)
-        writer.append(
-            msgspec.structs.replace(next(iter(log.results.values())), part=part, audiogram=audiogram)
-        )
+        writer.append(msgspec.structs.replace(log.results[0], part=part, audiogram=audiogram, finished=True))
     writer.close()
     np.testing.assert_array_equal(read_audiograms(writer.path).at([500])[:, :2, 0], [[10, 20], [30, np.nan]])
 

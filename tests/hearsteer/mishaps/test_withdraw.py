@@ -4,7 +4,9 @@ import shutil
 
 import pytest
 
-from hearsteer.booth import measure_simulated
+from hearsteer import InputError, load_study
+from hearsteer.booth import SIMULATED, measure_simulated
+from hearsteer.booth import measure as measure_person
 from hearsteer.results.sources import logs_in
 from runner.listeners import SimulatedListener
 from runner.log.writer import LogWriter
@@ -135,3 +137,22 @@ def test_the_copy_with_all_annotations_stands_and_a_conflict_stops_nobody_else(c
     advice = cli("export", booth).stderr.split("`")[1]
     assert len(cli.json(*shlex.split(advice)[1:])["annotations"]) == 2
     assert list(logs_in(booth)) == ["B", "N"]
+
+
+def test_a_withdrawn_id_is_not_measured_again_and_other_files_are_named(cli, measure, booth):
+    measure("P04")
+    for name in ("P04.html", "report_P04.html", "P040.html"):
+        (booth / name).write_text("a report")
+    said = cli("withdraw", "P04", "--data", booth, "--yes").stderr.partition("still there:")[2]
+    assert said.split() == [str(booth / "P04.html"), str(booth / "report_P04.html")]
+    assert (
+        "has withdrawn"
+        in cli("queue", "add", "binaural", "--listener", "P04", "--data", booth, status=2).stderr
+    )
+    with pytest.raises(InputError, match="has withdrawn"):
+        measure_person(load_study("binaural"), "P04", SIMULATED, "keyboard", booth)
+
+
+def test_withdrawing_a_mistyped_id_names_the_correction(cli, measure, booth):
+    cli("annotate", measure("P07"), "--listener", "P17", "--reason", "typo")
+    assert "corrected to 'P17'" in cli("withdraw", "P07", "--data", booth, "--yes", status=2).stderr

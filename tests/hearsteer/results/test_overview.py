@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 
-from hearsteer.booth import SIMULATED
+from hearsteer.booth import SIMULATED, measure_simulated
 from hearsteer.mishaps.annotated import read_log
 from hearsteer.results.agreement import agreement, agreement_rows
 from hearsteer.results.fitting import fit
@@ -235,3 +235,12 @@ def test_the_export_of_a_visit_is_fitted_as_its_log_is(cli, study_file, tmp_path
     assert "levels in dB SNR" in cli.refusal(
         "fit", table, "--study", "gap-detection", "--where", "study=heard"
     )
+
+
+def test_a_pooled_threshold_counts_only_the_runs_that_have_it(cli, tmp_path):
+    study = load_study("audiogram")
+    logs = [measure_simulated(SimulatedListener.draw(study, 1), tmp_path, seed)[0] for seed in (1, 2)]
+    cli("annotate", logs[0], "--exclude-trials", "1-2", "--reason", "door")
+    rows = read_results(tmp_path).results
+    pooled = {row["parameter"]: row["status"] for row in rows if row["visit"] == "pooled"}
+    assert (pooled["right_1000_hz"], pooled["right_2000_hz"]) == ("from 1 run", "mean of 2 runs")
