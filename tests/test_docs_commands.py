@@ -63,7 +63,7 @@ class Lab:
             "answers": self.olmega_answers,
             "--keep-levels": self.calibration,
             "remove": self.more_jobs,
-            "/media/stick/data": lambda _: self.measure("audiogram", "P01", "stick").parent,
+            "/media/stick/data": lambda _: self.measure("audiogram", "P03", "stick").parent,
             "pi@booth1:.*": self.booth,
             "tcp://HOST:8786": self.cluster,
         }
@@ -164,7 +164,7 @@ class Lab:
     def booth(self, _):
         Path("ssh").mkdir()
         server = self.stack.enter_context(ssh_server(Path("ssh").resolve()))
-        folder = self.measure("binaural", "P01", "booth", trials=60).parent.resolve()
+        folder = self.measure("binaural", "P02", "booth", trials=60).parent.resolve()
         return ["--ssh-config", server.config, f"booth:{folder}"]
 
     def cluster(self, _):
