@@ -31,6 +31,7 @@ MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none"}
 YES, NO = {"1", "true", "yes", "y", "wahr", "ja"}, {"0", "false", "no", "n", "falsch", "nein"}
 SUMMARIES = {"mean", "average", "median", "std", "total", "sum", "mittelwert", "summe", "gesamt"}
 SUMMARIES |= {"minimum", "maximum", "stdev", "standard deviation", "standardabweichung", "durchschnitt"}
+SUMMARIES |= {"ø", "⌀", "∅", "gesamtergebnis", "grand total"}
 SUMMARIES_OR_NAMES = {"sd", "se", "sem", "mw", "min", "max", "avg", "iqr", "range", "stabw"}
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
@@ -71,7 +72,7 @@ class Table:
     rows: list[list[str]]
     lines: list[int]
     separator: str = ""
-    above: Sequence[str] = ()  # the row over the header, which may group its columns
+    above: Sequence[list[str]] = ()  # the sheet's name and the rows over the header: titles, or groups
     place: str = "line"  # what `lines` counts
 
     def __contains__(self, name: str) -> bool:
@@ -137,12 +138,18 @@ class Table:
 
 def is_summary(name: str) -> bool:
     """Whether a row of this name sums up the others. 'SD' could be somebody's initials."""
-    return name.casefold().rstrip(":") in SUMMARIES
+    return _leading_word(name) in SUMMARIES
+
+
+def _leading_word(name: str) -> str:
+    """Of 'SD (n=3)' or 'Mean of group A', and else the whole name."""
+    whole = name.casefold().partition("(")[0].rstrip(" :.")
+    return first if (first := whole.partition(" ")[0]) in SUMMARIES else whole
 
 
 def summary_rows(names: Sequence[str]) -> NDArray:
     """Those that `is_summary`, and 'SD' or 'Max' beside one of them, or at the end if they are no IDs."""
-    words = [name.casefold().rstrip(":.") for name in names]
+    words = list(map(_leading_word, names))
     likely = SUMMARIES | SUMMARIES_OR_NAMES | (set() if "l" in words else {"m", "n"})  # IDs may be letters
     found: list[bool] = []
     for is_likely, group in itertools.groupby(words, likely.__contains__):
@@ -189,7 +196,9 @@ def read_table(
     """Title rows and empty rows are passed over. `expect` (column names) or `is_header` finds the header."""
     likeness = is_header or _count_of(expect)
     if within_limit(path, MOST_BYTES).suffix.lower() in SPREADSHEETS:
-        return _table(str(path), "", _filled(_sheet_rows(path, sheet or None, likeness)), likeness)
+        name, rows = _sheet_rows(path, sheet or None, likeness)
+        table = _table(str(path), "", _filled(rows), likeness)
+        return replace(table, above=[[name], *table.above])
     return _table(str(path), *_text_rows(path, likeness), likeness)
 
 
@@ -226,7 +235,7 @@ def _table(source: str, separator: str, numbered: Numbered, likeness: Likeness) 
                 "Is a decimal comma used beside a comma as the separator?"
             )
         row[:] = row[: len(columns)] + [""] * (len(columns) - len(row))
-    above = numbered[header - 1][1] if header else []
+    above = [row for _, row in numbered[:header]]
     return Table(source, columns, [row for _, row in body], [line for line, _ in body], separator, above)
 
 
@@ -267,7 +276,7 @@ def _text_rows(path: Path, likeness: Likeness) -> tuple[str, Numbered]:
     return separator, numbered
 
 
-def _sheet_rows(path: Path, sheet: str | None, likeness: Likeness) -> list[list[str]]:
+def _sheet_rows(path: Path, sheet: str | None, likeness: Likeness) -> tuple[str, list[list[str]]]:
     """Of the named sheet, or else of the one that looks most like the table wanted."""
     sheets = read_sheets(path, sheet)
     if sheet is not None and sheet not in sheets:
@@ -279,7 +288,7 @@ def _sheet_rows(path: Path, sheet: str | None, likeness: Likeness) -> list[list[
     best, *rivals = (name for name in merits if merits[name] == max(merits.values()))
     if rivals and merits[best] > 0:
         logger.warning(f"{path}: only the sheet '{best}' was read, and not '{rivals[0]}', which looks alike.")
-    return list(map(_as_text, sheets[best]))
+    return best, list(map(_as_text, sheets[best]))
 
 
 def _as_text(row: Iterable[object]) -> list[str]:

@@ -62,7 +62,7 @@ class Codes:
     def suspect(self, levels: set[float]) -> float | None:
         """A usual code that alone breaks a file's steps of 5 dB."""
         odd = {level for level in levels if math.isfinite(level) and level % 5} - self.declared.keys()
-        return min(odd) if odd and odd <= USUAL_CODES and len(levels) > 8 else None
+        return min(odd) if odd and odd <= USUAL_CODES and len(levels) > 3 else None
 
 
 def measured(table: Table, column: str) -> NDArray:

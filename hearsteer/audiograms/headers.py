@@ -42,16 +42,17 @@ ROLES = {
     "ear": "ear side earside testear ohr seite",
     "frequency": "frequency frequencyhz frequencykhz freq freqhz freqkhz frequenz frequenzhz frequenzkhz hz",
     "masked": "masked masking vertäubt vertäubung",
-    "status": "status response",
+    "status": "status response heard gehört",
     "no_response": "noresponse nr",
     "aided": "aided hearingaidon versorgt",
     "unit": "unit units reference einheit",
-    "transducer": "transducer wandler",
+    "transducer": "transducer wandler hörer kopfhörer earphone",
 }
 SURNAMES = {"name", "lastname", "surname", "familyname", "nachname", "familienname"}
 OCCASIONS = {"phase", "time", "zeitpunkt", "messzeitpunkt", "occasion", "period", "wave"}
 # One person has one of each.
 TRAITS = {"dob", "birthdate", "dateofbirth", "geburtsdatum", "gebdatum", "sex", "gender", "geschlecht"}
+TRAITS |= {"geb", "geboren", "geburtstag", "geburtsjahr", "born", "birthday", "birthyear", "yearofbirth"}
 TRAITS |= {"site", "centre", "center", "clinic", "zentrum", "standort", "klinik"}
 KIND_COLUMNS = {"conduction", "conductiontype", "type", "kind", "test", "testtype", "measure", "measurement"}
 KIND_COLUMNS |= {"mode", "condition", "pathway", "route", "transducertype", "leitung", "messung"}

@@ -2,9 +2,9 @@
 
 import logging
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from hearsteer.audiograms import headers
+from hearsteer.audiograms import headers, titles
 from hearsteer.audiograms.headers import Heading, letters
 from hearsteer.tables import Table, column_key
 from runner.errors import InputError, suggest
@@ -36,7 +36,7 @@ class Layout:
 
 
 def find_layout(table: Table, listener_column: str | None = None) -> Layout:
-    names = _grouped_names(table)
+    names = titles.grouped_names(table)
     roles = {role: place for role in headers.ROLES if (place := headers.find_role(names, role)) is not None}
     long = "frequency" in roles
     if not long:  # there, these speak of the person and not of one level
@@ -51,6 +51,14 @@ def find_layout(table: Table, listener_column: str | None = None) -> Layout:
             f"{table.source} has no columns of thresholds. Name them like 'AC_R_500', 'L1k' or '500 Hz', or "
             f"give the columns 'frequency' and 'level'. Its columns are: {', '.join(names[:12])[:300]}."
         )
+    titles.refuse_sound_pressure(table, list(levels))
+    titles.refuse_blocks(table, max(levels))
+    said = titles.said_by_titles(table)
+    ear = None if "ear" in roles else said.ear
+    levels = {
+        place: replace(heading, ear=heading.ear or ear, kind=heading.kind or said.kind)
+        for place, heading in levels.items()
+    }
     _refuse_twins(table, names, levels)
 
     if "ear" not in roles and not any(heading.ear for heading in levels.values()):
@@ -116,26 +124,6 @@ def _holds_occasions(table: Table, place: int) -> bool:
         return False
     values = {row[place] for row in table.rows}
     return len(values) <= MOST_OCCASIONS and not any(re.search(r"\d[:.,]\d", value) for value in values)
-
-
-def _grouped_names(table: Table) -> list[str]:
-    """A header in two rows, such as 'Right ear' merged over 250, 500, 1000, made into one."""
-    names, group = [], ""
-    above = [*table.above, *[""] * len(table.columns)]
-    title = bool(above[0]) and not any(above[1:])
-    for name, over, heading in zip(table.columns, above, headers.read_headings(table.columns), strict=False):
-        group = over or group
-        if heading and group and (not title or headers.read_heading(group)):
-            said = headers.read_heading(group)
-            name = f"{group} {name}" if said or _names_a_test(group) else name
-        names.append(name or ("" if title else over))
-    return names
-
-
-def _names_a_test(group: str) -> bool:
-    """Such a group is kept in the name though not understood, which keeps its columns from being read."""
-    words = re.findall(r"[^\W\d_]+", group.casefold())
-    return any(word in headers.EAR_WORDS or word in headers.KIND_WORDS for word in words if len(word) > 1)
 
 
 def _refuse_twins(table: Table, names: list[str], levels: dict[int, Heading]) -> None:

@@ -5,6 +5,7 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +43,9 @@ class Rows:
         self.kind_columns = [place for place in layout.others if self._says_kind(place)]
         self.kinds = self._kinds()
         self.masked = self._read("masked", _masked).astype(bool)
-        self.silent = self._read("status", _silent, "the status is '{}'") > 0
+        asks_if_heard = "status" in layout.roles and letters(layout.names[layout.roles["status"]]) != "status"
+        not_heard = NOT_HEARD | NO if asks_if_heard else NOT_HEARD
+        self.silent = self._read("status", partial(_silent, not_heard), "the status is '{}'") > 0
         self.silent |= self._read("no_response", _flag, "no response is marked '{}'") > 0
         self._read("unit", _hearing_level, "the unit is '{}', and not dB HL")
         self.frequencies_hz = np.zeros(count)
@@ -169,6 +172,7 @@ class Rows:
     def _kinds(self) -> NDArray:
         said = [self._read(place, _kind, "the kind of level is '{}'") for place in self.kind_columns]
         said.append(self._read("transducer", _transducer))
+        said.append(self._read("ear", lambda text: KINDS.index(kind_of(text) or "air")))  # "Right BC"
         said.append(self._read("aided", _aided, "aided is '{}', and neither yes nor no") * AIDED)
         kinds = np.max(said, 0)
         mixed = np.any([(one != AIR) & (one != kinds) for one in said], 0)
@@ -206,8 +210,8 @@ def _masked(text: str) -> bool:
     return text.casefold() not in NO | MISSING | {"unmasked", "-", "off"}
 
 
-def _silent(text: str) -> int | None:
-    return 1 if letters(text) in NOT_HEARD else 0 if letters(text) in HEARD else None
+def _silent(not_heard: set[str], text: str) -> int | None:
+    return 1 if letters(text) in not_heard else 0 if letters(text) in HEARD else None
 
 
 def _hearing_level(text: str) -> int | None:

@@ -2,14 +2,17 @@
 
 import datetime
 import re
+import time
 
 import numpy as np
 
 from hearsteer.audiograms.collection import Audiograms
-from hearsteer.tables import parse_number
+from hearsteer.tables import Table, parse_number
 from runner.errors import InputError, suggest
 
 VISITS = ("all", "first", "last")
+_YEAR = re.compile(r"(?<![\d.,])(19|20)\d\d(?!\d)|\d\d?\.\d\d?\.\d\d")
+_NUMBER_S_LABEL = re.compile(r"^(v|t|visit|session|besuch|termin)[ _]?(?=\d)", re.IGNORECASE)
 _MONTH = re.compile(r"\d\d?\.(19|20)\d\d")
 
 
@@ -23,12 +26,15 @@ def choose_visits(audiograms: Audiograms, visit: str) -> Audiograms:
     for row, listener in enumerate(audiograms.listeners):
         rows_of.setdefault(listener, []).append(row)
     for listener, rows in rows_of.items():
+        whose = f"{audiograms.details.source}: the visits of '{listener}'"
         if len(dates := {audiograms.dates[row] for row in rows}) > 1:
-            whose = f"{audiograms.details.source}: the visits of '{listener}'"
             # Visits are numbered or dated. A month such as 03.2024 only looks like a number.
-            numbered = all(parse_number(date) is not None and not _MONTH.fullmatch(date) for date in dates)
-            order = {date: parse_number(date) or 0 if numbered else _moment(date, whose) for date in dates}
+            numbers = {date: parse_number(_NUMBER_S_LABEL.sub("", date)) for date in dates}
+            numbered = None not in numbers.values() and not any(map(_MONTH.fullmatch, dates))
+            order = {date: numbers[date] or 0 if numbered else _moment(date, whose) for date in dates}
             rows[:] = [row for _, row in sorted((order[audiograms.dates[row]], row) for row in rows)]
+        elif len(rows) > 1:
+            _refuse_unread_dates(audiograms.details, rows, whose)
     chosen = audiograms.take(
         np.array([rows[0 if visit == "first" else -1] for rows in rows_of.values()], int)
     )
@@ -37,10 +43,17 @@ def choose_visits(audiograms: Audiograms, visit: str) -> Audiograms:
     return chosen
 
 
+def _refuse_unread_dates(details: Table, rows: list[int], whose: str) -> None:
+    for name, *texts in zip(details.columns, *(details.rows[row] for row in rows), strict=True):
+        if len(set(texts)) > 1 and all(map(_YEAR.search, texts)):
+            raise InputError(f"{whose} seem to be dated in the column '{name}'. Call it 'date'.")
+
+
 def _moment(date: str, whose: str) -> float:
     iso = date.replace("/", "-")
-    if german := re.fullmatch(r"(\d\d?)\.(\d\d?)\.(\d{4})( .*)?", date):
-        iso = f"{german[3]}-{german[2]:0>2}-{german[1]:0>2}{german[4] or ''}"
+    if german := re.fullmatch(r"(\d\d?)\.(\d\d?)\.(\d{4}|\d\d)( .*)?", date):
+        year = time.strptime(german[3], "%y").tm_year if len(german[3]) == 2 else german[3]
+        iso = f"{year}-{german[2]:0>2}-{german[1]:0>2}{german[4] or ''}"
     try:
         moment = datetime.datetime.fromisoformat(iso)
     except ValueError:

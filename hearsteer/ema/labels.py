@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from hearsteer.ema.ordering import Places, category_places, grade_places, has_jump
+from hearsteer.ema.ordering import Places, category_places, grade_places, has_jump, says_no_answer
 from hearsteer.ema.settings import Settings, for_column
 from hearsteer.ema.sources import Source
 from hearsteer.tables import MISSING, Table, column_key, parse_number
@@ -149,6 +149,8 @@ class Columns:
                 f"The order of the grades of '{name}' cannot be known: {listing(seen.values())}. {remedy}"
             )
         levels, values = [seen[key] for key in sorted(seen, key=places.__getitem__)], sorted(places.values())
+        for label in filter(says_no_answer, (levels[0], levels[-1])):
+            raise InputError(f"'{label}' would be an end of the scale of '{name}', but is no grade. {remedy}")
         if has_jump(values):
             raise InputError(
                 f"The grades of '{name}' have a jump, as a code for 'no answer' would make: "

@@ -36,6 +36,11 @@ SEQUENCES = (
 REFERENCES = ("baseline", "pre", "before", "unaided", "control", "placebo")  # first, whatever the others are
 _GERMAN_DATE = re.compile(r"(\d\d)\.(\d\d)\.(\d{4})")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d( 00:00:00)?")
+_NO_ANSWER = re.compile(
+    r"(don.?t|do not) know|(can.?t|cannot) say|not applicable|no answer|\bn/a\b|wei(ß|ss) (ich )?nicht|"
+    r"keine (angabe|antwort)",
+    re.IGNORECASE,
+)
 _CAPTION = re.compile(r" ?[-–=:.()]")
 _NUMBERED = re.compile(r"([^\d+-]*(?:(?<=\w)-)?)([+-]?\d{1,15})(\D*)")
 Places = dict[str, float]
@@ -66,6 +71,10 @@ def category_places(keys: list[str], codes: Places) -> Places | None:
         later = category_places([key for key in keys if key != first], codes)
         return later and later | {first: min(later.values()) - 1}
     return None
+
+
+def says_no_answer(label: str) -> bool:
+    return bool(_NO_ANSWER.search(label))
 
 
 def has_jump(grades: list[float]) -> bool:

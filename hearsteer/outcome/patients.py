@@ -135,6 +135,13 @@ class Patients:
                     levels[row] = levels[row] if np.isnan(level) else level
         for levels in found.values():
             levels[np.isinf(levels)] = np.nan
+        code = codes.suspect(
+            {level for levels in found.values() for level in levels[~np.isnan(levels)].tolist()}
+        )
+        for name, levels in found.items():
+            for row in np.flatnonzero(levels == code).tolist():
+                problem = f"{code:g} looks like a code among steps of 5 dB. Write NR, or leave it empty"
+                raise table.error(row, name, problem)
         for curve in CURVES.values():
             for average, frequencies in AVERAGES.items():
                 if all(f"{curve}_{hz}" in found for hz in frequencies):

@@ -127,13 +127,13 @@ def _single_ears(audiograms: Audiograms) -> list[_Read]:
 
 
 def _hand_out(found: list[_Read], srts: Sequence[str | Path], one_visit: bool) -> None:
-    """An SRT of both ears goes to the better one, and one from a log to that log's own audiogram."""
+    """An SRT of both ears goes to the better one, and a dated one to the audiogram of that date."""
     by_listener, unmatched = defaultdict(list), []
     for item in found:
         by_listener[item.ear.listener.casefold()].append(item)
     for listener, side, measurement in read_measurements(srts):
         own = by_listener.get(listener.casefold(), []) if listener or len(by_listener) > 1 else found
-        if measurement.visit:
+        if measurement.visit and any(item.date for item in own):
             own = [item for item in own if item.date == measurement.visit] or ([] if one_visit else own)
         same = [item.ear for item in own if (item.better if side == "both" else item.ear.side == side)]
         matching = same or [item.ear for item in own if "unspecified" in (item.ear.side, side)]

@@ -25,7 +25,7 @@ class Measurement:
     noise_db_spl: float | None  # None in quiet
     srt_db_spl: float
     material: MaterialId | str | None = None  # a log knows it by its sound, and a table by name, if at all
-    visit: str = ""  # the date of the audiogram in the same log, if there is one
+    visit: str = ""  # the date in a table, or that of the audiogram in the same log
 
 
 def ear_name(listener: str, side: str, visit: str = "") -> str:

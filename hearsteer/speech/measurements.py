@@ -54,6 +54,8 @@ def _from_table(table: Table) -> list[Measured]:
     numbers = [
         measured(table, name).tolist() if name in names else [math.nan] * count for name in COLUMNS[4:]
     ]
+    dated = find_role(table.columns, "date")
+    dates = [""] * count if dated is None else [row[dated] for row in table.rows]
     named, summing = any(texts[0]), summary_rows(texts[0])
     for row, (listener, side, noise, material, level, srt, snr) in enumerate(
         zip(*texts, *numbers, strict=True)
@@ -67,7 +69,7 @@ def _from_table(table: Table) -> list[Measured]:
         if side.casefold() not in SIDES:
             raise table.error(row, names["ear"], f"'{side}' is not left, right or both")
         srt = _srt_db_spl(table, row, noise, level, srt, snr)
-        measurement = Measurement(noise, None if noise == QUIET else level, srt, material or None)
+        measurement = Measurement(noise, None if noise == QUIET else level, srt, material or None, dates[row])
         found.append((listener, SIDES[side.casefold()], measurement))
     unknown = [
         name for name in table.columns if name and column_key(name) not in map(column_key, names.values())

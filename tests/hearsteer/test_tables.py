@@ -94,7 +94,7 @@ def test_the_fitting_sheet_is_found_and_a_twin_is_named(tmp_path, caplog):
     rows = [["Title"], [], ["id", "level"], [7, 0.1 + 0.2]]
     path = workbook(tmp_path / "book.xlsx", empty=[], notes=[["read", "me"]], data=rows, more=rows)
     table = read_table(path, expect=["level"])
-    assert (table.rows, table.lines, table.above[0]) == ([["7", "0.3"]], [4], "Title")
+    assert (table.rows, table.lines, table.above) == ([["7", "0.3"]], [4], [["data"], ["Title", ""]])
     assert "not 'more'" in caplog.text
     assert list(read_tables(path, ["level"])) == ["notes", "data", "more"]
     assert read_tables(path, ["level"])["more"].rows == table.rows

@@ -38,6 +38,12 @@ def read(tmp_path):
         "id,ear,500,1000 / A,R,20,30 / A,L,25,NR / Mean,,22,30 / SD,,3,0 / Max,,25,30",
         "id,patient_id,ear,500,1000 / 1,A,R,20,30 / 2,A,L,25,NR",
         "id,date,ear,500,1000 / A,2024-01-01 10:00,R,20,30 / A,2024-01-01 10:12,L,25,NR",
+        "id,ear,500,1000 / A,rechts LL,20,30 / A,Right BC,0,0 / A,L,25,NR / Ø,R,20,30 / SD (n=1),R,0,0",
+        "id,ear,Hörer,500,1000 / A,R,HDA 200,20,30 / A,R,Knochenhörer,0,0 / A,L,HDA 200,25,NR",
+        ",Luftleitung,,,,Knochenleitung, / ,rechts,,links,,rechts, / id,500,1000,500,1000,500,1000"
+        " / A,20,30,25,NR,0,0",
+        "Air and bone conduction; speech at 65 dB SPL / id,R500,R1000,L500,L1000,BC_R_500 / A,20,30,25,NR,0",
+        "id,ear,frequency,level,heard / A,R,500,20,yes / A,R,1000,30,yes / A,L,500,25,1 / A,L,1000,80,no",
         "id,frequency,right,left / A,500,20,25 / A,1k,30,NR",
         "SEQN,AUXU500R,AUXU1K1R,AUXU1K2R,AUXU500L,AUXU1K1L,AUXU2KL,AUXR5CR / A,20,30,35,25,666,888,0",
         "person,ear,conduction,frequency,level,masking,status / A,L,air,500,25,yes,Normal / A,L,air,500,5,no,"
@@ -245,3 +251,36 @@ def test_ears_of_two_occasions_are_not_one_audiogram(read, column, first, second
 def test_what_is_no_table_is_refused():
     with pytest.raises(InputError, match="not a dict"):
         read_audiograms({500: 10, 1000: 20})
+
+
+def test_a_title_or_a_sheet_s_name_holds_for_the_levels(read, tmp_path):
+    book = openpyxl.Workbook()
+    book.active.title = "Knochenleitung"
+    for row in [["Linkes Ohr"], ["id", 500, 1000], ["A", 20, 30]]:
+        book.active.append(row)
+    book.save(tmp_path / "bone.xlsx")
+    titled = read("Bone conduction, 2024 / Left ear / id;500;1000 / A;20;30")
+    for audiograms in (read_audiograms(tmp_path / "bone.xlsx"), titled):
+        assert audiograms.at([500, 1000], "bone")[0, 1].tolist() == [20, 30]
+        assert np.isnan(audiograms.levels["air"]).all()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("Right ear / id,500,1000 / A,20,30 / Left ear / id,500,1000 / A,60,70", "line 4.*another block"),
+        ("Thresholds in dB SPL / id,500,1000 / A,20,30", "must be in dB HL"),
+        ("id,500,1000 / ,dB SPL,dB SPL / A,20,30", "must be in dB HL"),
+        ("id,500,1000,2000,4000 / A,20,25,30,99", "99 looks like a code"),
+        ("id,Jahr,500,1000 / A,2024,60,70 / A,2020,20,30", "dated in the column 'Jahr'"),
+        ("id,vom,500,1000 / A,01.01.2024,60,70 / A,01.01.2020,20,30", "dated in the column 'vom'"),
+    ],
+)
+def test_what_would_be_misread_is_refused(read, text, message):
+    with pytest.raises(InputError, match=message):
+        read(text, visit="last")
+
+
+@pytest.mark.parametrize(("earlier", "later"), [("V2", "V10"), ("14.03.99", "01.02.24")])
+def test_short_dates_and_labelled_numbers_are_put_in_order(read, earlier, later):
+    assert read(f"id,date,500,1000 / A,{later},60,70 / A,{earlier},20,30", visit="last").dates == [later]

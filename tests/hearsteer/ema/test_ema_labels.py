@@ -140,3 +140,11 @@ def test_situations_and_groups_do_not_follow_the_order_of_rows(labels):
         groups="site",
     )
     assert data.dimensions[0].levels == data.groupings[0].levels == ("car", "Home", "shop")
+
+
+@pytest.mark.parametrize("label", ["4 = weiß nicht", "0 = Don't know"])
+def test_a_numbered_dont_know_is_no_grade(label):
+    labels = ["1 = never", "2 = at times", "3 = always", label]
+    with pytest.raises(InputError, match="is no grade"):
+        graded(labels)
+    assert graded(labels, missing=label).grades["effort"].tolist() == [0, 1, 2, -1]

@@ -78,6 +78,7 @@ def test_a_clinics_table(cli, tmp_path):
         ({"age": float("nan")}, "age is missing"),
         ({"Alter": 50}, "mean the same"),
         ({"BC_500": 5, "KL_500": 45}, "mean the same"),
+        ({"BC_500": 20, "BC_1000": 25, "BC_2000": 30, "BC_4000": 99}, "99 looks like a code"),
     ],
 )
 def test_impossible_values(change, message):

@@ -316,3 +316,15 @@ def test_srts_as_a_german_clinic_writes_them(tmp_path):
 def test_an_audiogram_must_span_the_speech_range():
     frame = pd.DataFrame({"id": ["low", "whole"], "250": 10, "500": 10, "1000": 10, "2000": [None, 60]})
     assert [ear.listener for ear in read_ears(frame)] == ["whole"]
+
+
+def test_a_dated_srt_goes_to_the_audiogram_of_its_date(tmp_path):
+    visits = pd.DataFrame(
+        {"id": "A", "date": ["2020-01-01", "2024-01-01"], "500": 20, "1000": 30, "2000": 40}
+    )
+    (path := tmp_path / "srts.csv").write_text(
+        "listener,date,noise,srt_db_spl\nA,2024-01-01,quiet,50\nA,2020-01-01,quiet,40\n"
+    )
+    for visit, expected in (("all", [[40], [50]]), ("last", [[50]])):
+        ears = read_ears(visits, path, visit=visit)
+        assert [[one.srt_db_spl for one in ear.measurements] for ear in ears] == expected

@@ -1,0 +1,71 @@
+"""What stands over a table's header: groups of columns, and titles that speak of all levels."""
+
+import re
+
+from hearsteer.audiograms import headers
+from hearsteer.audiograms.headers import Heading
+from hearsteer.tables import Table
+from runner.errors import InputError
+
+_AIR = re.compile(r"\b(air|ac|ll)\b|luft", re.IGNORECASE)
+_BONE = re.compile(r"bone.?conduction|knochenleitung", re.IGNORECASE)
+_IN_SPL = re.compile(r"(?<![\d ])\s*db[\s_(]*spl", re.IGNORECASE)  # but not "speech at 65 dB SPL"
+
+
+def grouped_names(table: Table) -> list[str]:
+    """A header in several rows, such as 'Right ear' merged over 250, 500, 1000, made into one."""
+    names = table.columns
+    for row in reversed([row for row in table.above if not _is_title(row)][-2:]):
+        names, below, group = [], names, ""
+        padded = [*row, *[""] * len(below)]
+        for name, over, heading in zip(below, padded, headers.read_headings(below), strict=False):
+            group = over or group
+            if heading and (headers.read_heading(group) or _names_a_test(group)):
+                name = f"{group} {name}"
+            names.append(name or over)
+    return names
+
+
+def said_by_titles(table: Table) -> Heading:
+    """The ear and the kind that a title or the sheet's name gives to levels that name none."""
+    ear = kind = None
+    for title in _titles(table):
+        said = headers.read_heading(title) or Heading(kind="bone" if _BONE.search(title) else None)
+        ear = said.ear or ear
+        kind = None if _AIR.search(title) else said.kind or kind
+    return Heading(ear, kind)
+
+
+def refuse_sound_pressure(table: Table, places: list[int]) -> None:
+    """By a title, or by a row of units under the columns at these places."""
+    units = [row[place] for row in table.rows[:1] for place in places]
+    for text in (*_titles(table), *units):
+        if _IN_SPL.search(text) and not re.search(r"\bhl\b", text, re.IGNORECASE):
+            raise InputError(f"{table.source} says '{text[:80]}', but thresholds must be in dB HL.")
+
+
+def refuse_blocks(table: Table, place: int) -> None:
+    """A row that only says 'Left ear' begins another table. It has no level at this place."""
+    for number, row in enumerate(table.rows):
+        if not row[place] and len(filled := [text for text in row if text]) == 1:
+            said = headers.read_heading(filled[0][:80])
+            if _BONE.search(filled[0]) or (said and (said.ear or said.kind)):
+                problem = (
+                    f"'{filled[0][:80]}' heads another block. Make one table, with a column 'ear' or "
+                    "'conduction'"
+                )
+                raise table.error(number, table.columns[row.index(filled[0])], problem)
+
+
+def _is_title(row: list[str]) -> bool:
+    return bool(row[0]) and not any(row[1:])
+
+
+def _titles(table: Table) -> list[str]:
+    return [row[0][:200] for row in table.above if _is_title(row)]
+
+
+def _names_a_test(group: str) -> bool:
+    """Such a group is kept in the name though not understood, which keeps its columns from being read."""
+    words = re.findall(r"[^\W\d_]+", group.casefold())
+    return any(word in headers.EAR_WORDS or word in headers.KIND_WORDS for word in words if len(word) > 1)
