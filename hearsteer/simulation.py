@@ -120,7 +120,9 @@ def _score_one(study: Study, runs: list[ListenerRun], name: str) -> ParameterSco
     """Without a model, a step is that of the levels, and a run may end with a mere bound or with nothing."""
     found = [(run.truth[name], *astuple(run.estimates[name])) for run in runs if name in run.estimates]
     if not found:
-        raise InputError(f"No simulated listener got an estimate of {name}. Allow more trials.")
+        raise InputError(
+            f"No simulated listener got an estimate of {name}. That takes more trials or levels."
+        )
     truth, value, low, high = np.array(found).T
     bounded = np.isinf(low) | np.isinf(high)
     if study.model_settings:

@@ -43,6 +43,10 @@ class Imported:
     def is_exported_log(self) -> bool:
         return self.program == "table" and is_export(self.trials)
 
+    @property
+    def is_afc_protocol(self) -> bool:
+        return self.program == "AFC" and "started" in self.tracks
+
     def counted(self) -> Table:
         table = self.trials
         if "void" in table:
@@ -53,6 +57,10 @@ class Imported:
 def is_export(table: Table) -> bool:
     """Whether `hearsteer export` wrote it from logs."""
     return all(name in table for name in ("study", "void", "void_reason"))
+
+
+def is_export_of_tracks(table: Table) -> bool:
+    return all(name in table for name in ("threshold", "sd", "aborted", "unit"))
 
 
 def tabulate(path: Path, rows: Iterable[tuple[int, Mapping[str, object]]] = ()) -> Table:
@@ -86,6 +94,11 @@ def values(table: Table, name: str) -> list:
     return [
         None if math.isnan(number) else number for number in table.numbers(name, missing_ok=True).tolist()
     ]
+
+
+def comparable(value: object) -> object:
+    """A label such as 1 is a number in one file, and text in another that also has the label R."""
+    return f"{value:.15g}" if isinstance(value, float) else value
 
 
 def right_and_wrong(table: Table) -> tuple[NDArray, NDArray]:

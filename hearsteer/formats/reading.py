@@ -7,7 +7,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from hearsteer.formats import afc, psylab, pychoacoustics
-from hearsteer.formats.imported import LOG_COLUMNS, OWN_COLUMNS, Imported, is_export, tabulate, values
+from hearsteer.formats.imported import (
+    LOG_COLUMNS,
+    OWN_COLUMNS,
+    Imported,
+    is_export,
+    is_export_of_tracks,
+    tabulate,
+    values,
+)
 from hearsteer.tables import MISSING, Table, column_key, is_summary, parse_number, read_table
 from runner.errors import InputError, suggest
 
@@ -80,7 +88,7 @@ def _any_table(path: Path, table: Table, reading: Reading) -> Imported:
         guessed["listener"] = "participant"
     table = _with_names(table, {name: own for name, own in guessed.items() if name not in reading.columns})
     conditions = [name for name in table.columns if _CONDITION.fullmatch(column_key(name))]
-    if is_export(table):
+    if is_export(table) or is_export_of_tracks(table):
         known = (*OWN_COLUMNS, *LOG_COLUMNS)
         conditions = [
             "study",

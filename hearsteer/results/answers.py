@@ -6,6 +6,7 @@ from pathlib import Path
 from hearsteer.formats.reading import Reading, read_other
 from hearsteer.mishaps.annotated import AnnotatedLog, is_counted
 from hearsteer.results.answered import Answers, as_answered, refuse_several, usual_settings
+from hearsteer.results.pooling import doubts_about_edits
 from hearsteer.results.sources import (
     chosen_outcomes,
     logs_among,
@@ -101,15 +102,16 @@ def parts_for(study: Study, log: Log) -> list[int]:
 
 
 def doubts_about(answers: Answers) -> list[str]:
-    """A warning, if the pooled logs differ in a setting of which the fit knows nothing."""
+    """A warning, if the pooled logs differ in a file or a setting of which the fit knows nothing."""
     study = answers.study
+    edits = doubts_about_edits((log, part) for log in answers.logs for part in parts_for(study, log))
     settings = [
         logged.stimulus.settings | {"interval_s": getattr(logged.task, "interval_s", 0)}
         for log in answers.logs
         for logged in map(log.studies.__getitem__, parts_for(study, log))
     ]
     unknown = set().union(*settings) - study.conditions[0].keys() - usual_settings(study).keys()
-    return [
+    return edits + [
         f"These runs differ in {name}, which the fit ignores. Pool them only if that cannot matter."
         for name in sorted(unknown)
         if len({item[name] for item in settings if name in item}) > 1

@@ -4,20 +4,21 @@ import io
 import logging
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from hearsteer.files import csv_text
-from hearsteer.formats.imported import Imported, Row, right_and_wrong
+from hearsteer.formats.imported import Imported, Row, comparable, right_and_wrong
 from hearsteer.formats.reading import Reading, read_other
 from hearsteer.mishaps.annotated import AnnotatedLog
 from hearsteer.results import rows as tidy
 from hearsteer.results.answered import refuse_several
 from hearsteer.results.imported_curves import warn_of_unused
-from hearsteer.results.sources import names_of, open_sources
+from hearsteer.results.pooling import doubts_about_edits
+from hearsteer.results.sources import logs_among, names_of, open_sources
 from runner.errors import InputError
 from runner.progress import progress
 from runner.trial import describe
@@ -41,11 +42,16 @@ class Export:
 def collect(paths: Sequence[Path], listener: str | None = None, reading: Reading | None = None) -> Export:
     """A folder stands for all the logs in it."""
     export, reading = Export(), reading or Reading()
-    for source in progress(open_sources(paths, listener, reading), label="Exporting"):
+    sources = open_sources(paths, listener, reading)
+    logs = logs_among(sources)
+    for doubt in doubts_about_edits((log, part) for log in logs for part in range(len(log.studies))):
+        logger.warning(doubt)
+    for source in progress(sources, label="Exporting"):
         if isinstance(source, Path):
             _add_other(export, source, listener, reading)
         else:
             _add_log(export, source, reading)
+    export.tracks += _tracks_once(export.imported)
     if (listener or reading.where) and not export.trials and not export.tracks:
         raise InputError(f"Nothing in {names_of(paths)} matches --listener and --where.")
     return export
@@ -66,8 +72,25 @@ def _add_other(export: Export, path: Path, listener: str | None, reading: Readin
         right_and_wrong(found.counted())  # refuses what is no answer
     export.imported.append(found)
     export.trials += tidy.imported_trial_rows(found)
-    export.tracks += tidy.table_rows(found.tracks)
     export.conditions |= dict.fromkeys(found.conditions)
+
+
+def _tracks_once(files: Sequence[Imported]) -> Iterator[Row]:
+    """AFC writes each threshold into its protocol, and again into a result file."""
+
+    def key(found: Imported, row: Row) -> tuple:
+        fields = (row.get(name) for name in (*found.conditions, "threshold"))
+        return (row.get("listener") or "").casefold(), *(
+            comparable(value) for value in fields if value is not None
+        )
+
+    tracks = [(found, row) for found in files for row in tidy.table_rows(found.tracks)]
+    in_protocols = Counter(key(found, row) for found, row in tracks if found.is_afc_protocol)
+    for found, row in tracks:
+        if found.program == "AFC" and not found.is_afc_protocol and in_protocols[key(found, row)]:
+            in_protocols[key(found, row)] -= 1
+        else:
+            yield row
 
 
 def mat_bytes(export: Export) -> bytes:

@@ -26,6 +26,7 @@ from hearsteer.studies.audiogram_text import audiogram_warnings
 from runner.errors import InputError
 from runner.inference.estimates import Estimate
 from runner.procedures.psychometric import fit_conditions
+from runner.procedures.staircase import Staircase
 from runner.study import Study
 from runner.study_files import as_study
 
@@ -71,6 +72,11 @@ def fit(
     elif is_plain_task(answers.study):
         runs = [(log, part) for log in answers.logs for part in parts_for(answers.study, log)]
         estimates = fit_conditions(answers.study, tally) | false_alarm_rate(runs)
+        if isinstance(answers.study.procedure, Staircase) and runs:
+            logger.warning(
+                "These thresholds come from a curve through all trials. The staircases' own, from their "
+                "reversals, are in `hearsteer results`."
+            )
     else:
         trials, estimates = _mean_of_logged(answers, sources, reading)
     if "uncalibrated" in answers.kinds:
@@ -97,14 +103,14 @@ def _mean_of_logged(
         raise InputError(f"'{name}' is not fitted afterwards, so --where cannot choose among a run's trials.")
     for log in (log for log in answers.logs if all(log is not used for used, _ in runs)):
         logger.warning(f"{log.path} has no result of '{name}', and is left out.")
-    measures = [measured_by(log.studies[part]) for log, part in runs]
+    measures = [measured_by(log, part) for log, part in runs]
     if any(measure != measures[0] for measure in measures):
         raise InputError(f"'{name}' was changed between these logs, so they have no mean. Fit them singly.")
     used = [run for run in runs if not is_unreliable(*run)] or runs
     for log, part in runs:
         audiogram = log.results[part].audiogram
         if (log, part) not in used:
-            logger.warning(f"{log.path} is left out, for too many false alarms.")
+            logger.warning(f"{log.path} is left out, for {audiogram and audiogram.flaw}.")
         elif audiogram:
             for warning in audiogram_warnings(audiogram):
                 logger.warning(f"{log.path}: {warning.removeprefix('* ')}")

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hearsteer.formats.afc import ABORTED
-from hearsteer.formats.imported import OWN_COLUMNS, Imported, right_and_wrong, values
+from hearsteer.formats.imported import OWN_COLUMNS, Imported, comparable, right_and_wrong, values
 from hearsteer.results.sources import same_trials
 from hearsteer.tables import Table, column_key
 from runner.errors import InputError
@@ -139,7 +139,7 @@ def measurements(files: Sequence[Imported], function: str = "cumulative_normal")
         for listener, unit, *fields in zip(*columns, strict=True):
             listener = spellings.setdefault((listener or "").casefold(), listener or "")
             condition = {name: value for name, value in zip(names, fields, strict=True) if value is not None}
-            key = (listener, unit, frozenset(condition.items()))
+            key = (listener, unit, frozenset((name, comparable(value)) for name, value in condition.items()))
             yield found.get(key) or found.setdefault(
                 key, Measurement(listener, condition, function, unit=unit or "")
             )
@@ -165,10 +165,12 @@ def measurements(files: Sequence[Imported], function: str = "cumulative_normal")
                 if in_order:
                     item.tracks.setdefault((index, *track), []).append(level)
         if source.tracks.rows:
-            is_protocol = source.program == "AFC" and "started" in source.tracks
+            warn_of_unused(source, source.tracks)
             thresholds = np.nan_to_num(source.tracks.numbers("threshold", missing_ok=True), nan=ABORTED)
             for item, threshold in zip(of_rows(source, source.tracks), thresholds.tolist(), strict=True):
-                stored.setdefault(item, (Counter(), Counter()))[0 if is_protocol else 1][threshold] += 1
+                stored.setdefault(item, (Counter(), Counter()))[0 if source.is_afc_protocol else 1][
+                    threshold
+                ] += 1
     for item, (in_protocols, elsewhere) in stored.items():
         once = in_protocols | elsewhere
         item.aborted = once.pop(ABORTED, 0)

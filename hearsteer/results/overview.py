@@ -107,9 +107,7 @@ def _series(logs: Sequence[AnnotatedLog], own: Study | None) -> list[Series]:
         for log in _in_order(logs)
         for part in sorted({item.presented.part for item in log.outcomes} | log.logged_results.keys() or {0})
     ]
-    keys = [
-        (log.studies[part].name, log.header.kind, measured_by(log.studies[part])) for log, part in sittings
-    ]
+    keys = [(log.studies[part].name, log.header.kind, measured_by(log, part)) for log, part in sittings]
     found = []
     for first, key in enumerate(keys):
         if key not in keys[:first]:
@@ -122,16 +120,17 @@ def _series(logs: Sequence[AnnotatedLog], own: Study | None) -> list[Series]:
 def _series_rows(sittings: Sequence[Sitting], own: Study | None) -> list[Row]:
     logged = sittings[0][0].studies[sittings[0][1]]
     given = own if own and _can_stand_for(own, logged) else None
+    is_refitted = bool(given) or can_refit(logged)
     rows, usable, visits = [], [], []
     for number, (log, part) in enumerate(sittings, 1):
         estimates = estimates_of(log, part, given)
         rows += _rows([(log, part)], _planned_visit(log) or number, estimates, _status(log, part))
-        if estimates and not is_unreliable(log, part):
+        if (estimates or (is_refitted and log.counted(part))) and not is_unreliable(log, part):
             usable.append((log, part))
             visits.append(estimates)
     if len(usable) < 2:
         return rows
-    if given or can_refit(logged):
+    if is_refitted:
         return rows + _rows(usable, POOLED, refit(usable, given), f"one fit to {len(usable)} runs")
     for has, means in itertools.groupby(
         mean_of(visits).items(), lambda mean: [mean[0] in one for one in visits]

@@ -3,7 +3,7 @@
 import logging
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec import to_builtins
 from msgspec.structs import replace
@@ -41,8 +41,9 @@ def is_plain_task(study: Study) -> bool:
     return isinstance(study.task, ForcedChoice | YesNo)
 
 
-def measured_by(study: Study) -> tuple:
-    """What a study's estimates mean. A lab may edit a study between visits, and keep its name."""
+def measured_by(log: Log, part: int) -> tuple:
+    """What a part's estimates mean. A lab may edit a study between visits, and keep its name."""
+    study = log.studies[part]
     first, *others = study.conditions
     fixed = {name: value for name, value in first.items() if all(item[name] == value for item in others)}
     return (
@@ -53,11 +54,37 @@ def measured_by(study: Study) -> tuple:
         (study.levels.unit, study.levels.scale),
         study.model_settings.function if study.model_settings else proportion_at_threshold(study),
         None if can_refit(study) else type(study.procedure),
+        own_files(log, part),
     )
 
 
+def own_files(log: Log, part: int) -> dict[str, str]:
+    """The hashes of the lab's own code and sounds in that part."""
+    study = log.studies[part]
+    given = (value for fields in (study.stimulus.settings, *study.conditions) for value in fields.values())
+    names = {study.stimulus.function, *(f"sound:{value}" for value in given)}
+    names |= {study.model_settings.function} if study.model_settings else set()
+    hashes = log.header.code_sha256
+    return {name: hashes[name] for name in names & hashes.keys() if not is_built_in(name)}
+
+
+def doubts_about_edits(sittings: Iterable[Sitting]) -> list[str]:
+    """A warning for each file of the stimulus that is not the same in all."""
+    seen: defaultdict[str, set[str]] = defaultdict(set)
+    for log, part in sittings:
+        model = log.studies[part].model_settings
+        for name, digest in own_files(log, part).items():
+            if not (model and name == model.function):
+                seen[name.removeprefix("sound:")].add(digest)
+    return [
+        f"'{name}' was edited between these runs. Pool them only if that cannot matter."
+        for name in sorted(seen)
+        if len(seen[name]) > 1
+    ]
+
+
 def is_unreliable(log: Log, part: int) -> bool:
-    """An audiogram with too many false alarms. It is listed, and enters no mean."""
+    """An audiogram with a flaw. It is listed, and enters no mean."""
     audiogram = log.results[part].audiogram if part in log.results else None
     return audiogram is not None and not audiogram.reliable
 

@@ -333,3 +333,9 @@ def test_counts_as_people_keep_them(cli, file):
 def test_text_that_was_protected_from_spreadsheets_comes_back(tmp_path, name):
     (path := tmp_path / "a.csv").write_text(csv_text(["listener", "level", "correct"], [[name, -3.0, 1]]))
     assert read_other(path, listener=name).trials.rows == [[name, "-3", "1"]]
+
+
+def test_a_track_in_afc_s_protocol_and_result_file_is_exported_once(file, export):
+    both = file("tone_test_ab_left.dat", RESULTS), file("tone_test_protocol.pro", PROTOCOL)
+    found = export(*both, "--tracks", "--listener", "ab", "--where", "exppar1=500", columns="threshold")
+    assert sorted(filter(None, found)) == ["43", "47"]

@@ -244,3 +244,51 @@ def test_a_pooled_threshold_counts_only_the_runs_that_have_it(cli, tmp_path):
     rows = read_results(tmp_path).results
     pooled = {row["parameter"]: row["status"] for row in rows if row["visit"] == "pooled"}
     assert (pooled["right_1000_hz"], pooled["right_2000_hz"]) == ("from 1 run", "mean of 2 runs")
+
+
+OWN_STIMULUS = """
+task = { kind = "forced-choice", intervals = 2, interval_s = 0.1 }
+levels = { from = 0, to = 60, step = 1, unit = "dB SPL" }
+conditions = [{ hz = [500, 2000] }]
+procedure = { kind = "staircase", start_level = 40, down = 2, steps = [4], measured_reversals = 4 }
+stimulus.function = "beep.py:beep"
+"""
+BEEP = """
+import numpy as np
+
+def beep(level, is_target, frames, hz):
+    return np.sin(np.arange(frames) * hz / 7639)[:, None] * [1, 1] * is_target * 2.83e-5 * 10 ** (level / 20)
+"""
+
+
+@pytest.fixture
+def beeps(study_file, tmp_path):
+    def run(code=BEEP, **options):
+        path = study_file(OWN_STIMULUS, None, "beeps")
+        (path.parent / "beep.py").write_text(code)
+        listener = SimulatedListener.draw(load_study(path), 1)
+        return measure_simulated(listener, tmp_path / "data", len(code), **options)[0]
+
+    return run
+
+
+def test_edited_code_is_another_version(cli, beeps):
+    logs = [beeps(), beeps(BEEP.replace("[1, 1]", "[1, 0.5]"))]
+    rows = read_results(logs[0].parent).results
+    assert {(row["study"], row["visit"]) for row in rows} == {("beeps", 1), ("beeps, version 2", 1)}
+    for command in ("fit", "export"):
+        assert "'beep.py:beep' was edited" in cli(command, *logs).stderr
+
+
+def test_a_staircase_that_stopped_early_is_pooled_too(beeps):
+    logs = [beeps(), beeps(trials=4)]
+    pooled = [row for row in read_results(logs[0].parent).results if row["visit"] == "pooled"]
+    assert {row["parameter"]: row["value"] for row in pooled} == {
+        name: item.value for name, item in fit(logs).estimates.items()
+    }
+
+
+def test_exported_tracks_keep_their_conditions(cli, beeps, tmp_path):
+    cli("export", log := beeps(), "--tracks", "--out", table := tmp_path / "tracks.csv")
+    found = [item.value for item in fit(table).estimates.values()]
+    assert found == pytest.approx([track.threshold for track in read_log(log).results[0].tracks])
