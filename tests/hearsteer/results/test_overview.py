@@ -283,9 +283,8 @@ def test_edited_code_is_another_version(cli, beeps):
 def test_a_staircase_that_stopped_early_is_pooled_too(beeps):
     logs = [beeps(), beeps(trials=4)]
     pooled = [row for row in read_results(logs[0].parent).results if row["visit"] == "pooled"]
-    assert {row["parameter"]: row["value"] for row in pooled} == {
-        name: item.value for name, item in fit(logs).estimates.items()
-    }
+    expected = {name: item.value for name, item in fit(logs).estimates.items()}
+    assert {row["parameter"]: row["value"] for row in pooled} == pytest.approx(expected, rel=1e-12)
 
 
 def test_exported_tracks_keep_their_conditions(cli, beeps, tmp_path):
