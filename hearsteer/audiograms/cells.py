@@ -13,10 +13,15 @@ from runner.errors import InputError, suggest
 
 MEANINGS = ("no-response", "not-tested", "level")
 LOWEST_DB, HIGHEST_DB, HIGHEST_DISCOMFORT_DB = -30, 120, 130
+LOWEST_USUAL_DB = -10  # where most audiometers end
 NHANES_CODES = {"666": "no-response", "888": "not-tested"}
 USUAL_CODES = {99, 88, -1, -9}  # in range, but suspect among steps of 5 dB
 _NOT_TESTED = MISSING | {"dnt", "cnt", "nt", "-", "--", "–", "—", ".", "not tested", "n.a.", "k.a.", "k. a."}
-_MARK = r"(nr|n\.r\.?|n/r|no[ _-]?response|[↓↘↙⬇⇩])"
+_NOT_TESTED |= {"nicht gemessen", "nicht getestet", "non testé", "non mesuré", "niet gemeten", "niet getest"}
+_MARK = (
+    r"(nr|n\.r\.?|n/r|no[ _-]?response|not heard|[↓↘↙⬇⇩]|nicht (gehört|hörbar)|keine (antwort|reaktion)|"
+    r"non perçu|pas de réponse|niet gehoord|geen respons)"
+)
 _NO_RESPONSE = re.compile(
     rf"\d*\s*\(?{_MARK}\)?|{_MARK}\s*(@|at)?\s*\(?\d+\)?|(>=?|≥)\s*\d+([.,]\d+)?|\d+\s*\+"
 )

@@ -12,46 +12,70 @@ def _meanings(**words: str) -> dict[str, str]:
 
 
 EAR_WORDS = _meanings(
-    right="r re rt right rechts rechtes ad od droite",
-    left="l le li lt left links linkes as og gauche",
+    right="r re rt right rechts rechtes rechter ad od droit droite",
+    left="l le li lt left links linkes linker as og oi gauche",
     unspecified="unspecified",
 )
 KIND_WORDS = _meanings(
-    air="ac air ll luft luftleitung unaided htl insert",
-    bone="bc bone kl knochen knochenleitung",
-    discomfort="ucl ull ldl discomfort uncomfortable us ubs unbehaglichkeit unbehaglichkeitsschwelle",
-    aided="aided ff sf freefield soundfield freifeld aufblähkurve",
+    air="ac air ll luft luftleitung unaided unversorgt htl insert ca aérienne lg lucht luchtgeleiding",
+    bone="bc bone kl knochen knochenleitung co osseuse bg beengeleiding botgeleiding",
+    discomfort="ucl ull ldl discomfort uncomfortable us ubs unbehaglichkeit unbehaglichkeitsschwelle "
+    "inconfort",
+    aided="aided ff sf freefield soundfield freifeld aufblähkurve champlibre vrijveld vrijeveld",
     vibrogram="vib vibrogram vibrogramm",
 )
-MASKED_WORDS = {"masked", "vertäubt"}
+MASKED_WORDS = {"masked", "vertäubt", "maskiert", "masqué", "gemaskeerd"}
+# These count only alone, or `col500` would be bone conduction on the left.
+SHORT_WORDS = {"ca", "co", "lg", "bg", "oi"}
 LEVEL_WORDS = {"level", "threshold", "thresholds", "thr", "thresh", "hl", "db", "pegel", "schwelle", "value"}
-LEVEL_WORDS |= {"hörschwelle", "intensity", "wert"}
+LEVEL_WORDS |= {"hörschwelle", "intensity", "wert", "seuil", "niveau", "drempel"}
 _FILLERS = {"ear", "ohr", "conduction", "conductor", "unmasked", "hearing", "tone", "pta", "freq", "at"}
-_FILLERS |= {"x", "f"}
-_WORDS = sorted({*EAR_WORDS, *KIND_WORDS, *MASKED_WORDS, *LEVEL_WORDS, *_FILLERS}, key=len, reverse=True)
+_FILLERS |= {"x", "f", "oreille", "oor"}
+_WORDS = sorted(
+    {*EAR_WORDS, *KIND_WORDS, *MASKED_WORDS, *LEVEL_WORDS, *_FILLERS} - SHORT_WORDS, key=len, reverse=True
+)
 _WORD = re.compile("|".join(_WORDS))
 _FREQUENCY = re.compile(r"(\d*[.,]?\d+)[\s_(]*(khz|hz|k(?!l))?")
+_TWO_WORDS = re.compile(r"(free|sound|champ|vrije?)[\W_](field|libre|veld)")
+_DEVICE = r"(hearing )?aids?|ha|hg|ci|hör(gerät|system)\w*|implant\w*|appareils?|prothèses?|(hoor)?toestel\w*"
+_WITH_AIDS = re.compile(rf"\b((with|mit|avec|met) ?({_DEVICE})|versorgt|appareillée?s?)\b")
+_WITHOUT_AIDS = re.compile(
+    rf"\b((without|ohne|sans|zonder) ?({_DEVICE})|not aided|nicht versorgt|non appareillée?s?)\b"
+)
+MOST_WORDS_IN_LABEL = 3
 _NHANES = re.compile(r"auxu(500|1k(?=1)|[23468]k)1?([rl])")
 
 # In order of preference, where a table has several.
 ROLES = {
     "date": "date testdate examdate visitdate dateoftest audiogramdate datum messdatum untersuchungsdatum "
-    "visit session timepoint",
+    "onderzoeksdatum visit session timepoint",
     "first_name": "firstname givenname forename vorname",
-    "ear": "ear side earside testear ohr seite",
-    "frequency": "frequency frequencyhz frequencykhz freq freqhz freqkhz frequenz frequenzhz frequenzkhz hz",
-    "masked": "masked masking vertäubt vertäubung",
+    "ear": "ear side earside testear ohr seite oreille côté oor zijde",
+    "frequency": "frequency frequencyhz frequencykhz freq freqhz freqkhz frequenz frequenzhz frequenzkhz hz "
+    "fréquence fréquencehz frequentie frequentiehz",
+    "masked": "masked masking vertäubt vertäubung maskiert masqué gemaskeerd",
     "status": "status response heard gehört",
     "no_response": "noresponse nr",
     "aided": "aided hearingaidon versorgt",
     "unit": "unit units reference einheit",
     "transducer": "transducer wandler hörer kopfhörer earphone",
 }
-AGE_NAMES = ("age", "ageyears", "ageinyears", "agey", "ageyrs", "alter", "alterjahre", "ridageyr")
+AGE_NAMES: tuple[str, ...] = (
+    "age",
+    "ageyears",
+    "ageinyears",
+    "agey",
+    "ageyrs",
+    "alter",
+    "alterjahre",
+    "ridageyr",
+)
+AGE_NAMES += ("âge", "leeftijd")
 OCCASIONS = {"phase", "time", "zeitpunkt", "messzeitpunkt", "occasion", "period", "wave"}
 KIND_COLUMNS = {"conduction", "conductiontype", "type", "kind", "test", "testtype", "measure", "measurement"}
 KIND_COLUMNS |= {"mode", "condition", "pathway", "route", "transducertype", "leitung", "messung"}
-KIND_COLUMNS |= {"art", "typ"}
+KIND_COLUMNS |= {"art", "typ", "voie", "meting"}
+CONDUCTION_COLUMNS = {"conduction", "conductiontype", "leitung", "geleiding"}
 # fmt: off
 AUDIOMETRIC_HZ = {
     125, 160, 200, 250, 315, 375, 400, 500, 630, 750, 800, 1000, 1250, 1500, 1600, 2000, 2500, 3000, 3150,
@@ -104,12 +128,28 @@ def frequency_in_cell(text: str) -> float | None:
 def words_of(text: str) -> list[str] | None:
     """The known words in a name, glued or apart. None if it holds anything else."""
     found: list[str] = []
-    for chunk in re.findall(r"[^\W_]+", re.sub(r"(free|sound)[\W_]field", r"\1field", text.casefold())):
-        words = _split(chunk)
+    for chunk in re.findall(r"[^\W_]+", _TWO_WORDS.sub(r"\1\2", text.casefold())):
+        words = [chunk] if chunk in SHORT_WORDS else _split(chunk)
         if words is None:
             return None
         found += words
     return found
+
+
+def kinds_mentioned(text: str) -> set[str]:
+    """Anywhere in a title or a label. Two letters may be initials or a country, and count only for air."""
+    words = [word for word in _plain_words(text) if len(word) > 2 or word in ("ac", "ll")]
+    return {KIND_WORDS[word] for word in words if word in KIND_WORDS}
+
+
+def says_with_aids(label: str) -> bool:
+    """A longer cell is a remark, and no label."""
+    return len(words := _plain_words(label)) <= MOST_WORDS_IN_LABEL and "aided" in words
+
+
+def _plain_words(text: str) -> list[str]:
+    text = " ".join(re.findall(r"[^\W\d_]+", _TWO_WORDS.sub(r"\1\2", text.casefold())))
+    return _WITH_AIDS.sub("aided", _WITHOUT_AIDS.sub("unaided", text)).split()
 
 
 def _split(chunk: str, most: int = 4) -> list[str] | None:
@@ -148,6 +188,11 @@ def read_heading(name: str, bare_khz: bool = False) -> Heading | None:
         return None
     kind = min(kinds - {"air"} or kinds, default=None)
     return Heading(min(ears, default=None), kind, hz, not MASKED_WORDS.isdisjoint(words))
+
+
+def ear_in_cell(text: str) -> str | None:
+    heading = read_heading({"d": "droite", "g": "gauche"}.get(text.casefold(), text))
+    return heading.ear if heading else None
 
 
 def read_headings(columns: list[str]) -> list[Heading | None]:

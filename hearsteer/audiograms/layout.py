@@ -68,9 +68,14 @@ def find_layout(table: Table) -> Layout:
     titles.refuse_sound_pressure(table, list(levels))
     titles.refuse_blocks(table, max(levels))
     said = titles.said_by_titles(table)
-    ear = None if "ear" in roles else said.ear
+    ear, kind = None if "ear" in roles else said.ear, said.kind
+    unknown = Layout(names, roles, levels, aside).unknown
+    if any(is_kind_column(names[place], set(table.cells(place))) for place in unknown):
+        kind = kind if kind == "aided" else None  # which goes with air conduction too
+    elif not (kind or "aided" in roles or all(heading.kind for heading in levels.values())):
+        titles.refuse_unclear_titles(table)
     levels = {
-        place: replace(heading, ear=heading.ear or ear, kind=heading.kind or said.kind)
+        place: replace(heading, ear=heading.ear or ear, kind=heading.kind or kind)
         for place, heading in levels.items()
     }
     _refuse_twins(table, names, levels)
@@ -86,6 +91,7 @@ def find_layout(table: Table) -> Layout:
     layout = Layout(names, roles, levels, aside)
     unread = [place for place in layout.unknown if _LOOKS_LIKE_A_FREQUENCY.search(names[place])]
     if unread and not any(map(headers.is_nhanes, names)):
+        _refuse_unread_ear(table, layout, unread)
         _mention_unread(table, [names[place] for place in unread])
 
     kinds = [place for place in layout.unknown if is_kind_column(names[place], set(table.cells(place)))]
@@ -114,6 +120,22 @@ def _is_long(table: Table, place: int, headings: list[Heading | None]) -> bool:
             [name],
         )
     return False
+
+
+def _refuse_unread_ear(table: Table, layout: Layout, unread: list[int]) -> None:
+    """With only one ear's columns understood, that ear would pass for the better."""
+    ears = {heading.ear for heading in layout.levels.values()}
+    names = [layout.names[place] for place in unread]
+    names = [name for name in names if headers.EAR_WORDS.keys().isdisjoint(words_in(name))]
+    if ears in ({"right"}, {"left"}) and len(names) > 2:
+        other = "left" if "right" in ears else "right"
+        option = shlex.quote(f"{other}_500={names[0]}")
+        raise Question(
+            f"{table.source}: no column is known as the {other} ear's, and '{names[0]}' is not understood. "
+            f"If it is that ear's, name each such column, as in --column {option}. "
+            f"If not, add {ignoring(names)}.",
+            names,
+        )
 
 
 def _mention_unread(table: Table, names: list[str]) -> None:
@@ -160,11 +182,12 @@ def is_kind_column(name: str, values: set[str]) -> bool:
     if len(values) > 50:
         return False
     kinds = [kind_of(value) for value in values if value]
-    if letters(name) in ("conduction", "conductiontype", "leitung"):
+    if letters(name) in headers.CONDUCTION_COLUMNS:
         return True
     if letters(name) in headers.KIND_COLUMNS:
         return any(kinds)
-    return len(set(kinds) - {None}) > 1 and len(kinds) <= 8
+    clear = {kind_of(value) for value in values if value.casefold() not in headers.SHORT_WORDS}
+    return len(clear - {None}) > 1 and len(kinds) <= 8
 
 
 def kind_of(text: str) -> str | None:

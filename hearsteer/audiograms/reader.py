@@ -182,7 +182,10 @@ def _from_file(item: Any, reading: Reading) -> Audiograms:
         case ".xpt":
             return from_table(_transport_table(item), reading.codes, reading)
     table = read_table(
-        item, sheet=reading.sheet, is_header=lambda row: headers.is_header(in_our_words(row, reading))
+        item,
+        sheet=reading.sheet,
+        is_header=lambda row: headers.is_header(in_our_words(row, reading)),
+        refuse_rivals=True,
     )
     return from_table(table, reading.codes, reading)
 

@@ -23,7 +23,7 @@ logger = logging.getLogger("hearsteer")
 AIR, BONE, AIDED, UNSPECIFIED = *map(KINDS.index, ("air", "bone", "aided")), EARS.index("unspecified")
 HEARD = {"", "normal", "heard", "ok", "valid", "threshold", "measured", "response", "gehört"} | YES
 BY_FILE, BY_ROW = "the file's name stands in", "the rows' numbers stand in"
-NOT_HEARD = {"noresponse", "nr", "notheard", "nichtgehört"}
+NOT_HEARD = {"noresponse", "nr", "notheard", "nichtgehört", "nonperçu", "nietgehoord"}
 
 
 class Rows:
@@ -187,20 +187,24 @@ class Rows:
 
 
 def _ear(text: str) -> int | None:
-    heading = headers.read_heading(text or "unspecified")
-    return EARS.index(heading.ear) if heading and heading.ear else None
+    ear = headers.ear_in_cell(text or "unspecified")
+    return EARS.index(ear) if ear else None
 
 
 def _kind(text: str) -> int | None:
-    if kind := kind_of(text) or {"a": "air", "b": "bone"}.get(text.casefold()):
+    if kind := kind_of(text) or {"a": "air", "b": "bone", "been": "bone", "bot": "bone"}.get(text.casefold()):
         return KINDS.index(kind)
     return AIR if letters(text) in headers.LEVEL_WORDS else None
 
 
 def _transducer(text: str) -> int:
-    if re.search(r"bone|knochen|vibrator|^(bc|kl)$|b[78]\d", letters(text)):
+    if re.search(r"bone|knochen|osseu|beengeleid|vibrat|^(bc|kl)$|b[78]\d", letters(text)):
         return BONE
-    return AIDED if re.search(r"field|feld|speaker|lautsprecher|^(ff|sf)$", letters(text)) else AIR
+    return (
+        AIDED
+        if re.search(r"field|feld|veld|champ|speaker|spreker|sprecher|parleur|^(ff|sf)$", letters(text))
+        else AIR
+    )
 
 
 def _flag(text: str) -> int | None:

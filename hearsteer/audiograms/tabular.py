@@ -14,10 +14,11 @@ from hearsteer.audiograms.rows import AIR, Rows
 from hearsteer.audiograms.unknown_columns import refuse_unknown
 from hearsteer.io.file_map import Reading, as_described
 from hearsteer.io.person import whose
-from hearsteer.io.tables import Table, gc_paused
+from hearsteer.io.tables import Table, gc_paused, parse_number
 from runner.errors import InputError
 
 MOST_FREQUENCIES, MOST_LEVELS = 200, 60_000_000
+ROWS_FOR_SIGN = 200
 
 
 @gc_paused()
@@ -29,6 +30,7 @@ def from_table(table: Table, codes: Mapping[str, str], reading: Reading | None =
     refuse_unknown(rows)
     known = cells.NHANES_CODES if any(map(headers.is_nhanes, layout.names)) else {}
     meanings = cells.Codes({**known, **codes})
+    _refuse_negated(rows)
     levels = _levels(rows, meanings)
     rows.leave_out(np.logical_and.reduce([np.isnan(one) for one in levels.values()]), "no level was measured")
     audiogram, first_rows = rows.audiogram_of_each()
@@ -148,6 +150,20 @@ def _kinds(rows: Rows, heading: headers.Heading) -> NDArray:
     """Air only where neither the column nor the row says otherwise."""
     kind = KINDS.index(heading.kind or "air")
     return rows.kinds if kind == AIR else np.full(len(rows.kinds), kind)
+
+
+def _refuse_negated(rows: Rows) -> None:
+    """Some clinics write a loss of 30 dB as -30, which would pass for very good hearing."""
+    first = itertools.islice(itertools.compress(rows.table.rows, rows.kept), ROWS_FOR_SIGN)
+    numbers = [parse_number(row[place]) for row in first for place in rows.layout.levels]
+    levels = [level for level in numbers if level is not None]
+    # One value alone, such as -99, is a code.
+    low = [level for level in levels if level < cells.LOWEST_USUAL_DB]
+    if len(set(low)) > 1 and 2 * len(low) > len(levels) and max(levels) <= -cells.LOWEST_USUAL_DB:
+        raise InputError(
+            f"{rows.table.source}: most levels lie under {cells.LOWEST_USUAL_DB} dB HL, as if losses were "
+            "written with a minus. Write a loss of 30 dB as 30."
+        )
 
 
 def _levels(rows: Rows, codes: cells.Codes) -> dict[int, NDArray]:

@@ -8,8 +8,8 @@ from hearsteer.audiograms.headers import Heading
 from hearsteer.io.tables import Table
 from runner.errors import InputError
 
-_AIR = re.compile(r"\b(air|ac|ll)\b|luft", re.IGNORECASE)
-_BONE = re.compile(r"bone.?conduction|knochenleitung", re.IGNORECASE)
+_AIR = re.compile(r"\b(air|ac|ll)\b|luft|lucht|aérienne", re.IGNORECASE)
+_BONE = re.compile(r"bone.?conduction|knochenleitung|conduction osseuse|(been|bot)geleiding", re.IGNORECASE)
 _IN_SPL = re.compile(r"(?<![\d ])\s*db[\s_(]*spl", re.IGNORECASE)  # but not "speech at 65 dB SPL"
 
 
@@ -35,6 +35,17 @@ def said_by_titles(table: Table) -> Heading:
         ear = said.ear or ear
         kind = None if _AIR.search(title) else said.kind or kind
     return Heading(ear, kind)
+
+
+def refuse_unclear_titles(table: Table) -> None:
+    """'Patients with hearing aids' may speak of the people, or of how they were measured."""
+    for title in _titles(table):
+        if (kinds := headers.kinds_mentioned(title)) and "air" not in kinds:
+            raise InputError(
+                f"{table.source} says '{title[:80]}', so its levels may be of the kind '{min(kinds)}'. "
+                f"If so, add --set conduction={min(kinds)}. If they are unaided air conduction, add "
+                "--set conduction=air."
+            )
 
 
 def refuse_sound_pressure(table: Table, places: list[int]) -> None:
@@ -69,4 +80,5 @@ def _titles(table: Table) -> list[str]:
 def _names_a_test(group: str) -> bool:
     """Such a group is kept in the name though not understood, which keeps its columns from being read."""
     words = re.findall(r"[^\W\d_]+", group.casefold())
-    return any(word in headers.EAR_WORDS or word in headers.KIND_WORDS for word in words if len(word) > 1)
+    is_known = (word in headers.EAR_WORDS or word in headers.KIND_WORDS for word in words if len(word) > 1)
+    return any(is_known) or bool(headers.kinds_mentioned(group) - {"air"})

@@ -5,6 +5,7 @@ import shlex
 
 import numpy as np
 
+from hearsteer.audiograms.headers import says_with_aids
 from hearsteer.audiograms.layout import kind_of
 from hearsteer.audiograms.rows import AIDED, Rows
 from hearsteer.io.dates import read_dates
@@ -13,7 +14,7 @@ from hearsteer.io.person import describes_a_person, ignoring
 from hearsteer.io.tables import MISSING, column_key, letters, parse_number
 
 MOST_LABELS = 12
-_OTHER_MEASURE = re.compile(r"(db)?(spl|nhl|ehl)|mcl|abr|assr|(with|mit)(hearingaids?|aids?|ha|hg|hörgerät)")
+_OTHER_MEASURE = re.compile(r"(db)?(spl|nhl|ehl)|mcl|abr|assr")
 
 
 def refuse_unknown(rows: Rows) -> None:
@@ -55,7 +56,7 @@ def refuse_unknown(rows: Rows) -> None:
 def _names_another_measure(label: str) -> bool:
     # Two letters may be initials, or a country.
     is_kind = len(label) > 2 and kind_of(label[:80]) not in (None, "air")
-    return is_kind or bool(_OTHER_MEASURE.fullmatch(letters(label)))
+    return is_kind or says_with_aids(label[:80]) or bool(_OTHER_MEASURE.fullmatch(letters(label)))
 
 
 def _is_category(name: str, labels: list[str]) -> bool:

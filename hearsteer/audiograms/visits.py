@@ -17,11 +17,21 @@ _MONTH = re.compile(r"\d\d?\.(19|20)\d\d")
 
 
 def choose_visits(audiograms: Audiograms, visit: str) -> Audiograms:
-    """By date. Without dates, the order of the file decides."""
+    """By date, or else by the order of the file. A visit without air conduction counts only if all are so."""
     if visit not in VISITS:
         raise InputError(f"There is no visit '{visit}'. {suggest(visit, VISITS)}")
     if visit == "all":
         return audiograms
+    has_air = np.isfinite(audiograms.levels["air"]).any((1, 2)).tolist()
+    usable = ([row for row in rows if has_air[row]] or rows for rows in visits_in_order(audiograms))
+    chosen = audiograms.take(np.array([rows[0 if visit == "first" else -1] for rows in usable], int))
+    if others := len(audiograms) - len(chosen):
+        chosen.left_out[f"an audiogram of another visit than the {visit}"] += others
+    return chosen
+
+
+def visits_in_order(audiograms: Audiograms) -> list[list[int]]:
+    """Each listener's rows, from their first visit to their last."""
     rows_of: dict[str, list[int]] = {}
     for row, listener in enumerate(audiograms.listeners):
         rows_of.setdefault(listener, []).append(row)
@@ -38,12 +48,7 @@ def choose_visits(audiograms: Audiograms, visit: str) -> Audiograms:
             rows[:] = [row for _, row in sorted((order[audiograms.dates[row]], row) for row in rows)]
         elif len(rows) > 1:
             _refuse_unread_dates(audiograms.details, rows, whose)
-    chosen = audiograms.take(
-        np.array([rows[0 if visit == "first" else -1] for rows in rows_of.values()], int)
-    )
-    if others := len(audiograms) - len(chosen):
-        chosen.left_out[f"an audiogram of another visit than the {visit}"] += others
-    return chosen
+    return list(rows_of.values())
 
 
 def _refuse_unread_dates(details: Table, rows: list[int], whose: str) -> None:
@@ -56,6 +61,6 @@ def _moment(moments: dict[str, datetime.datetime], date: str, whose: str) -> flo
     if date not in moments:
         raise InputError(
             f"{whose} cannot be put in order, since the date '{date}' is unclear. "
-            "Write dates like 2024-03-31 or 31.03.2024."
+            "Write dates like 2024-03-31 or 31.03.2024, or choose a visit by name, as in --where visit=pre."
         )
     return moments[date].timestamp()

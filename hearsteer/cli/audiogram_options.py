@@ -6,10 +6,15 @@ from typing import Any
 
 import click
 
-from hearsteer.cli.options import together
+from hearsteer.cli.options import pairs_option, together
 from hearsteer.cli.reading_options import code_option, column_options, reading_from, where_option
 
-audiogram_file_options = together(code_option, column_options, where_option)
+audiogram_file_options = together(
+    code_option,
+    column_options,
+    where_option,
+    pairs_option("--set", "fixed", metavar="NAME=VALUE", help="What the audiograms lack, as in ear=left."),
+)
 
 
 def audiogram_options(command: Callable) -> Callable:

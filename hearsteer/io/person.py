@@ -8,10 +8,10 @@ from hearsteer.io.file_map import Question
 from hearsteer.io.tables import MISSING, NO, YES, Table, column_key, letters, parse_number
 
 _PERSON = (
-    "listener|patient(?:en|in)?|pat|subject|subj|sbj|sub|participant|ppt?|person|client|proband(?:en|in)?"
+    "listener|pati[eë]nt(?:en|in)?|pat|subject|subj|sbj|sub|participant|ppt?|person|client|proband(?:en|in)?"
     "|vpn?|versuchsperson|teilnehmer|observer|respondent|sujet|sujeto|paciente|proefpersoon"
 )
-_LABEL = "id|identifier|nr|no|num|number|nummer|code|name|initials|kürzel"
+_LABEL = "id|identifier|nr|no|num|number|nummer|numéro|code|name|initials|kürzel"
 SURNAME = "name|lastname|surname|familyname|nachname|familienname"
 # In order of preference. The last two may also be a visit's or a stimulus's, or shared by two people.
 _NAMES = [
@@ -20,7 +20,7 @@ _NAMES = [
         "listener",
         f"(?:{_PERSON}|connection)id",  # in m-Path, people may share their `code`
         "id|seqn|pid|sid",
-        f"(?:{_PERSON})(?:{_LABEL})?|(?:{_LABEL})(?:{_PERSON})|mrn|pseudonym",
+        f"(?:{_PERSON})(?:{_LABEL})?|(?:{_LABEL}|n)(?:{_PERSON})|mrn|pseudonym",
         "recordid|studyid|caseid|case|code",
         SURNAME,
     )
@@ -29,9 +29,10 @@ _WEAK = len(_NAMES) - 2
 # One person has one of each.
 TRAITS = {"dob", "birthdate", "dateofbirth", "geburtsdatum", "gebdatum", "sex", "gender", "geschlecht"}
 TRAITS |= {"geb", "geboren", "geburtstag", "geburtsjahr", "born", "birthday", "birthyear", "yearofbirth"}
+TRAITS |= {"datedenaissance", "sexe", "geboortedatum", "geslacht"}
 TRAITS |= {"site", "centre", "center", "clinic", "zentrum", "standort", "klinik"}
 _OF_A_PERSON = re.compile(
-    "age|alter|years?|jahre?|sex|gender|group|gruppe|cohort|pta|srt|wrs|score|diagnosis|diagnose|a?etiology"
+    "age|âge|leeftijd|alter|years?|jahre?|sex|gender|group|gruppe|cohort|pta|srt|wrs|score|diagnosis|diagnose|a?etiology"
     "|tinnitus|duration|education|height|weight|handedness|degree|severity|notes?|comments?|remarks?"
     "|bemerkung(en)?|kommentar|date|datum|time"
 )

@@ -5,19 +5,22 @@ from pathlib import Path
 
 from hearsteer.audiograms import Audiograms, read_audiograms
 from hearsteer.audiograms.collection import NO_RESPONSE_DB, PTA4_HZ
+from hearsteer.audiograms.visits import visits_in_order
 from runner.audiogram import EARS
 from runner.errors import InputError
 
 
 def bone_thresholds(path: Path, ear: str) -> tuple[float, ...]:
     """Their latest, in dB HL at 0.5, 1, 2 and 4 kHz."""
-    found = read_audiograms(path, visit="last")
-    if len(found) != 1:
-        raise InputError(f"{path} must hold one person's audiogram, and holds those of {len(found)}.")
+    found = read_audiograms(path)
+    if (people := len(set(found.listeners))) != 1:
+        raise InputError(f"{path} must hold one person's audiogram, and holds those of {people}.")
     side = [*map(str, EARS)].index(ear)
-    levels = found.at(PTA4_HZ, "bone")[0, side].tolist()
+    bone, (rows,) = found.at(PTA4_HZ, "bone")[:, side].tolist(), visits_in_order(found)
+    row = next((row for row in reversed(rows) if not all(map(math.isnan, bone[row]))), rows[-1])
+    levels = bone[row]
     for hz, level in zip(PTA4_HZ, levels, strict=True):
-        if math.isnan(level) or found.no_response["bone"][0, side, found.frequencies_hz.tolist().index(hz)]:
+        if math.isnan(level) or found.no_response["bone"][row, side, found.frequencies_hz.tolist().index(hz)]:
             raise InputError(f"{path} has no bone-conduction threshold for the {ear} ear at {hz} Hz.")
     return tuple(levels)
 

@@ -25,7 +25,7 @@ CURVES = {"bone": "bc", "vibrogram": "vib", "aided": "ff"}
 MAXIMUM_OUTPUT_DB_HL = {"500": 75, "1000": 83, "2000": 90, "4000": 80}
 AVERAGES = {"pta3": ("1000", "2000", "4000"), "pta4": ("500", "1000", "2000", "4000")}
 OTHER_NAMES = {
-    "age": "ageyears agey alter alterjahre ageatsurgery ageatimplantation",
+    "age": "ageyears agey alter alterjahre âge leeftijd ageatsurgery ageatimplantation",
     "wrs_max": "maxwrs mev wrsmaxpercent",
     "wrs65": "wrs65db ev65 wrs65percent aidedwrs65 wrs65dbspl",
     "bc_pta4": "bcpta pta4bc bc4pta klpta4 bc bcpta4db bcpta4dbhl",
@@ -39,6 +39,7 @@ _OUR_NAME = {
 _UNIT = re.compile(
     r"[(\[]\s*(in )?(%|percent|prozent|% correct|years?|yrs?|y|jahren?|j|a|db[ _]?(hl)?)\.?\s*[)\]]"
 )
+IMPLANT_SIDES = ("implantside", "implantedside", "implantear", "implantedear", "opseite", "side", "seite")
 ROUNDING_DB = 1
 LEVELS = (cells.LOWEST_DB, cells.HIGHEST_DB)
 POSSIBLE: dict[str, tuple[float, float]] = {"age": (0, 120), "wrs_max": (0, 100), "wrs65": (0, 100)}
@@ -68,7 +69,7 @@ class Patients:
             if table.place == "patient" and not any(map(is_person_name, table.columns))
             else person_column(table, understood)
         )
-        self.table = _without_other_rows(table, self.person)
+        self.table = _without_other_ears(_without_other_rows(table, self.person))
         self.dropped = len(table.rows) - len(self.table.rows)
         if not self.table.rows:
             raise InputError(f"{self.table.source} holds no patient.")
@@ -102,6 +103,8 @@ class Patients:
         for role, name in (("ear", "side"), ("date", "date")):
             if (place := headers.find_role(table.columns, role)) is not None:
                 found[place] = name
+        if (place := _implant_column(table)) is not None:
+            found = {one: "ear" if name == "side" else name for one, name in found.items()} | {place: "side"}
         return found
 
     @property
@@ -193,17 +196,42 @@ class Patients:
 
     def _implanted_ears(self, named: set[str]) -> list[str] | None:
         """None where the columns of thresholds leave no choice."""
-        place = headers.find_role(self.table.columns, "ear")
+        place = _implant_column(self.table)
+        place = headers.find_role(self.table.columns, "ear") if place is None else place
         if place is None and len(named) > 1:
             raise InputError(
                 f"{self.table.source} has both ears' thresholds. Add a column 'side' for the implant."
             )
         if place is None or not named:
             return None
-        ears = [headers.EAR_WORDS.get(row[place].casefold(), "") for row in self.table.rows]
-        if "" in ears:
-            raise self.table.error(ears.index(""), self.table.columns[place], "it is neither right nor left")
-        return ears
+        return _ears(self.table, place)
+
+
+def _implant_column(table: Table) -> int | None:
+    keys = list(map(letters, table.columns))
+    return next((keys.index(name) for name in IMPLANT_SIDES if name in keys), None)
+
+
+def _ears(table: Table, place: int) -> list[str]:
+    ears = [headers.ear_in_cell(text) or "" for text in table.cells(place)]
+    if "" in ears:
+        raise table.error(ears.index(""), table.columns[place], "it is neither right nor left")
+    return ears
+
+
+def _without_other_ears(table: Table) -> Table:
+    """In a table with a row for each ear, one column names that ear, and another the implanted one."""
+    if (side := _implant_column(table)) is None:
+        return table
+    ear = headers.find_role(
+        ["" if place == side else name for place, name in enumerate(table.columns)], "ear"
+    )
+    if ear is None or not all(map(headers.ear_in_cell, table.cells(ear))):
+        return table
+    implanted = [own == wanted for own, wanted in zip(_ears(table, ear), _ears(table, side), strict=True)]
+    if others := implanted.count(False):
+        logger.warning(f"{table.source}: {others} left out: the row of the ear without the implant.")
+    return table.select(implanted)
 
 
 def _derived(measures: dict[str, NDArray]) -> dict[str, NDArray]:
@@ -226,7 +254,10 @@ def _derived(measures: dict[str, NDArray]) -> dict[str, NDArray]:
 def _table(source: Any, reading: Reading) -> Table:
     if isinstance(source, str | os.PathLike):
         return read_table(
-            Path(source), sheet=reading.sheet, is_header=lambda row: is_header(in_our_words(row, reading))
+            Path(source),
+            sheet=reading.sheet,
+            is_header=lambda row: is_header(in_our_words(row, reading)),
+            refuse_rivals=True,
         )
     if getattr(source, "ndim", None) == 1:  # a data frame's row
         source = dict(source)

@@ -50,14 +50,17 @@ def command(file: Path, kind: str | None, save: Path | None, reading: "Reading",
 def _print(file: Path, found: "Inspection") -> None:
     click.echo(f"{file}: {'a table' if found.kind == 'other' else found.kind}\n")
     if found.columns:
-        shown = {None: "(no meaning)", "?": "(see the question below)"}
+        shown = {
+            None: "(not yet known)" if found.problem else "(no meaning)",
+            "?": "(see the question below)",
+        }
         print_table(["Column", "Read as"], [(name, shown.get(to, to)) for name, to in found.columns.items()])
         click.echo()
     if found.kind == "patients" and any(str(to).startswith("air_") for to in found.columns.values()):
         click.echo(
             "It also holds audiograms. Add --as audiograms to see how `profiles` and `speech` read it."
         )
-    if found.kind == "audiograms" and None in found.columns.values():
+    if found.kind == "audiograms" and not found.problem and None in found.columns.values():
         click.echo("The other columns are kept. `speech predict` takes ages and SRTs from them.")
     if found.person:
         click.echo(found.person)

@@ -206,7 +206,8 @@ def compare(
             ["framework", "classes", "DB", "CH", "silhouette", "DB norm.", "CH norm.", "silh. norm."], medians
         )
         click.echo(
-            f"\nBootstrap medians for {len(result.x):,} people, scored on {', '.join(result.features)}."
+            f"\nBootstrap medians for {len(result.x):,} people, scored on {', '.join(result.features)}.\n"
+            f"Each sample draws {settings['size']:,} of them (--size), and CH grows with that number."
         )
         click.echo("Davies–Bouldin (DB): lower is better. Calinski–Harabasz (CH) and silhouette: higher.")
     if as_json:

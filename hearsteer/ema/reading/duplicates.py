@@ -13,6 +13,8 @@ from runner.errors import InputError
 FEWEST_ROWS = 10  # shorter tables may agree by chance
 NEARLY_ALL = 0.9
 _TIME = re.compile(r".*\d\d?:\d\d.*|\d{10}(\d{3})?")  # of day, or since 1970
+_DAY = re.compile(r"\d{1,4}[./-]\w{1,3}[./-]\d{2,4}|1\d{9}(\d{3})?$")
+ROWS_FOR_TIMES = 200
 
 
 def drop_repeats(source: Source, settings: Settings) -> int:
@@ -44,6 +46,41 @@ def drop_repeats(source: Source, settings: Settings) -> int:
         for key, content, place in rows:
             seen.setdefault(key, (content, place, table.source))
     return before - sum(len(table.rows) for table in tables)
+
+
+def drop_doubled_rows(source: Source, settings: Settings) -> int:
+    """Within one table, as after an upload was repeated or an export pasted twice. Returns how many went."""
+    before = sum(len(table.rows) for table in source.tables)
+    analysed = [name for name in settings.columns if name[0] != "@"]
+    for index, table in enumerate(source.tables):
+        if not (stamps := _moments(table, settings)):
+            continue
+        owners = [name for name in (settings.participant, *PLACES) if name in table]
+        keys = zip(_plain_rows(table, owners), *map(table.cells, stamps), strict=True)
+        first: dict[tuple, tuple] = {}
+        same, met = [], 0
+        for key, content in zip(keys, _plain_rows(table, analysed), strict=True):
+            is_met = key in first and all(key[1:])
+            met += is_met
+            same.append(first.setdefault(key, content) == content and is_met)
+        # Several ratings may share the time of their session. Those agree only by chance.
+        if sum(same) >= NEARLY_ALL * met:
+            source.tables[index] = table.select([not is_same for is_same in same])
+    return before - sum(len(table.rows) for table in source.tables)
+
+
+def _moments(table: Table, settings: Settings) -> list[int]:
+    """The places of the columns that together give each report's day and time, or else none."""
+    analysed, places, dated, timed = set(map(column_key, settings.columns)), [], False, False
+    for place, name in enumerate(table.columns):
+        cells = [row[place] for row in table.rows[:ROWS_FOR_TIMES] if row[place]]
+        if cells and column_key(name) not in analysed:
+            has_day = all(map(_DAY.match, cells))
+            has_time = all(map(_TIME.fullmatch, cells)) and not all("00:00:00" in cell for cell in cells)
+            if (has_day or has_time) and (not has_time or len(set(cells)) > 1):
+                places.append(place)
+                dated, timed = dated or has_day, timed or has_time
+    return places if dated and timed else []
 
 
 def _stamps(tables: list[Table], settings: Settings) -> list[str]:

@@ -210,7 +210,10 @@ class Columns:
         """Each label's key, and its most common spelling."""
         seen: dict[str, str] = {}
         missing = self.missing(name) | NO_VALUE
-        for text, _ in Counter(texts).most_common():
+        counts = Counter(texts)
+        if "voor" in map(label_key, counts):  # beside the Dutch for "before", "na" means "after"
+            missing -= {"na"} - self.missing(name)
+        for text, _ in counts.most_common():
             if (key := label_key(text)) not in missing:
                 seen.setdefault(key, text if parse_number(text) is None else key)
         if not seen:

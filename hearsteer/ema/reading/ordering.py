@@ -10,14 +10,26 @@ import numpy as np
 
 from hearsteer.io.tables import parse_number
 
-GRADE_PAIRS = (("no", "yes"), ("nein", "ja"), ("false", "true"), ("off", "on"), ("without", "with"))
+GRADE_PAIRS = (
+    ("no", "yes"),
+    ("nein", "ja"),
+    ("non", "oui"),
+    ("nee", "ja"),
+    ("false", "true"),
+    ("off", "on"),
+    ("without", "with"),
+)
 SEQUENCES = (
     ("before", "pre", "during", "after", "post", "follow-up", "follow_up", "followup", "follow up"),
     ("vorher", "vor", "prä", "pre", "nachher", "nach", "post"),
+    ("avant", "pendant", "après", "apres"),
+    ("voor", "tijdens", "na"),
     ("first", "second", "third", "fourth"),
     ("unaided", "aided"),
     ("unversorgt", "versorgt"),
     ("ohne", "mit"),
+    ("sans", "avec"),
+    ("zonder", "met"),
     ("old", "new"),
     ("alt", "neu"),
     ("young", "old"),

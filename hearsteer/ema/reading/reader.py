@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hearsteer.ema.reading.data import MOST_CELLS, MOST_GRADES, MOST_GROUPS, MOST_LEVELS, Data
-from hearsteer.ema.reading.duplicates import drop_repeats, refuse_copies
+from hearsteer.ema.reading.duplicates import drop_doubled_rows, drop_repeats, refuse_copies
 from hearsteer.ema.reading.labels import Columns, Factor, listing
 from hearsteer.ema.reading.participants import Roster, drop_nameless
 from hearsteer.ema.reading.sources import read_source
@@ -25,10 +25,12 @@ def read_data(reports: Any, settings: Settings, people: Any = None) -> Data:
     people = settings.people if people is None else people
     skip = [Path(people)] if isinstance(people, str | Path) else []
     source = read_source(reports, settings, skip)
+    doubled = drop_doubled_rows(source, settings)
     repeats = drop_repeats(source, settings)
     refuse_copies(source.tables, settings)
     left_out = {f"notes, such as {name}": len(source.notes) for name in source.notes[:1]}
     left_out["reports that an earlier file holds too"] = repeats
+    left_out["reports that stand twice in one file"] = doubled
     left_out[f"summary rows, or rows without {settings.participant}"] = drop_nameless(
         source, settings.participant
     )

@@ -10,7 +10,7 @@ def cell(value: object) -> str:
         number = float(value)
         if math.isnan(number):
             return ""
-        return f"{number:.0f}" if abs(number) >= 100 else f"{number:#.3g}"
+        return f"{number:.0f}" if abs(number) >= 99.95 else f"{number:#.3g}"
     return "" if value is None else str(value)
 
 

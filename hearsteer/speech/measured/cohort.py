@@ -14,6 +14,7 @@ from hearsteer.io.file_map import Reading, as_reading
 from hearsteer.io.records import Record, Records
 from hearsteer.speech.listener import STANDARD, Measurement, as_thresholds, ear_name
 from hearsteer.speech.logs import File, has_audiogram, is_log, with_known_logs
+from hearsteer.speech.measured.conditions import visit_matcher
 from hearsteer.speech.measured.measurements import Measured, read_measurements, split_reading, warn_of_repeats
 from runner.errors import InputError
 
@@ -195,10 +196,13 @@ def _hand_out(found: list[_Read], srts: Sequence[Measured], one_visit: bool) -> 
     by_listener, unmatched = defaultdict(list), []
     for item in found:
         by_listener[item.ear.listener.casefold()].append(item)
+    same_visit = visit_matcher((item.date for item in found), (item.visit for _, _, item in srts))
     for listener, side, measurement in srts:
         own = by_listener.get(listener.casefold(), []) if listener or len(by_listener) > 1 else found
         if measurement.visit and any(item.date for item in own):
-            own = [item for item in own if item.date == measurement.visit] or ([] if one_visit else own)
+            own = [item for item in own if same_visit(item.date, measurement.visit)] or (
+                [] if one_visit else own
+            )
         same = [item.ear for item in own if (item.better if side == "both" else item.ear.side == side)]
         matching = same or [item.ear for item in own if "unspecified" in (item.ear.side, side)]
         if len(matching) > 1:

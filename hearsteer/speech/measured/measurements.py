@@ -8,6 +8,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from hearsteer.audiograms.cells import measured
 from hearsteer.audiograms.headers import EAR_WORDS, find_role, letters
 from hearsteer.io.arguments import checked
@@ -19,6 +21,7 @@ from hearsteer.logs.finding import KnownLog
 from hearsteer.speech.listener import NOISE_DB_SPL, Measurement
 from hearsteer.speech.logs import File, is_log, log_measurements, with_known_logs
 from hearsteer.speech.materials.material import QUIET
+from hearsteer.speech.measured.conditions import comparable_rows, material_column
 from runner.errors import InputError
 
 logger = logging.getLogger("hearsteer")
@@ -129,6 +132,8 @@ def _from_table(table: Table) -> list[Measured]:
     names = {name: name for name in COLUMNS if name in table and name not in table.aside}
     if (place := find_role(table.columns, "ear")) is not None:
         names["ear"] = table.columns[place]
+    if material := material_column(table):
+        names["material"] = material
     taken = [table.place_of(name) for role, name in names.items() if role != "listener"]
     if (place := person_column(table, taken)) is not None:
         names["listener"] = table.columns[place]
@@ -140,12 +145,15 @@ def _from_table(table: Table) -> list[Measured]:
     dated = find_role(table.columns, "date")
     dates = [""] * count if dated is None else [row[dated] for row in table.rows]
     named, summing = any(texts[0]), summary_rows(texts[0])
+    comparable = comparable_rows(table, ~np.isnan(numbers[1:]).all(0) & ~summing)
     for row, (listener, side, noise, material, level, srt, snr) in enumerate(
         zip(*texts, *numbers, strict=True)
     ):
         noise = QUIET if noise.casefold() in QUIET_WORDS else noise.casefold()
         if (math.isnan(srt) and math.isnan(snr)) or summing[row]:
             empty += 1
+            continue
+        if not comparable[row]:
             continue
         if named and not listener:
             raise table.error(row, names["listener"], "it is empty. Name the listener in every row")
@@ -167,7 +175,7 @@ def _from_table(table: Table) -> list[Measured]:
             f"{ignoring(unknown)}."
         )
     if not found:
-        raise InputError(f"{table.source} holds no SRT.")
+        raise InputError(f"{table.source} holds no SRT that can be used.")
     if empty:
         logger.warning(f"{table.source}: rows left out for holding no listener's SRT: {empty}.")
     return found

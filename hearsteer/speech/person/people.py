@@ -3,7 +3,7 @@
 import logging
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +15,7 @@ from hearsteer.io.tables import MISSING, parse_number
 from hearsteer.logs.names import id_key
 from hearsteer.speech.listener import Measurement
 from hearsteer.speech.measured.cohort import ENOUGH, FEWEST_FREQUENCIES, SPAN_HZ
+from hearsteer.speech.measured.conditions import visit_matcher
 from hearsteer.speech.measured.measurements import Measured
 from hearsteer.speech.measured.typical import at_speech_frequencies
 from hearsteer.speech.person.curves import BOTH
@@ -71,12 +72,13 @@ class People:
             np.column_stack([silent.any(-1), silent.any((1, 2))]),
         )
 
-    def hand_out(self, measured: Iterable[Measured], one_visit: bool) -> list[tuple[int, int, Measurement]]:
+    def hand_out(self, measured: Sequence[Measured], one_visit: bool) -> list[tuple[int, int, Measurement]]:
         """Each SRT with its person and side. A dated one goes to the audiogram of that date."""
         by_listener, found, unmatched = defaultdict(list), [], []
         for person, listener in enumerate(self.listeners.tolist()):
             by_listener[listener.casefold()].append(person)
         sides = self.sides.tolist()
+        same_visit = visit_matcher(self.dates.tolist(), (item.visit for _, _, item in measured))
         for listener, side, item in measured:
             own = (
                 by_listener.get(listener.casefold(), [])
@@ -84,7 +86,7 @@ class People:
                 else range(len(self))
             )
             if item.visit and any(self.dates[person] for person in own):
-                own = [person for person in own if self.dates[person] == item.visit] or (
+                own = [person for person in own if same_visit(self.dates[person], item.visit)] or (
                     [] if one_visit else own
                 )
             fitting = [(person, sides[person].index(side)) for person in own if side in sides[person]] or [

@@ -9,6 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from hearsteer.audiograms import Audiograms
 from hearsteer.audiograms.cells import measured
 from hearsteer.audiograms.headers import is_header, letters
@@ -18,6 +20,7 @@ from hearsteer.io.file_map import Reading, as_described, in_our_words
 from hearsteer.io.tables import Table, column_key, read_table, table_from_frame
 from hearsteer.speech.listener import Measurement
 from hearsteer.speech.materials.material import QUIET
+from hearsteer.speech.measured.conditions import comparable_rows, material_column
 from hearsteer.speech.measured.measurements import QUIET_WORDS, SIDES, Measured, checked_srt_db_spl
 from hearsteer.speech.measured.norms import USUAL_NOISE_DB_SPL, known_test
 from runner.errors import InputError
@@ -109,6 +112,8 @@ def _meaning(column: str) -> dict[str, Any] | None:
 
 def _from_column(table: Table, column: str, roles: Mapping[str, int]) -> Iterator[Measured]:
     count, by_letters = len(table.rows), {letters(name): name for name in table.columns}
+    if material := material_column(table):
+        by_letters["material"] = material
     meaning = _meaning(column)
     if meaning is None:
         logger.warning(
@@ -138,6 +143,8 @@ def _from_column(table: Table, column: str, roles: Mapping[str, int]) -> Iterato
         noises = ["stationary"] * count
     if not any(sides):
         logger.warning(f"Column '{column}' names no ear, and is taken to be for both.")
+    values = measured(table, column)
+    comparable = comparable_rows(table, ~np.isnan(values))
     cells = zip(
         listeners,
         sides,
@@ -145,11 +152,11 @@ def _from_column(table: Table, column: str, roles: Mapping[str, int]) -> Iterato
         noises,
         texts("material"),
         levels,
-        measured(table, column).tolist(),
+        values.tolist(),
         strict=True,
     )
     for row, (listener, side, date, noise, material, level, value) in enumerate(cells):
-        if math.isnan(value):
+        if not comparable[row]:
             continue
         noise = NOISE_WORDS.get(noise.casefold(), noise.casefold())
         stated = noise == QUIET or not math.isnan(level)

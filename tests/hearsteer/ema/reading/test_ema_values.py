@@ -50,3 +50,26 @@ def test_a_day_s_two_reports_that_agree_by_chance_are_two(tmp_path):
     write(tmp_path, morning, "morning.csv")
     write(tmp_path, morning.replace(",1\n", ",2\n"), "evening.csv")
     assert len(read(tmp_path, **PLAIN).person) == 240
+
+
+@pytest.mark.parametrize("time", ["2026-03-{:02} 10:00:00", "{}.3.2026 10:00"])
+def test_a_report_that_stands_twice_in_one_file_counts_once(tmp_path, time):
+    data = read(write(tmp_path, export([*range(1, 11), 3, 4], time)), **PLAIN)
+    assert (len(data.person), data.left_out) == (60, {"reports that stand twice in one file": 12})
+
+
+@pytest.mark.parametrize("time", ["2026-03-{:02}", "2026-03-{:02} 00:00:00", "{}:00"])
+def test_a_day_alone_or_an_hour_alone_tells_no_report_from_another(tmp_path, time):
+    assert len(read(write(tmp_path, export([*range(1, 11), 3, 4], time)), **PLAIN).person) == 72
+
+
+def test_ratings_that_share_their_session_s_time_all_count(tmp_path):
+    rows = (f"P{who},2026-03-0{1 + who} 10:00,{grade}" for who in range(3) for grade in "112345")
+    assert len(read(write(tmp_path, "\n".join(["id,time,effort", *rows])), **PLAIN).person) == 18
+
+
+@pytest.mark.parametrize("phases", [("voor", "na"), ("avant", "apres")])
+def test_phases_in_dutch_and_french(tmp_path, phases):
+    rows = (f"P{who},{phase},{1 + who}" for who in range(3) for phase in reversed(phases))
+    data = read(write(tmp_path, "\n".join(["id,fase,effort", *rows])), **PLAIN | {"phase": "fase"})
+    assert (data.dimensions[0].levels, data.left_out) == (phases, {})

@@ -1,0 +1,58 @@
+"""An SRT corrects a prediction only if it was measured as the prediction assumes."""
+
+import pytest
+
+from hearsteer import Reading, speech
+
+EARS = "R500,R1000,R2000,R4000,L500,L1000,L2000,L4000"
+LEVELS = "35,40,50,65,35,40,50,65"
+
+
+def write(folder, name, text):
+    (path := folder / name).write_text(text.replace(" / ", "\n"), encoding="utf-8")
+    return path
+
+
+def measured(predictions):
+    return [row["measured_db_spl"] for row in predictions.rows() if row.get("measured_db_spl") is not None]
+
+
+@pytest.mark.parametrize(
+    ("column", "plain", "other"),
+    [
+        ("aided", "no", "yes"),
+        ("condition", "unaided", "aided"),
+        ("Bedingung", "ohne HG", "mit HG"),
+        ("setup", "S0N0", "S0N90"),
+        ("noise_azimuth", "0", "-90"),
+    ],
+)
+def test_aided_and_separated_srts_are_left_out(tmp_path, caplog, column, plain, other):
+    rows = f"a,stationary,65,1,{plain} / a,stationary,65,-6,{other}"
+    path = write(tmp_path, "srts.csv", f"id,noise,noise_db_spl,srt_db_snr,{column} / {rows}")
+    assert [item.srt_db_spl for _, _, item in speech.read_measurements(path)] == [66]
+    assert f"--ignore {column}" in caplog.text
+    assert len(speech.read_measurements(path, reading=Reading(meanings={column: "ignored"}))) == 2
+
+
+def test_the_aided_row_of_a_sheet_of_audiograms_gives_no_srt(tmp_path):
+    rows = f"a,no,{LEVELS},1 / a,yes,{LEVELS},-6"
+    assert measured(speech.predict(write(tmp_path, "all.csv", f"id,aided,{EARS},srt_db_snr / {rows}"))) == [
+        66
+    ]
+
+
+def test_a_column_called_test_names_the_material(tmp_path):
+    sheet = write(tmp_path, "all.csv", f"id,{EARS},srt_db_snr,Test / a,{LEVELS},1,GÖSA")
+    assert {row["material"] for row in speech.predict(sheet).rows()} == {"goettingen"}
+    path = write(tmp_path, "srts.csv", "noise,noise_db_spl,srt_db_snr,Sprachtest / stationary,65,1,GÖSA")
+    assert speech.read_measurements(path)[0][2].material == "GÖSA"
+
+
+def test_an_srt_finds_its_visit_however_the_date_is_spelt(tmp_path):
+    visits = write(tmp_path, "visits.csv", f"id,date,{EARS} / a,14.03.2023,{LEVELS} / a,14.03.2024,{LEVELS}")
+    rows = "a,2023-03-14,both,stationary,65,-2 / a,2024-03-14,both,stationary,65,1"
+    srts = write(tmp_path, "srts.csv", f"id,date,ear,noise,noise_db_spl,srt_db_snr / {rows}")
+    assert measured(speech.predict(visits, srts=srts)) == [63, 66]
+    ears = speech.read_ears(visits, srts, visit="last")
+    assert [item.srt_db_spl for ear in ears for item in ear.measurements] == [66]
