@@ -1,5 +1,7 @@
+import gc
 import json
 import os
+import sys
 
 import pytest
 from click.testing import CliRunner
@@ -7,6 +9,8 @@ from hypothesis import settings
 
 from hearsteer.booth.measuring import measure_simulated
 from hearsteer.cli import main
+from runner.inference.steering.table_store import TableStore
+from runner.plugins import is_built_in
 from runner.study.files import load_study
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
@@ -18,12 +22,48 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: "newcomers_day" not in item.nodeid)
 
 
+def pytest_collection_finish():
+    """Or each full search for garbage would walk every module and every test."""
+    gc.freeze()
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_home(tmp_path_factory):
     """Tests never touch the user's caches or settings."""
     for name in ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"):
         os.environ[name] = str(tmp_path_factory.mktemp(name.lower()))
     os.environ["HF_HUB_OFFLINE"] = "1"  # so speech comes from espeak-ng, and nothing is downloaded
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_wait_for_the_disk():
+    """Only a power cut would show the difference. Commands that a test starts still wait.
+
+    Other systems are stricter about which files can be synced, so there the call is made.
+    """
+    with pytest.MonkeyPatch.context() as patch:
+        if sys.platform == "linux":
+            patch.setattr(
+                os, "fsync", lambda file: os.fstat(file if isinstance(file, int) else file.fileno())
+            )
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def tables_built_once():
+    """Hundreds of tests load the same few studies. A lab's own model is built anew each time."""
+    build, built = TableStore._build_here, {}
+
+    def build_once(store, indices, tolerance):
+        if not is_built_in(store.model.settings.function):
+            return build(store, indices, tolerance)
+        if (key := (store.fingerprint, tuple(indices), tolerance)) not in built:
+            built[key] = list(build(store, indices, tolerance))
+        return built[key]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(TableStore, "_build_here", build_once)
+        yield
 
 
 class Cli:
