@@ -17,6 +17,13 @@ settings.register_profile("quick", max_examples=40, deadline=None, derandomize=T
 settings.load_profile("quick")
 
 
+def pytest_ignore_collect(collection_path, config):
+    """The few real-time tests need not wait for all others to be imported."""
+    if config.option.markexpr == "realtime" and collection_path.match("test_*.py"):
+        return b"mark.realtime" not in collection_path.read_bytes() or None
+    return None
+
+
 def pytest_collection_modifyitems(items):
     """The longest test starts first, so that the others run beside it."""
     items.sort(key=lambda item: "newcomers_day" not in item.nodeid)
