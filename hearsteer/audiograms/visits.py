@@ -14,6 +14,11 @@ VISITS = ("all", "first", "last")
 _YEAR = re.compile(r"(?<![\d.,])(19|20)\d\d(?!\d)|\d\d?\.\d\d?\.\d\d")
 _NUMBER_S_LABEL = re.compile(r"^(v|t|visit|session|besuch|termin)[ _]?(?=\d)", re.IGNORECASE)
 _MONTH = re.compile(r"\d\d?\.(19|20)\d\d")
+_BEFORE_WORDS = re.compile(r"pr[eäé][ _-]?(op\w*)?|baseline|before|vorher|avant", re.IGNORECASE)
+_AFTER_WORDS = re.compile(r"post[ _-]?(op\w*)?|after|nachher|après", re.IGNORECASE)
+_SPAN = re.compile(r"(\d{1,3}) ?(days?|weeks?|months?|years?|tage?|wochen?|monate?|jahre?)", re.IGNORECASE)
+_DAYS = {"d": 1, "t": 1, "w": 7, "m": 30.4, "y": 365, "j": 365}
+_AFTER = 0.5  # days
 
 
 def choose_visits(audiograms: Audiograms, visit: str) -> Audiograms:
@@ -41,6 +46,8 @@ def visits_in_order(audiograms: Audiograms) -> list[list[int]]:
         if len(dates := {audiograms.dates[row] for row in rows}) > 1:
             # Visits are numbered or dated. A month such as 03.2024 only looks like a number.
             numbers = {date: parse_number(_NUMBER_S_LABEL.sub("", date)) for date in dates}
+            if None in numbers.values():
+                numbers = _by_name(dates)
             numbered = None not in numbers.values() and not any(map(_MONTH.fullmatch, dates))
             order = {
                 date: numbers[date] or 0 if numbered else _moment(moments, date, whose) for date in dates
@@ -49,6 +56,22 @@ def visits_in_order(audiograms: Audiograms) -> list[list[int]]:
         elif len(rows) > 1:
             _refuse_unread_dates(audiograms.details, rows, whose)
     return list(rows_of.values())
+
+
+def _by_name(labels: set[str]) -> dict[str, float | None]:
+    """None where the names give no order: 'post' may lie before or after '3 months'."""
+    days = {label: _days_after_treatment(label) for label in labels}
+    is_vague = _AFTER in days.values() and any(map(_SPAN.fullmatch, labels))
+    return dict.fromkeys(labels) if is_vague or len(set(days.values())) < len(labels) else days
+
+
+def _days_after_treatment(label: str) -> float | None:
+    """Of a visit called 'pre-op', 'post' or '3 months'."""
+    if _BEFORE_WORDS.fullmatch(label):
+        return -1
+    if span := _SPAN.fullmatch(label):
+        return int(span[1]) * _DAYS[span[2][0].casefold()]
+    return _AFTER if _AFTER_WORDS.fullmatch(label) else None
 
 
 def _refuse_unread_dates(details: Table, rows: list[int], whose: str) -> None:

@@ -6,7 +6,7 @@ import click
 from hearsteer.cli.column_output import protect, records, table_options, write_columns
 from hearsteer.cli.group_options import participants_option
 from hearsteer.cli.listing import WholeLineGroup
-from hearsteer.cli.options import INPUT_FILE, OUTPUT_FILE, SEED, pairs_option
+from hearsteer.cli.options import FILE_OR_FOLDER, INPUT_FILE, OUTPUT_FILE, SEED, pairs_option
 from hearsteer.cli.output import print_json, print_table, tell
 from hearsteer.cli.reading_options import as_one_reading, where_option
 
@@ -30,7 +30,7 @@ def command() -> None:
 @click.option("--vib-pta4", metavar="NUMBER", help="Mean vibrogram threshold.")
 @click.option("--ff-pta4", metavar="NUMBER", help="Mean aided free-field threshold.")
 @click.option("--bc", **FOUR_LEVELS, help="Bone conduction at 0.5, 1, 2 and 4 kHz.")
-@click.option("--audiogram", type=INPUT_FILE, help="A log or a file with the patient's bone conduction.")
+@click.option("--audiogram", type=FILE_OR_FOLDER, help="Logs or a file with the patient's bone conduction.")
 @click.option("--ear", type=click.Choice(["right", "left"]), help="The ear to take from --audiogram.")
 @click.option("--vib", **FOUR_LEVELS, help="The vibrogram at these.")
 @click.option("--ff", **FOUR_LEVELS, help="Aided free-field thresholds at these.")

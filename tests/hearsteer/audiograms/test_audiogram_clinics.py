@@ -102,3 +102,16 @@ def test_a_sheet_for_each_ear_is_not_half_read(tmp_path):
     with pytest.raises(InputError, match="'Right' and on 'Left'"):
         read_audiograms(path)
     assert at_1000_hz(path, sheet="Left") == {("left", "air"): 10}
+
+
+@pytest.mark.parametrize(
+    "visits", [("post-op", "pre-op"), ("12 months", "6 weeks"), ("1 Jahr", "präoperativ")]
+)
+def test_visits_by_name(table, visits):
+    path = table(f"id;visit;ear;500;1000 / a;{visits[0]};R;20;20 / a;{visits[1]};R;50;50")
+    assert [at_1000_hz(path, visit=visit)["right", "air"] for visit in ("first", "last")] == [50, 20]
+
+
+def test_post_may_lie_before_or_after_three_months(table):
+    with pytest.raises(InputError, match="cannot be put in order"):
+        read_audiograms(table("id;visit;ear;500;1000 / a;post;R;20;20 / a;3 months;R;50;50"), visit="last")
