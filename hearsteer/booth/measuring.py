@@ -93,12 +93,12 @@ def measure(
     With `cap_number`, it was given earlier. It then limits this run, and so does any cap given since.
     `resume` is True for their newest unfinished log, or else the path or the ID of one.
     `booth` is the name that the log carries; by default, that which the folder has.
-    Beside `calibration_file`, the path to the ear is recorded if the calibration lacks it.
+    Beside `calibration_file`, `folder` is noted, and the path to the ear if the calibration lacks it.
     A `box` or an `output` that is given open is left open.
     A battery runs the listener's next visit, or `visit_number`. A clinic's `audiogram` replaces its own.
     """
     booth = booth or booth_of(folder)
-    history = History.for_new_run(folder, listener, kind, booth)
+    history = History.for_new_run(folder, listener, kind, booth, calibration_file)
     if cap_db_spl is not None and cap_number is None:
         cap_number = history.give_cap(cap_db_spl)
     if kind == "measured" and (warning := check_warning(check, calibration)):
@@ -106,7 +106,7 @@ def measure(
     cap, binding = history.cap(cap_number)
     cap_is_new = cap is not None and cap.number == cap_number
     if binding and (cap_db_spl is None or binding.db_spl < cap_db_spl):
-        logger.warning(_cap_warning(binding, cap))
+        logger.warning(_cap_warning(binding, cap, history.borrowed_caps))
         cap_db_spl = binding.db_spl
     if isinstance(study, Battery):
         study = study.with_channels(calibration.channels or {})
@@ -249,7 +249,12 @@ def _to_resume(history: History, study: Study | Battery, resume: bool | Path | s
     return history.resumable(history.log_with_id(resume))
 
 
-def _cap_warning(binding: Cap, own: Cap | None) -> str:
+def _cap_warning(binding: Cap, own: Cap | None, borrowed: list[Cap]) -> str:
+    if binding in borrowed:
+        return (
+            f"A cap of {binding.db_spl:g} dB SPL holds, which was given in another data folder or for an ID "
+            "that looks like this one. If that was another person, give this listener a cap of their own."
+        )
     if binding == own:
         return f"This listener's cap of {binding.db_spl:g} dB SPL, from an earlier run, still holds."
     return (

@@ -14,7 +14,7 @@ import msgspec
 from calibration.whole_files import sync_folder
 from hearsteer.io.files import whole_file
 from hearsteer.logs.identities import digest
-from hearsteer.logs.names import id_key
+from hearsteer.logs.names import id_key, look_of
 from runner.errors import InputError
 from runner.locks import locked
 from runner.log.records import Cap
@@ -24,19 +24,24 @@ FILE_NAME = "given-caps.json"
 
 
 class GivenCap(msgspec.Struct, frozen=True):
-    """One cap, and the digest of its listener's ID."""
+    """One cap, and the digests of its listener's ID and of that ID's look."""
 
     listener: str
     cap: Cap
+    look: str = ""
 
     @classmethod
     def of(cls, listener: str, cap: Cap) -> "GivenCap":
         """Make one for that ID."""
-        return cls(_mark(listener), cap)
+        return cls(_mark(listener), cap, digest("look", look_of(listener)))
 
     def is_of(self, listener: str) -> bool:
         """Tell whether it was given for that ID."""
         return self.listener == _mark(listener)
+
+    def looks_like(self, listener: str) -> bool:
+        """Tell whether it was given for that ID, or for one that is easily typed in its place."""
+        return self.is_of(listener) or self.look == digest("look", look_of(listener))
 
 
 class _Stored(msgspec.Struct):

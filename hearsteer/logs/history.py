@@ -2,17 +2,18 @@
 
 import logging
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from hearsteer.logs import caps, given_caps
 from hearsteer.logs.booths import booth_of, booths_using
+from hearsteer.logs.data_folders import note_folder, other_folders
 from hearsteer.logs.dose import recent_exposure_pa2s, recent_limits
 from hearsteer.logs.finding import FOLDERS_ABOVE, KnownLog, find_logs, in_order
 from hearsteer.logs.given_caps import GivenCap
 from hearsteer.logs.links import UNNAMED, Links
-from hearsteer.logs.names import same_listener
+from hearsteer.logs.names import id_key, look_of, same_listener
 from hearsteer.logs.people import check_new_id, how_to_link, may_be_of
 from hearsteer.logs.withdrawals import refuse_withdrawn
 from runner.errors import InputError
@@ -36,6 +37,10 @@ class History:
         Everyone's, also in any data folder that this one lies in. These count for cap and dose.
     given : list of GivenCap
         Everyone's caps that no log holds yet.
+    elsewhere : list of History
+        The same ID in the booth's other data folders.
+    is_alias : bool
+        It stands for someone whom another listener may be, and has no aliases of its own.
     """
 
     folder: Path
@@ -47,6 +52,8 @@ class History:
     namesakes: list[KnownLog]
     nearby: list[KnownLog]
     given: list[GivenCap]
+    elsewhere: list["History"] = field(default_factory=list)
+    is_alias: bool = False
 
     @classmethod
     def read(
@@ -67,13 +74,22 @@ class History:
         )
 
     @classmethod
-    def for_new_run(cls, folder: Path, listener: str, kind: Kind, booth: str) -> "History":
+    def for_new_run(
+        cls, folder: Path, listener: str, kind: Kind, booth: str, calibration: Path | None = None
+    ) -> "History":
         """Read it for someone who is to be measured, and refuse an ID that must not be."""
         check_new_id(listener)
         refuse_withdrawn(folder, listener, booth)
         history = cls.read(folder, listener, kind, booth)
         if kind == "simulated":
             history.given = []
+        elif calibration:
+            note_folder(calibration, folder)
+            for other in other_folders(calibration, folder):
+                try:
+                    history.elsewhere.append(cls.read(other, listener, kind, booth))
+                except OSError as error:  # it may be another user's
+                    logger.warning(f"Any cap or dose in {other} is unknown: {error.strerror}.")
         return history
 
     @cached_property
@@ -94,16 +110,17 @@ class History:
     @property
     def dose_pa2s(self) -> float:
         """Of the last 24 hours, summed over everyone who may be this listener."""
-        return recent_exposure_pa2s(self._heard)
+        return recent_exposure_pa2s(self._maybe_heard)
 
     def lowest_limit(self, besides: Path | None = None) -> tuple[Limited, Path] | None:
         """Return the lowest cap that an answer has set in the last 24 hours, with its log."""
-        found = [(item, log.path) for log, item in recent_limits(self._heard) if log.path != besides]
+        found = [(item, log.path) for log, item in recent_limits(self._maybe_heard) if log.path != besides]
         return min(found, key=lambda pair: pair[0].cap_db_spl, default=None)
 
     def give_cap(self, db_spl: float) -> int:
         """Replace the person's cap from this moment on, and return the new cap's number."""
-        cap = caps.new_cap(db_spl, self.booth, self.nearby, [item.cap for item in self.given])
+        earlier = [*(item.cap for item in self.given), *self.borrowed_caps]
+        cap = caps.new_cap(db_spl, self.booth, self.nearby, earlier)
         if self.kind != "simulated":
             given_caps.add(self.folder, self.listener, cap)
         self.given.append(GivenCap.of(self.listener, cap))
@@ -112,7 +129,8 @@ class History:
     def cap(self, given_number: int | None = None) -> tuple[Cap | None, Cap | None]:
         """Return the cap to log, which is the person's own if they have one, and the cap that binds.
 
-        They differ where another booth's listener of this ID has a lower cap, or a log that may be theirs.
+        They differ where another booth's listener of this ID has a lower cap, or a log that may be theirs,
+        or where one of the `borrowed_caps` is lower and was not given before their own.
         `given_number` is that of a cap that was given for this very run.
         """
         own, others, own_doubtful = None, [], []
@@ -132,8 +150,19 @@ class History:
                 own_doubtful += doubtful
         if own is None or own.number != given_number:
             others += own_doubtful
+        others += [cap for cap in self.borrowed_caps if not own or own.after.get(cap.booth, -1) < cap.number]
         binding = caps.lowest([own, *others])
         return own or binding, binding
+
+    @cached_property
+    def borrowed_caps(self) -> list[Cap]:
+        """Those of this ID in other data folders, and of IDs that look like it. They only ever lower."""
+        found = [alias.cap()[1] for alias in self._aliases]
+        known = [self.listener, *(alias.listener for alias in self._aliases)]
+        for place in self._places:
+            alike = (item for item in place.given if item.looks_like(self.listener))
+            found += {item.listener: item.cap for item in alike if not any(map(item.is_of, known))}.values()
+        return [cap for cap in found if cap]
 
     def to_resume(self, name: str) -> KnownLog:
         """Return the person's newest unfinished log of that study or battery."""
@@ -181,6 +210,29 @@ class History:
                 f"Start a new run{afresh}, or take the exclusion back with `hearsteer annotate --undo`."
             )
         return log
+
+    @property
+    def _places(self) -> list["History"]:
+        return [] if self.is_alias or self.kind == "simulated" else [self, *self.elsewhere]
+
+    @cached_property
+    def _aliases(self) -> list["History"]:
+        """Whoever this listener may be, after a slip in the folder or the ID."""
+        aliases, look = [], look_of(self.listener)
+        for place in self._places:
+            ids = {id_key(name) for log in place.nearby for name in log.possible_ids if look_of(name) == look}
+            own = {id_key(self.listener)}
+            for name in sorted(ids - own if place is self else ids | own):
+                namesakes = [log for log in place.every_log if may_be_of(log, name)]
+                aliases.append(
+                    replace(place, listener=name, namesakes=namesakes, elsewhere=[], is_alias=True)
+                )
+        return aliases
+
+    @property
+    def _maybe_heard(self) -> list[KnownLog]:
+        theirs = (log for alias in self._aliases for log in alias._heard)
+        return list({log.summary.id: log for log in [*theirs, *self._heard]}.values())
 
     @cached_property
     def _people(self) -> list[set[str]]:

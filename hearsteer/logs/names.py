@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import re
 import unicodedata
 
 MOST_LETTERS_VARIED = 8
@@ -22,6 +23,14 @@ def id_key(listener: str) -> str:
 def same_listener(first: str, second: str) -> bool:
     """Tell whether two IDs are spellings of one."""
     return id_key(first) == id_key(second)
+
+
+@functools.lru_cache(maxsize=50_000)
+def look_of(listener: str) -> str:
+    """Return what IDs share that differ only in punctuation, leading zeros, or a letter O for a zero."""
+    zeroed = re.sub(r"o+(?=\d)|(?<=\d)o+", lambda found: "0" * len(found[0]), id_key(listener))
+    words = re.findall(r"\d+|[^\W\d_]+", zeroed)
+    return "".join(f" {word.lstrip('0')} " if word.isdecimal() else word for word in words) or zeroed
 
 
 def spellings(listener: str) -> set[str]:

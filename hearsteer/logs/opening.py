@@ -10,6 +10,7 @@ from hearsteer.logs.annotated import AnnotatedLog, read_log
 from hearsteer.logs.finding import KnownLog, find_logs
 from hearsteer.logs.links import Links
 from hearsteer.logs.people import Person, how_to_link, name_listeners
+from hearsteer.logs.withdrawals import withdrawn_among
 from runner.errors import InputError
 from runner.log.framing import MARKER
 
@@ -43,6 +44,11 @@ def known_logs(places: list[Path]) -> dict[Path, list[KnownLog]]:
     if not places:
         return {}
     found = find_logs(*places)
+    for log in withdrawn_among(found.logs):
+        problem = f"{log.file} is of a listener who has withdrawn. Delete it with `hearsteer withdraw`."
+        if any(str(place) in log.copies for place in places):
+            raise InputError(problem)
+        log.problem = problem
     _warn_of_namesakes(name_listeners(found.logs, Links.read(*places)), places)
     by_file = {file: log for log in found.logs for file in log.copies}
     known = {}

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from hearsteer.logs.finding import KnownLog
 from hearsteer.logs.identities import LOG_ID_DIGITS, Identity, digest
 from hearsteer.logs.links import UNNAMED, Links
 from hearsteer.logs.names import id_key, spellings
@@ -55,6 +56,25 @@ class Withdrawals:
     def has_namesake(self, listener: str) -> bool:
         """Tell whether someone of this ID has withdrawn in a booth."""
         return digest("somewhere", id_key(listener)) in self.marks
+
+
+def withdrawn_among(logs: Iterable[KnownLog]) -> list[KnownLog]:
+    """Return the logs that should be gone. A backup or a corrected ID may have brought them back."""
+    lists = functools.cache(Withdrawals.read)
+
+    def is_withdrawn(log: KnownLog, withdrawals: Withdrawals) -> bool:
+        return bool(withdrawals.marks) and (
+            withdrawals.has_log(log.summary.id)
+            or all(withdrawals.has_person(listener, log.booth) for listener in log.possible_ids)
+        )
+
+    return [log for log in logs if any(is_withdrawn(log, lists(Path(file).parent)) for file in log.copies)]
+
+
+def without_withdrawn(logs: list[KnownLog]) -> list[KnownLog]:
+    """Return the other logs."""
+    gone = {log.file for log in withdrawn_among(logs)}
+    return [log for log in logs if log.file not in gone]
 
 
 def refuse_withdrawn(folder: Path, listener: str, booth: str) -> None:

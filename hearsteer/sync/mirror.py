@@ -14,7 +14,7 @@ from hearsteer.logs import annotations
 from hearsteer.logs.annotations import Annotation, Content
 from hearsteer.logs.finding import Findings, find_logs
 from hearsteer.logs.identities import Identity
-from hearsteer.logs.withdrawals import Withdrawals
+from hearsteer.logs.withdrawals import LIST_NAME, Withdrawals
 from hearsteer.sync import copies
 from hearsteer.sync.copies import Original, Unsettled
 from hearsteer.sync.sources import MOST_ENTRIES, Entry, NoSuchFolder, Place, Source
@@ -51,6 +51,8 @@ class Mirror:
         self._dealt_with: dict[Place, Family] = {}
         self._at_destination: Findings | None = None  # read at most once in a pass, and only if needed
         self._brought_corrections = False
+        self._lists_at_source: dict[Place, Entry] = {}  # of withdrawals, by their folders
+        self._marks_at_source: dict[tuple[Place, Entry], set[str]] = {}
 
     async def pull(self, source: Source) -> Summary:
         summary = Summary()
@@ -82,7 +84,7 @@ class Mirror:
     async def _find(self, source: Source, summary: Summary) -> dict[Place, Family]:
         families: dict[Place, Family] = {}
         folders: list[Place] = [()]
-        count = 0
+        count, self._lists_at_source = 0, {}
         for folder in folders:
             try:
                 entries = await source.entries(folder)
@@ -97,6 +99,8 @@ class Mirror:
                 )
             for entry in entries:
                 match, is_folder = _WANTED.fullmatch(entry.name), stat.S_ISDIR(entry.mode)
+                if entry.name == LIST_NAME and stat.S_ISREG(entry.mode) and entry.size <= MOST_BYTES:
+                    self._lists_at_source[folder] = entry
                 if not (match or is_folder):
                     continue
                 if "/" in entry.name or "\\" in entry.name or not entry.name.isprintable():
@@ -170,7 +174,8 @@ class Mirror:
         own = Identity.of(copies.read_copy(log))
         identity = Identity.of(contents.get(".msgpack", b"")) or own
         is_same = own in (None, identity)  # or else two different logs share a name
-        if self._is_withdrawn(log, identity, (here.annotations if is_same else []) + new.annotations):
+        notes = (here.annotations if is_same else []) + new.annotations
+        if self._is_withdrawn(log, identity, notes, await self._withdrawn_at(source, stem)):
             summary.withdrawn += 1
             if identity and new.annotations:
                 self._correct_earlier_copy(identity, new.annotations)
@@ -203,8 +208,22 @@ class Mirror:
                 annotations.append(log.path, missing)
             self._brought_corrections = True
 
-    def _is_withdrawn(self, log: Path, identity: Identity | None, notes: list[Annotation]) -> bool:
+    async def _withdrawn_at(self, source: Source, stem: Place) -> set[str]:
+        """The source's own lists count too, since a backup may have put a deleted log back there."""
+        marks = set()
+        for folder, entry in self._lists_at_source.items():
+            if stem[: len(folder)] == folder:
+                if (folder, entry) not in self._marks_at_source:
+                    text = await source.read((*folder, entry.name), 0, entry.size)
+                    self._marks_at_source[folder, entry] = set(text.decode("ascii", "replace").split())
+                marks |= self._marks_at_source[folder, entry]
+        return marks
+
+    def _is_withdrawn(
+        self, log: Path, identity: Identity | None, notes: list[Annotation], at_source: set[str]
+    ) -> bool:
         withdrawals = Withdrawals.read(log.parent)
+        withdrawals.marks.update(at_source)
         if not withdrawals.marks:
             return False
         if identity is None:

@@ -10,6 +10,7 @@ from hearsteer.logs.finding import KnownLog, find_logs, in_order
 from hearsteer.logs.links import Links
 from hearsteer.logs.names import id_key
 from hearsteer.logs.people import name_listeners
+from hearsteer.logs.withdrawals import without_withdrawn
 from runner.log.records import Kind
 from runner.study.battery import BatteryVisit
 
@@ -34,7 +35,7 @@ class Standing:
 
 def what_is_left(folder: Path, battery: str | None = None) -> list[Standing]:
     """Return one item for each listener and battery. Those with unclear annotations are left out."""
-    logs = find_logs(folder).logs
+    logs = without_withdrawn(find_logs(folder).logs)
     for log in logs:
         if log.problem and is_visit(log, battery):
             logger.warning(f"{log.problem} Until then, it is unclear what '{log.listener}' has left.")

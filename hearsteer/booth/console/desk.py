@@ -25,6 +25,7 @@ from hearsteer.logs.finding import KnownLog, find_logs
 from hearsteer.logs.history import History
 from hearsteer.logs.links import Links
 from hearsteer.logs.people import split_name
+from hearsteer.logs.withdrawals import without_withdrawn
 from runner.errors import InputError
 from runner.log.records import Kind
 from runner.study.battery import Battery
@@ -110,7 +111,7 @@ def archive(settings: Settings, running: str | None) -> dict[str, Any]:
 
 @functools.lru_cache(maxsize=1)
 def _archive(data: Path, running: str | None, *_state: float) -> tuple[list[dict], list[dict]]:
-    logs, links, booth = find_logs(data).logs, Links.read(data), booth_of(data)
+    logs, links, booth = without_withdrawn(find_logs(data).logs), Links.read(data), booth_of(data)
     begun = [item for item in standings(logs, links) if item.left]
     last_seen = {log.listener: _written_ns(log) for log in sorted(logs, key=_written_ns)}
     recent = heapq.nlargest(MOST_LEFT_LISTED, begun, key=lambda item: last_seen[item.listener])

@@ -122,7 +122,7 @@ class Queue:
 
     def add(self, job: Job, kind: Kind = "measured") -> int:
         """Refuses now what would fail later, when nobody is there to read why."""
-        history = History.for_new_run(self.data, job.listener, kind, self.booth)
+        history = History.for_new_run(self.data, job.listener, kind, self.booth, self.calibration)
         job = job.with_cap_given(history)
         study = load_study_or_battery(job.study)
         if Path(job.study).is_file():  # the service has another working directory
@@ -148,14 +148,15 @@ class Queue:
         return number
 
     def waiting(self) -> list[int]:
-        """The first is next, or running."""
-        return _numbers(self.folder)
+        """The first is next, or running. A job that has ended stays so, even if a backup puts it back."""
+        return [number for number in _numbers(self.folder) if not self._path(number, "done").exists()]
 
     def done(self) -> list[int]:
         return _numbers(self.folder / "done")
 
     def read(self, number: int) -> Job:
-        for path in (self._path(number), self._path(number, "done")):
+        ended = self._path(number, "done")
+        for path in (ended, self._path(number), ended):  # it may end between the first two
             try:
                 return convert(read_toml(path, "job", InputError), Job, path)
             except FileNotFoundError:
@@ -174,7 +175,7 @@ class Queue:
         """Their jobs, waiting or done."""
         return [
             self._path(number, place)
-            for place, numbers in (("", self.waiting()), ("done", self.done()))
+            for place, numbers in (("", _numbers(self.folder)), ("done", self.done()))
             for number, job in self._readable(numbers)
             if same_listener(job.listener, listener)
         ]

@@ -28,7 +28,9 @@ def command(job: "Job", calibration: Path, box: str, output: str | None, data: P
     from runner.errors import DeviceLost
 
     if job.cap_db_spl is not None:
-        history = History.for_new_run(data, job.listener, "measured", booth_of(data, calibration))
+        history = History.for_new_run(
+            data, job.listener, "measured", booth_of(data, calibration), calibration
+        )
         job = job.with_cap_given(history)
     try:
         log, results = job.measure(calibration, box, data, output=output, attach=_announce)

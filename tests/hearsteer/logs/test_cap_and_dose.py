@@ -5,6 +5,7 @@ import shutil
 import msgspec
 import pytest
 
+from hearsteer.booth.queue.jobs import Job, Queue
 from hearsteer.logs.history import History
 from runner.errors import InputError
 from runner.log.framing import frames, pack
@@ -125,3 +126,53 @@ def test_of_two_caps_that_knew_nothing_of_each_other_the_lower_holds(run, data, 
     cli("sync", tmp_path / "other", data / "other")
     cli("link", "--all", "--data", data)
     assert [cap_of(run()), cap_of(run(cap_db_spl=75)), cap_of(run())] == [55, 75, 75]
+
+
+@pytest.mark.parametrize("typed", ["K018", "K\N{EN DASH}018", "k_18", "K-O18"])
+def test_cap_and_dose_hold_for_an_id_that_looks_alike(run, data, typed):
+    first = run("K-018", cap_db_spl=65)
+    assert History.read(data, typed).dose_pa2s == pytest.approx(exposure(first))
+    assert cap_of(run(typed)) == 65
+    # If it is another person, each keeps their own.
+    assert cap_of(run(typed, cap_db_spl=85)) == 85
+    assert (cap_of(run(typed)), cap_of(run("K-018"))) == (85, 65)
+
+
+def test_ids_with_other_numbers_do_not_look_alike(run, data):
+    History.read(data, "S1-11").give_cap(65)
+    assert [cap_of(run(typed)) for typed in ("S11-1", "S111", "S1-110", "s01.11")] == [None, None, None, 65]
+
+
+def test_cap_and_dose_hold_in_the_booths_other_data_folders(run, tmp_path):
+    (calibration := tmp_path / "booth.toml").touch()
+    usual, stray = tmp_path / "study", tmp_path / "elsewhere" / "data"
+
+    def run_in(folder, **options):
+        return run(folder=folder, calibration_file=calibration, **options)
+
+    logs = [run_in(usual, cap_db_spl=65), run_in(stray, trials=12)]
+    assert 59 < max(item.short_term_db_spl for item in logs[1].of_type(Presented)) <= 65
+    history = History.for_new_run(usual, "P01", "measured", logs[0].header.booth, calibration)
+    assert history.dose_pa2s == pytest.approx(exposure(*logs))
+    # Another folder may have another P01, so it can lower a cap and never raise one.
+    assert (cap_of(run_in(stray, cap_db_spl=85)), cap_of(run_in(stray)), cap_of(run_in(usual))) == (
+        85,
+        85,
+        65,
+    )
+    run_in(stray, cap_db_spl=62)
+    assert (cap_of(run_in(usual)), cap_of(run_in(usual, cap_db_spl=70)), cap_of(run_in(usual))) == (
+        62,
+        70,
+        70,
+    )
+
+
+def test_a_job_that_has_ended_does_not_come_back_with_a_backup(data, tmp_path):
+    queue = Queue(data)
+    ended, waiting = (queue.add(Job(listener=name, study="gap-detection")) for name in ("P01", "P02"))
+    shutil.copytree(data, tmp_path / "backup")
+    queue.end(ended, "finished")
+    shutil.copytree(tmp_path / "backup", data, dirs_exist_ok=True)
+    assert (queue.waiting(), queue.read(ended).outcome) == ([waiting], "finished")
+    assert len(queue.files_of("P01")) == 2  # a withdrawal deletes both

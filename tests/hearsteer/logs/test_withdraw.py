@@ -156,3 +156,22 @@ def test_a_withdrawn_id_is_not_measured_again_and_other_files_are_named(cli, mea
 def test_withdrawing_a_mistyped_id_names_the_correction(cli, measure, booth):
     cli("annotate", measure("P07"), "--listener", "P17", "--reason", "typo")
     assert "corrected to 'P17'" in cli("withdraw", "P07", "--data", booth, "--yes", status=2).stderr
+
+
+@pytest.mark.parametrize("way", ["backup", "correction"])
+def test_a_log_that_comes_back_is_not_analysed_or_passed_on(cli, measure, booth, pc, way):
+    gone, mistyped, kept = map(measure, ["Anna1", "Ana1", "Ben"])
+    backup = gone.read_bytes()
+    cli("withdraw", "Anna1", "--data", booth, "--yes")
+    if way == "backup":
+        gone.write_bytes(backup)
+        mistyped.unlink()
+    else:
+        cli("annotate", gone := mistyped, "--listener", "Anna1", "--reason", "typo")
+
+    assert list(logs_in(booth)) == ["Ben"]
+    assert "has withdrawn" in cli("export", gone, kept, "--out", booth.parent / "t.csv", status=2).stderr
+    assert "1 withdrawn" in cli("sync", booth, pc).stdout
+    assert names(pc) == {kept.name}
+    cli("withdraw", "Anna1", "--data", booth, "--yes")
+    assert names(booth) == {kept.name}
