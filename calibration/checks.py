@@ -3,6 +3,7 @@
 A full disk still takes an empty file. So a failure that cannot be written leaves one, named for its item.
 """
 
+import contextlib
 import datetime
 import glob
 from collections.abc import Sequence
@@ -13,7 +14,7 @@ import msgspec
 
 from calibration.channels import TRIGGER, UNPROVEN_TRIGGER
 from calibration.errors import CalibrationError
-from calibration.settings import Calibration, Table
+from calibration.settings import Calibration, Table, load_calibration
 from calibration.toml_files import load_toml, save_toml
 from calibration.whole_files import sync_folder
 
@@ -62,6 +63,26 @@ class Check(Table, frozen=True, kw_only=True):
 
 def last_check(calibration_path: Path) -> Check | None:
     """By number and not by date, since a board without a battery may not know the date."""
+    return _own_check(calibration_path) or _failed_under_another_name(calibration_path)
+
+
+def _failed_under_another_name(calibration_path: Path) -> Check | None:
+    """A copy of a calibration, or a renamed one, plays just as loud."""
+    path = calibration_path.resolve()
+    for folder in sorted(path.parent.glob("*.checks")):
+        other = folder.with_suffix(path.suffix)
+        with contextlib.suppress(CalibrationError, OSError):
+            if (check := _own_check(other)) and check.failures:
+                own = load_calibration(path)
+                if check.calibration_sha256 == own.sha256:
+                    return check
+                theirs = load_calibration(other)
+                if (theirs.device, theirs.levels_sha256) == (own.device, own.levels_sha256):
+                    return check
+    return None
+
+
+def _own_check(calibration_path: Path) -> Check | None:
     check = None
     if number := _last_number(calibration_path):
         remedy = "Remove it, and run `hearsteer check`."

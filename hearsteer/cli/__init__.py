@@ -1,6 +1,7 @@
 """The command line: finds the commands, and turns bad input into a short message and status 2."""
 
 import codecs
+import errno
 import gc
 import importlib
 import io
@@ -94,6 +95,9 @@ class Commands(WholeLineGroup):
         except BrokenPipeError:
             raise  # click ends quietly when the reader of a pipe has gone
         except OSError as error:
+            if error.errno == errno.ENOSPC:
+                where = f"{error.filename}: " if error.filename else ""
+                raise BadInput(f"{where}{error.strerror}. Free some, and give the command again.") from None
             raise BadInput(f"{error.filename}: {error.strerror}." if error.filename else str(error)) from None
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Annotated
+from typing import Annotated, Self
 
 import msgspec
 
@@ -75,6 +75,12 @@ class Staircase(ProcedureSettings, frozen=True, kw_only=True):
             falls = right_run * (1 - wrong_run * (1 - p)) / (right_run + wrong_run - right_run * wrong_run)
             low, high = (p, high) if falls < (1 - falls) * self.up_step_ratio else (low, p)
         return p
+
+    def starting_within(self, study: Design) -> Self:
+        starts = tuple(map(study.levels.clip, self.start_levels))
+        return msgspec.structs.replace(
+            self, start_level=starts if isinstance(self.start_level, tuple) else starts[0]
+        )
 
     def check(self, study: Design) -> None:
         study.levels.check_within("procedure.start_level", *self.start_levels)

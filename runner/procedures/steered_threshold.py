@@ -1,6 +1,6 @@
 """Steers a psychometric function of its own for each condition, one condition after the other."""
 
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Self
 
 import msgspec
 import numpy as np
@@ -36,6 +36,9 @@ class SteeredThreshold(ProcedureSettings, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if self.familiarisation_trials >= self.trials_per_condition:
             raise ValueError("'familiarisation_trials' must be fewer than 'trials_per_condition'")
+
+    def starting_within(self, study: Design) -> Self:
+        return msgspec.structs.replace(self, start_level=study.levels.clip(self.start_level))
 
     def check(self, study: Design) -> None:
         study.levels.check_within("procedure.start_level", self.start_level)

@@ -103,6 +103,10 @@ class ProcedureSettings(Section, frozen=True, kw_only=True):
         """The study with any levels that it picks for this listener in `resolved`."""
         return study
 
+    def starting_within(self, study: Design) -> Self:
+        """These settings with a mere starting point moved into the levels that a cap has left."""
+        return self
+
     def fit_to_booth(self, study: Design, is_too_loud: Callable[[Condition, float], bool]) -> Self:
         """These settings with any limits of their own that the booth and the caps set."""
         return self

@@ -192,6 +192,7 @@ def _under_cap(study: Study, gate: Gate) -> Study:
         return study
     limit = f"Under the cap of {cap_db_spl:g} dB SPL, levels end at {end:g} {levels.unit}"
     study = msgspec.structs.replace(study, levels=levels)
+    study = msgspec.structs.replace(study, procedure=study.procedure.starting_within(study))
     try:
         study.procedure.check(study)
     except InputError as error:

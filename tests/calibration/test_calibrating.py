@@ -233,6 +233,14 @@ def test_the_calibrators_level_is_never_guessed(cli, tmp_path, monkeypatch):
     assert found == pytest.approx(MICROPHONE_DB_SPL, abs=0.05)
     assert load_calibration(tmp_path / "c.toml").noise
 
+    # The next time, the level is typed 20 dB too low. The file knows better, and asks again.
+    before = (tmp_path / "c.toml").read_bytes()
+    cli(*command, "--calibrator-db", 74, input="", status=1)
+    assert (tmp_path / "c.toml").read_bytes() == before
+    cli(*command, input="74\n94\n")
+    found = load_calibration(tmp_path / "c.toml").microphone.full_scale_sine_db_spl
+    assert found == pytest.approx(MICROPHONE_DB_SPL, abs=0.05)
+
 
 @pytest.mark.parametrize("noise_db_spl", [30, 65])
 def test_the_level_does_not_climb_while_nothing_is_heard(monkeypatch, noise_db_spl):

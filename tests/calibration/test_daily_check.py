@@ -219,3 +219,19 @@ def test_a_data_disk_that_takes_no_log_fails_the_pace(paper, tmp_path, monkeypat
 def test_a_failure_of_noise_ends_with_the_microphone(tmp_path):
     save_check(tmp_path / "booth.toml", FLAT, [item("noise", "failed"), item("ears", "failed")])
     assert failed(save_check(tmp_path / "booth.toml", FLAT, [item("noise", "skipped")]).items) == {"ears"}
+
+
+def test_a_failure_holds_for_a_copy_of_the_calibration(tmp_path):
+    calibration = Calibration(device="card", full_scale_sine_db_spl=100)
+    save_calibration(calibration, path := tmp_path / "booth.toml")
+    failed = save_check(path, calibration, [Item(name="level", verdict="failed", detail="+10 dB")])
+    save_calibration(
+        Calibration(device="card", full_scale_sine_db_spl=100, cap_db_spl=85), tmp_path / "a.toml"
+    )
+    save_calibration(Calibration(device="card", full_scale_sine_db_spl=110), tmp_path / "other.toml")
+    assert (last_check(tmp_path / "a.toml"), last_check(tmp_path / "other.toml")) == (failed, None)
+    path = path.rename(tmp_path / "renamed.toml")
+    assert last_check(path) == failed
+    assert save_check(path, calibration, []).failures
+    save_check(path, calibration, [Item(name="level", verdict="passed", detail="")])
+    assert not last_check(path).failures

@@ -46,7 +46,8 @@ def check_noise(rig: Rig, operator: Operator, calibration: Calibration) -> Item:
         allowed_db = np.maximum(known_db + MOST_ROOM_RISE_DB, 0)
     worst = int((excess_db - allowed_db).argmax())
     passed = excess_db[worst] <= allowed_db[worst]
-    detail = f"the room is {excess_db[worst]:+.0f} dB from its limit near {BANDS_HZ[worst]:.0f} Hz"
+    side = "over" if excess_db[worst] > 0 else "under"
+    detail = f"the room is {abs(excess_db[worst]):.0f} dB {side} its limit near {BANDS_HZ[worst]:.0f} Hz"
     if not passed:
         detail += "; make it quieter, or calibrate again to record it"
     return verdict("noise", passed, detail)

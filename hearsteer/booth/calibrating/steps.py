@@ -36,8 +36,8 @@ METER_FREQUENCIES_HZ = (
 )
 MICROPHONE_RANGE_HZ = (100, 10_000)
 NOT_FOLLOWED = (
-    "The readings did not follow the sound's level. Is the right earphone on the coupler and plugged in, "
-    "its amplifier on, and the room quiet?"
+    "The readings did not follow the sound's level. Is the earphone that was asked for on the coupler? Is it "
+    "plugged in, its amplifier on, and the room quiet?"
 )
 
 

@@ -61,10 +61,8 @@ class AcousticChecks:
             "ears", apart_db > 6, "each plays its own side" if apart_db > 6 else "swapped, mixed or dead"
         )
         yield verdict("polarity", same, "the same in both" if same else "one earphone is reversed or dead")
-        shown_db = min(apart_db, 120)
-        yield verdict(
-            "crosstalk", apart_db >= LEAST_SEPARATION_DB, f"the other side is {shown_db:.0f} dB down"
-        )
+        other = f"the other side is {min(abs(apart_db), 120):.0f} dB {'down' if apart_db >= 0 else 'louder'}"
+        yield verdict("crosstalk", apart_db >= LEAST_SEPARATION_DB, other)
 
     def by_ear(self, wanted: Collection[str], level_is_proven: bool = False) -> Iterator[Item]:
         """The level comes first, by meter. Nothing is played to a person unless it has passed.

@@ -52,6 +52,8 @@ def check_pace(study: Study, gate: Gate, folder: Path) -> Item:
         return verdict("pace", False, f"no log can be written in {folder}: {error}")
     needed_s, pause_s = float(np.quantile(times_s, 0.9)), study.task.pause_s
     detail = f"9 in 10 trials of {study.name} are ready in {1000 * needed_s:.0f} of {1000 * pause_s:.0f} ms"
+    if needed_s > pause_s:
+        detail += "; end other programs, or name the study that you run with --study"
     return verdict("pace", needed_s <= pause_s, detail)
 
 

@@ -116,6 +116,11 @@ class Queue:
         return self.data.absolute().parent / USUAL_CALIBRATION
 
     @property
+    def has_been_served(self) -> bool:
+        """If not, a job may have gone into the wrong folder."""
+        return (self.folder / CALIBRATION_NOTE).exists()
+
+    @property
     def booth(self) -> str:
         """The name of the booth that works through this queue."""
         return booth_of(self.data, self.calibration)

@@ -134,7 +134,7 @@ def command(
             raise click.UsageError(f"--keep-levels needs an earlier calibration, and {out} is none.")
         fields = asdict(earlier)
     elif full_scale_sine_db is None:
-        fields |= _measure(_own_device(device), microphone, channel or 1, calibrator_db, frequencies)
+        fields |= _measure(_own_device(device), microphone, channel or 1, calibrator_db, frequencies, earlier)
     else:
         fields |= _identify(device) | {"full_scale_sine_db_spl": full_scale_sine_db}
     calibration = Calibration(**fields | {name: value for name, value in given.items() if value is not None})
@@ -292,7 +292,12 @@ def _own_device(device: str) -> str:
 
 
 def _measure(
-    device: str, microphone: str | None, channel: int, calibrator_db: float | None, frequencies: list[float]
+    device: str,
+    microphone: str | None,
+    channel: int,
+    calibrator_db: float | None,
+    frequencies: list[float],
+    earlier: "Calibration | None",
 ) -> dict[str, Any]:
     from calibration.settings import Microphone
     from hearsteer.booth.calibrating import background
@@ -314,6 +319,14 @@ def _measure(
             question = "To how many dB SPL is the calibrator switched? Look at it"
             calibrator_db = calibrator_db or click.prompt(question, type=CALIBRATOR, err=True)
             level = calibrating.refer_to_calibrator(rig, operator, calibrator_db)
+            known = earlier.microphone if earlier else None
+            if known and abs(louder_db := known.full_scale_sine_db_spl - level) > CHANGED_DB:
+                # The daily check would share this slip, so it is the last chance to notice it.
+                operator.tell(
+                    f"By the last calibration, the calibrator gives {calibrator_db + louder_db:.0f} dB SPL, "
+                    f"and not {calibrator_db:g}. Its switch, the microphone or the input's gain has changed."
+                )
+                level = round(level + click.prompt(question, type=CALIBRATOR, err=True) - calibrator_db, 2)
             low, *_, high = frequencies or calibrating.MICROPHONE_RANGE_HZ
             found["response"] = calibrating.with_microphone(rig, operator, level, low, high)
             found["microphone"] = Microphone(
@@ -375,6 +388,7 @@ def _warn_of_slips(calibration: "Calibration", earlier: "Calibration | None") ->
         )
         if abs(gain_db := max(gains_db, key=abs)) > CHANGED_DB:
             logger.warning(
-                f"At 1 kHz the card's output changes by {gain_db:+.0f} dB against the earlier calibration. "
+                f"At 1 kHz the card's output changes by {gain_db:+.0f} dB against the earlier calibration, "
+                f"so the same earphones would sound that much {'louder' if gain_db > 0 else 'softer'}. "
                 "Unless the amplifier or the headphones have changed, one of the two is wrong."
             )

@@ -31,6 +31,8 @@ def add(job: "Job", data: Path, as_json: bool) -> None:
         print_json({"job": number})
     else:
         click.echo(f"Queued as job {number}.")
+    if not Queue(data).has_been_served:
+        tell(f"No `hearsteer serve` has used {data.absolute()} yet. If one is running, give the same --data.")
 
 
 @command.command("list")

@@ -10,6 +10,9 @@ from hearsteer.logs.history import History
 from runner.errors import InputError
 from runner.log.framing import frames, pack
 from runner.log.records import Presented, Session
+from runner.study.files import load_study
+from tools.histories import hears_only_the_loud
+from tools.scripted import ScriptedBooth
 
 
 def cap_of(log):
@@ -176,3 +179,14 @@ def test_a_job_that_has_ended_does_not_come_back_with_a_backup(data, tmp_path):
     shutil.copytree(tmp_path / "backup", data, dirs_exist_ok=True)
     assert (queue.waiting(), queue.read(ended).outcome) == ([waiting], "finished")
     assert len(queue.files_of("P01")) == 2  # a withdrawal deletes both
+
+
+@pytest.mark.parametrize("kind", ["staircase", "steered-threshold"])
+def test_a_search_starts_at_the_cap_if_it_would_start_above(tmp_path, data, kind):
+    (path := tmp_path / "high.toml").write_text(
+        f'extends = "intensity-discrimination"\nprocedure = {{ kind = "{kind}", start_level = 15 }}'
+    )
+    booth = ScriptedBooth(load_study(path), hears_only_the_loud)
+    first = booth.run(data, trials=1, cap_db_spl=65)
+    assert 64.5 < first.of_type(Presented)[0].short_term_db_spl <= 65
+    assert len(booth.run(data, trials=2, resume=first.path).outcomes) == 2
