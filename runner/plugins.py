@@ -62,12 +62,11 @@ class Plugin:
             if name not in self.arguments:
                 raise InputError(f"unknown key '{place}.{name}'. {suggest(name, self.arguments)}")
 
-    def check_given(self, names: Collection[str]) -> None:
+    def check_given(self, names: Collection[str], hint: str = "") -> None:
         for name, argument in self.arguments.items():
             if argument.default is argument.empty and name not in names:
-                raise InputError(
-                    f"'{self.reference}' needs '{name}', which the study lacks. {suggest(name, names)}"
-                )
+                hint = hint or suggest(name, names)
+                raise InputError(f"'{self.reference}' needs '{name}', which the study lacks. {hint}")
 
     def check_types(self, values: Mapping[str, object], place: str) -> None:
         """Or the text "false" would count as true, and a quoted number would fail in the first trial."""

@@ -147,13 +147,15 @@ def mat_bytes(export: Export) -> bytes:
 
 def counts(export: Export) -> dict[tuple, list[tuple[float, int, int]]]:
     """For each condition, as (field, value) pairs: level, number correct and number presented."""
-    rows = [row for row in export.trials if row["counted"] and row["level"] is not None]
+    rows = [
+        row for row in export.trials if row["counted"] and row["level"] is not None and not row.get("catch")
+    ]
     if not rows:
         raise InputError("There are no counted trials to export.")
     refuse_several({row["listener"] for row in rows if row.get("listener")})
     for source in export.imported:
         if (counted := source.counted()).rows:
-            counted.numbers("level")  # refuses a row without one
+            counted.select(~tidy.catch_trials(counted)).numbers("level")  # refuses a row without one
             refuse_unknown(source, counted)
     names = export.telling(rows)
     right: Counter = Counter()

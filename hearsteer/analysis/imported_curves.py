@@ -17,7 +17,6 @@ from numpy.typing import NDArray
 from hearsteer.analysis.sources import same_trials
 from hearsteer.io.formats.afc import ABORTED
 from hearsteer.io.formats.imported import (
-    GEOMETRIC,
     Imported,
     agreed_units,
     comparable,
@@ -25,6 +24,7 @@ from hearsteer.io.formats.imported import (
     values,
 )
 from hearsteer.io.formats.sittings import catch_rows, days_of
+from hearsteer.io.formats.thresholds import are_geometric
 from hearsteer.io.formats.unknown_columns import refuse_unknown, refuse_unlike_files
 from hearsteer.io.tables import Table
 from runner.errors import InputError
@@ -179,14 +179,19 @@ def measurements(
         if (trials := source.counted()).rows:
             if source.is_exported_log:
                 raise InputError(f"{source.path} is an exported log. Name its study with --study.")
+            if not source.tracks.rows and any(are_geometric(trials, "level")):
+                raise InputError(
+                    f"{source.path}: a curve on a log scale needs a study whose [levels] has that scale. "
+                    "Name one with --study."
+                )
             refuse_unknown(source, trials)
             _add_trials(list(of_rows(source, trials)), trials, index)
         if source.tracks.rows:
             refuse_unknown(source, source.tracks)
             thresholds = np.nan_to_num(source.tracks.numbers("threshold", missing_ok=True), nan=ABORTED)
-            cells = of_rows(source, source.tracks), thresholds.tolist(), values(source.tracks, "method")
-            for item, threshold, method in zip(*cells, strict=True):
-                item.is_geometric |= str(method).endswith(GEOMETRIC)
+            cells = of_rows(source, source.tracks), thresholds.tolist(), are_geometric(source.tracks)
+            for item, threshold, is_geometric in zip(*cells, strict=True):
+                item.is_geometric |= is_geometric
                 stored.setdefault(item, (Counter(), Counter()))[0 if source.is_afc_protocol else 1][
                     threshold
                 ] += 1

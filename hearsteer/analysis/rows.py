@@ -8,7 +8,8 @@ from operator import attrgetter, countOf
 import msgspec
 import numpy as np
 
-from hearsteer.io.formats.imported import Imported, Row, values
+from hearsteer.io.formats.imported import GEOMETRIC, Imported, Row, values
+from hearsteer.io.formats.sittings import catch_rows
 from hearsteer.io.records import rows_of
 from hearsteer.io.tables import Table, column_key
 from hearsteer.logs.annotated import AnnotatedLog, is_counted
@@ -154,6 +155,8 @@ def track_rows(log: AnnotatedLog) -> list[Row]:
                 "unit": study.levels.unit,
                 "reversals": " ".join(f"{level:.12g}" for level in measured),
             }
+            if study.levels.quantity.scale == "log":
+                own["method"] = f"mean of reversals{GEOMETRIC}"
             place = _origin(log, part) | {"track": track.track}
             rows.append(_joined(place, track.condition, own, study.stimulus.settings))
     return rows
@@ -173,14 +176,20 @@ def imported_trial_columns(found: Imported) -> dict[str, list]:
         correct[~void] = played.flags("correct").tolist()
     played.numbers("level", missing_ok=True)
     columns |= {"counted": (counted & ~void).tolist(), "void": void.tolist(), "correct": correct.tolist()}
+    if (is_catch := catch_trials(table)).any() or "catch" in table:
+        columns["catch"] = is_catch.tolist()
     if "trial" not in table and "correct" in table:
         columns["trial"] = list(range(1, count + 1))
     return columns
 
 
+def catch_trials(table: Table) -> np.ndarray:
+    return catch_rows(table, set(values(table, "alternatives")) == {1})
+
+
 def table_columns(table: Table) -> dict[str, list]:
     """Our own columns get their own spelling."""
-    ours = {*TRIAL_COLUMNS, "listener", "threshold", "n_correct", "n_trials"}
+    ours = {*TRIAL_COLUMNS, "listener", "threshold", "n_correct", "n_trials", "catch"}
     names = [column_key(name) if column_key(name) in ours else name for name in table.columns if name]
     return {name: values(table, name) for name in names}
 

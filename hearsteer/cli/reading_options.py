@@ -30,7 +30,7 @@ code_option = pairs_option(
     "--code",
     "codes",
     metavar="CELL=MEANING",
-    help="What a special cell means: no-response, not-tested or level. As in 999=no-response.",
+    help="What a special cell means: not-tested, level, or no-response (audiograms). As in 999=not-tested.",
     split=str.rpartition,  # a cell may be >=120
 )
 
@@ -66,4 +66,4 @@ def as_one_reading(*options: Callable) -> Callable:
     return decorated
 
 
-reading_options = as_one_reading(where_option, set_option)
+reading_options = as_one_reading(where_option, set_option, code_option)

@@ -14,6 +14,7 @@ from hearsteer.groups.participants import Participants, read_participants, some_
 from hearsteer.groups.statistics import Cell, Measure, is_modelled
 from hearsteer.io.formats.imported import Imported, Row
 from hearsteer.io.formats.reading import Reading, read_other
+from hearsteer.io.formats.visits import with_visits
 from hearsteer.io.frames import Tabular, as_paths
 from hearsteer.logs.finding import KnownLog
 from hearsteer.logs.names import id_key
@@ -93,7 +94,8 @@ class Cohort(Tabular):
         """Each quantity of each study. Simulated and measured listeners never share one."""
         runs: dict[tuple, dict[tuple, dict[str, list[Observation]]]] = {}
         for item in (item for item in self.observations if item.is_usable):
-            condition = item.condition | ({"visit": item.visit} if self.by_visit and item.visit else {})
+            visit = item.visit if self.by_visit else None
+            condition = item.condition | ({} if visit is None else {"visit": visit})
             cells = runs.setdefault(
                 (item.study, item.kind, item.name, item.quantity.unit, item.quantity.scale), {}
             )
@@ -194,10 +196,11 @@ def cohort_of(sources: Sources, people: Participants, by_visit: bool = False) ->
     observations, warnings = of_logs(sources.logs, sources.study) if sources.logs else ([], [])
     if unnamed := [table.path for table in sources.tables if not table.listeners]:
         raise InputError(f"{unnamed[0]} does not say whose it is. Name the column with --listener-column.")
-    if sources.tables and sources.study:
-        observations += of_tables(sources.tables, sources.study, sources.reading)
-    elif sources.tables:
-        found, doubts = of_other_programs(sources.tables)
+    tables = with_visits(sources.tables) if by_visit and sources.tables else sources.tables
+    if tables and sources.study:
+        observations += of_tables(tables, sources.study, sources.reading, by_visit)
+    elif tables:
+        found, doubts = of_other_programs(tables, by_visit)
         observations, warnings = observations + found, warnings + doubts
     listeners = sorted({item.listener for item in observations})
     if not listeners:

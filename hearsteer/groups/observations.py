@@ -14,7 +14,7 @@ from hearsteer.analysis.gathering import gather_opened
 from hearsteer.analysis.imported_curves import field_labels, measurements
 from hearsteer.analysis.results import Series, open_listener, series_of, version_names
 from hearsteer.groups.model import Z
-from hearsteer.io.formats.imported import Imported, Row
+from hearsteer.io.formats.imported import Imported, Row, comparable, values
 from hearsteer.io.formats.reading import Reading
 from hearsteer.io.tables import gc_paused
 from hearsteer.logs.finding import KnownLog
@@ -26,6 +26,7 @@ from runner.study.study import Study
 from runner.trial import Condition
 
 FEWEST_LOGS_IN_PARALLEL = 12
+FEWEST_DEGREES_OF_FREEDOM = 4  # with fewer, a condition borrows the spread of its study's tracks
 TRACK_THRESHOLD = Label(text="Threshold", meaning="The mean of a listener's staircase tracks.")
 
 
@@ -42,7 +43,7 @@ class Observation:
     quantity: Quantity = field(default_factory=Quantity)
     label: Label = field(default_factory=Label)
     kind: str = "measured"
-    visit: int | None = None
+    visit: int | str | None = None
     started: str | None = None
     file: str | None = None
     trials: int | None = None
@@ -133,31 +134,53 @@ def _naming_tracks(condition: Condition, quantity: Quantity) -> dict:
 
 
 def _track_means(tracks: Sequence[_Tracks]) -> Iterator[Observation]:
-    """A few tracks cannot tell their own spread, so each mean's error comes from that of the whole study."""
+    """A few tracks cannot tell their own spread, so each mean's error comes from all listeners' tracks."""
     places = [item.origin.quantity.to_axis(item.thresholds) for item in tracks]
     sums: dict[tuple, np.ndarray] = {}
     for item, own in zip(tracks, places, strict=True):
-        key = item.origin.study, item.origin.quantity
-        sums[key] = sums.get(key, 0) + np.array([own.var() * len(own), len(own) - 1])
+        for key in _pools(item.origin):
+            sums[key] = sums.get(key, 0) + np.array([own.var() * len(own), len(own) - 1])
     for item, own in zip(tracks, places, strict=True):
-        squares, df = sums[item.origin.study, item.origin.quantity]
+        of_condition, of_study = (sums[key] for key in _pools(item.origin))
+        squares, df = of_condition if of_condition[1] >= FEWEST_DEGREES_OF_FREEDOM else of_study
         half = Z * math.sqrt(squares / max(df, 1) / len(own))
         numbers = item.origin.quantity.from_axis(own.mean() + np.array([0, -half, half])).tolist()
         status = item.origin.status or f"mean of {len(own)} track{'s' * (len(own) > 1)}"
         yield dataclasses.replace(item.origin, estimate=Estimate(*numbers), status=status)
 
 
-def of_tables(files: Sequence[Imported], study: Study, reading: Reading) -> list[Observation]:
-    """Each listener's trials, fitted by the study."""
+def _pools(origin: Observation) -> tuple[tuple, tuple]:
+    """Conditions differ in spread: tracks near 2 Hz scatter less than those near 60 Hz."""
+    study = origin.study, origin.quantity
+    return (*study, frozenset(origin.condition.items())), study
+
+
+def _visit(cell: Any) -> int | str | None:
+    return cell if not isinstance(cell, float) else int(cell) if cell.is_integer() else f"{cell:g}"
+
+
+def of_tables(files: Sequence[Imported], study: Study, reading: Reading, by_visit: bool) -> list[Observation]:
+    """Each listener's trials, or those of each of their visits, fitted by the study."""
     found = []
-    for listener in progress(sorted({name for file in files for name in file.listeners}), label="Fitting"):
-        own = [file.of_listener(listener) for file in files if listener in file.listeners]
+    runs: dict[tuple, list[Imported]] = {}
+    spellings: dict[str, str] = {}
+    for file in files:
+        for name in file.listeners:
+            listener, whole = spellings.setdefault(name.casefold(), name), file.of_listener(name)
+            if listener != name:  # as another file spells it
+                spelt = whole.trials.with_column("listener", [listener] * len(whole.trials.rows))
+                whole = dataclasses.replace(whole, trials=spelt)
+            for cell in dict.fromkeys(values(whole.trials, "visit")) if by_visit else [None]:
+                part = whole.having("visit", cell) if by_visit else whole
+                runs.setdefault((listener, _visit(cell)), []).append(part)
+    for (listener, visit), own in progress(sorted(runs.items(), key=lambda run: run[0][0]), label="Fitting"):
         names = ", ".join(file.path.name for file in own)
         answers = gather_opened(own, study, listener, reading, names)
         fit = answers.fit()
         origin: Mapping = {
             "kind": next(iter(answers.kinds), "measured"),
             "file": names,
+            "visit": visit,
             "trials": fit.trials,
             "status": None if fit.is_reliable else UNRELIABLE,
             "notes": "; ".join(item.text.removesuffix(".") for item in fit.findings) or None,
@@ -176,10 +199,16 @@ def of_tables(files: Sequence[Imported], study: Study, reading: Reading) -> list
     return found
 
 
-def of_other_programs(files: Sequence[Imported]) -> tuple[list[Observation], list[str]]:
+def of_other_programs(files: Sequence[Imported], by_visit: bool) -> tuple[list[Observation], list[str]]:
     """The program's own thresholds. If it gives none, each curve's midpoint."""
+    if by_visit:
+        files = [dataclasses.replace(file, conditions=[*file.conditions, "visit"]) for file in files]
     items, labels = measurements(files), field_labels(files)
-    fields = dict.fromkeys(name for item in items for name in item.condition)
+    if by_visit:  # in the files' order, so that "pre" stays before "post"
+        cells = (values(table, "visit") for file in files for table in (file.trials, file.tracks))
+        visits = list(dict.fromkeys(comparable(cell) for column in cells for cell in column))
+        items.sort(key=lambda item: visits.index(comparable(item.condition["visit"])))
+    fields = dict.fromkeys(name for item in items for name in item.condition if name != "visit")
     telling = [name for name in fields if len({item.condition.get(name) for item in items}) > 1]
     study = files[0].path.stem if len(files) == 1 else f"{len(files)} files"
     has_tracks, found, tracks = any(item.thresholds for item in items), [], []
@@ -195,7 +224,8 @@ def of_other_programs(files: Sequence[Imported]) -> tuple[list[Observation], lis
             )
             naming |= {"name": "threshold", "label": label, "estimate": item.curve and item.curve.threshold}
             notes = item.why_no_curve
-        observation = Observation(item.listener, study, labels, trials=trials, notes=notes, **naming)
+        naming |= {"visit": _visit(item.condition.get("visit")), "trials": trials, "notes": notes}
+        observation = Observation(item.listener, study, labels, **naming)
         if item.thresholds:
             tracks.append(_Tracks(observation, item.thresholds))
         else:

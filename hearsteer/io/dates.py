@@ -10,6 +10,7 @@ _DATE = re.compile(
     r"(\d{1,4}|[^\W\d_]+)(\. ?|[/_ -])(\d\d?|[^\W\d_]+)[.,]?[./_ -] ?(\d{4}|\d\d?)"
     r"(?:[ t_,]+(\d\d?):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?(am|pm)?)?"
 )
+_PSYCHOPY_TIME = re.compile(r"(?<=\d)_(\d\d)h?(\d\d)(?:\.(\d\d)\.\d+)?$")  # _1012, or _10h12.33.123
 
 
 def read_dates(texts: Iterable[str]) -> dict[str, datetime]:
@@ -25,6 +26,8 @@ def read_dates(texts: Iterable[str]) -> dict[str, datetime]:
 
 
 def _date(text: str, day_first: bool) -> datetime | None:
+    if text[:4].isdecimal() and (clock := _PSYCHOPY_TIME.search(text)):
+        text = f"{text[: clock.start()]} {':'.join(clock.groups('00'))}"
     try:
         if not (match := _DATE.fullmatch(text.casefold())):
             return datetime.fromisoformat(text)

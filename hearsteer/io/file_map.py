@@ -55,7 +55,7 @@ class Reading:
         From the file's name for a column to ours, or to "ignored", as in a saved map. A file need not
         have all of these.
     codes : dict of str to str
-        What a special cell of an audiogram means: "no-response", "not-tested" or "level".
+        What a special cell means: "not-tested", "level", or in an audiogram "no-response".
 
     Examples
     --------

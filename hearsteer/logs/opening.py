@@ -65,7 +65,10 @@ def known_logs(places: list[Path]) -> dict[Path, list[KnownLog]]:
 def _usable_logs(folder: Path, logs: list[KnownLog]) -> list[KnownLog]:
     logs = [log for log in logs if any(Path(file).is_relative_to(folder) for file in log.copies)]
     if not logs:
-        raise InputError(f"{folder} holds no logs (*.msgpack). Name other programs' files one by one.")
+        raise InputError(
+            f"{folder} holds no logs (*.msgpack). Name other programs' files themselves, "
+            f"as in {folder / '*.csv'}."
+        )
     for log in logs:
         if log.problem:
             logger.warning(f"{log.problem} Until then, its log is left out.")

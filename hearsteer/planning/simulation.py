@@ -122,7 +122,7 @@ def simulate(
     size = min(math.ceil(listeners / 20), MOST_IN_BATCH)  # small enough for progress to show soon
     batches = [range(start, min(start + size, listeners)) for start in range(0, listeners, size)]
     work = functools.partial(_run_batch, study, seed, trials, draw)
-    done = parallel_map(work, batches, label=f"Simulating, {size} listeners a step", scheduler=scheduler)
+    done = parallel_map(work, batches, label=f"Simulating, in batches of {size}", scheduler=scheduler)
     return score(study, [run for batch in done for run in batch])
 
 

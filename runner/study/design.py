@@ -331,7 +331,8 @@ class Design(Section, frozen=True, kw_only=True, dict=True):
             raise InputError(f"stimulus: a {self.task.kind} task needs one that takes '{missing[0]}'.")
         of_task = of_speech | set(self.task.stimulus_values)
         self.stimulus_function.check_given(
-            fields | settings | stimuli.PROVIDED | stimuli.ALSO_PROVIDED | of_task
+            fields | settings | stimuli.PROVIDED | stimuli.ALSO_PROVIDED | of_task,
+            "Write it in [stimulus.settings], or in [[conditions]] to vary it.",
         )
         for plugin in self.plugins:
             plugin.check_types(_as_numbers(self.stimulus.settings), "stimulus.settings")

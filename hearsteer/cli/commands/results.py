@@ -24,7 +24,7 @@ NEEDS = {
 
 
 @click.command("results")
-@click.argument("folder", metavar="DIR", type=FILE_OR_FOLDER)
+@click.argument("paths", metavar="DIR", nargs=-1, required=True, type=FILE_OR_FOLDER)
 @format_option
 @click.option("--agreement", is_flag=True, help="Give only the table of test-retest agreement.")
 @click.option("--habits", is_flag=True, help="Give only each run's drift, slope and departures.")
@@ -41,10 +41,12 @@ NEEDS = {
 @json_option
 @reading_options
 @each_warning_once()
-def command(folder: Path, file_format: str | None, out: Path | None, as_json: bool, **choices: Any) -> None:
+def command(
+    paths: tuple[Path, ...], file_format: str | None, out: Path | None, as_json: bool, **choices: Any
+) -> None:
     """List all listeners' estimates, with test-retest agreement, group means and contrasts.
 
-    DIR may also be a table or another program's file that holds several listeners.
+    In place of DIR, name tables or other programs' files for their means and contrasts.
     """
     from hearsteer.analysis.rows import as_columns
     from runner.errors import InputError
@@ -53,18 +55,21 @@ def command(folder: Path, file_format: str | None, out: Path | None, as_json: bo
     if only[1:]:
         raise click.UsageError(f"--{only[0]} and --{only[1]} are different tables. Choose one.")
     dictionary = out.with_name(f"{out.stem}-dictionary.csv") if out and only == ["tidy"] else None
-    protect([folder, choices["participants"]], [out, dictionary])
+    folder, is_folder = paths[0], len(paths) == 1 and paths[0].is_dir()
+    if paths[1:] and (only in (["agreement"], ["habits"]) or (not only and any(map(_has_logs, paths)))):
+        raise click.UsageError("Give one folder of logs. Several can give --means, --contrasts or --tidy.")
+    protect([*paths, choices["participants"]], [out, dictionary])
     if out and (
         as_json or file_format == "table" or out.suffix.lower() in (".html", ".pdf", ".json", ".mat")
     ):
         raise InputError("--out writes a .csv. Redirect text and JSON with >, and make pages with `report`.")
     as_csv = not as_json and bool(out or file_format in ("csv", "csv-de") or only == ["tidy"])
-    wanted = only or ["results" if folder.is_dir() else "means"]
+    wanted = only or ["results" if is_folder else "means"]
     if (as_json and only == ["agreement"]) or not (only or as_csv):
-        wanted = [*["results", "agreement"] * folder.is_dir(), "means", "contrasts"]
-    tables = _tables(folder, wanted + ["dictionary"] * (only == ["tidy"]), **choices)
+        wanted = [*["results", "agreement"] * is_folder, "means", "contrasts"]
+    tables = _tables(paths, wanted + ["dictionary"] * (only == ["tidy"]), **choices)
     if only and not tables[only[0]] and not as_json:
-        raise InputError(f"{NEEDS[only[0]]}, and {folder} has fewer.")
+        raise InputError(f"{NEEDS[only[0]]}, and {folder}{' with the others' * len(paths[1:2])} has fewer.")
     if as_json:
         print_json(tables)
     elif as_csv:
@@ -77,7 +82,13 @@ def command(folder: Path, file_format: str | None, out: Path | None, as_json: bo
         _print(tables, is_summary=not only)
 
 
-def _tables(folder: Path, wanted: list[str], reading: "Reading", **choices: Any) -> dict[str, list[dict]]:
+def _has_logs(path: Path) -> bool:
+    return path.is_dir() or path.suffix == ".msgpack"
+
+
+def _tables(
+    paths: tuple[Path, ...], wanted: list[str], reading: "Reading", **choices: Any
+) -> dict[str, list[dict]]:
     from hearsteer.analysis.results import read_results
     from hearsteer.groups.cohort import read_cohort
     from hearsteer.groups.participants import read_participants
@@ -88,7 +99,7 @@ def _tables(folder: Path, wanted: list[str], reading: "Reading", **choices: Any)
         if reading.where:
             raise click.UsageError("--where is for tables. `hearsteer fit` can narrow a listener's trials.")
         people = read_participants(choices["participants"], choices["group"], choices["covariates"])
-        found = read_results(folder, choices["study"])
+        found = read_results(paths[0], choices["study"])
         columns = {
             name: [row.get(name) for row in found.results] for row in found.results[:1] for name in row
         }
@@ -97,7 +108,7 @@ def _tables(folder: Path, wanted: list[str], reading: "Reading", **choices: Any)
         if len({row["listener"] for row in rows}) < 2:
             return {name: tables.get(name, []) for name in wanted}
     if of_cohort := [name for name in wanted if name not in tables]:
-        cohort = read_cohort(folder, reading=reading, **choices)
+        cohort = read_cohort(paths, reading=reading, **choices)
         tables |= {name: getattr(cohort, name) for name in of_cohort}
     return {name: tables[name] for name in wanted}
 

@@ -14,6 +14,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from hearsteer.io.formats.sittings import catch_rows
 from hearsteer.io.tables import MISSING, Table, column_key, parse_number, within_limit
 from runner.errors import InputError
 from runner.trial import Response
@@ -62,8 +63,12 @@ class Imported:
 
     def of_listener(self, name: str) -> "Imported":
         """Whatever the letter case."""
+        return self.having("listener", name)
+
+    def having(self, column: str, value: object) -> "Imported":
+        wanted = comparable(value)
         trials, tracks = (
-            table.select([(cell or "").casefold() == name.casefold() for cell in values(table, "listener")])
+            table.select([comparable(cell) == wanted for cell in values(table, column)])
             for table in (self.trials, self.tracks)
         )
         return replace(self, trials=trials, tracks=tracks)
@@ -80,7 +85,15 @@ class Imported:
         table = self.trials
         if "void" in table:
             table = table.select(~table.flags("void"))
-        return table.select(table.flags("counted")) if "counted" in table else table
+        if "counted" not in table:
+            return table
+        counted, is_catch = table.flags("counted"), catch_rows(table, False)
+        # We mark no catch trial as counted, yet they give the false alarms.
+        if is_catch.any() and not counted[is_catch].any():
+            counted = counted | (
+                is_catch & np.array([cell is None for cell in values(table, "excluded_reason")])
+            )
+        return table.select(counted)
 
 
 def is_export(table: Table) -> bool:
@@ -113,7 +126,7 @@ def agreed_units(said: Iterable[tuple[str, str]]) -> dict[str, str]:
 
 def field_name(name: str) -> str:
     """A parameter of the other program may be called "level" too."""
-    return f"parameter_{name}" if column_key(name) in OWN_COLUMNS else name
+    return f"parameter_{name}" if column_key(name) in (*OWN_COLUMNS, "kind") else name
 
 
 def values(table: Table, name: str) -> list:
@@ -150,7 +163,14 @@ def comparable(value: object) -> object:
 def right_and_wrong(table: Table) -> tuple[NDArray, NDArray]:
     """How many answers of each sort each row stands for."""
     if "correct" in table or "n_correct" not in table:
-        correct = table.flags("correct")
+        try:
+            correct = table.flags("correct")
+        except InputError as error:
+            if "correct" in table and "" not in table.texts("correct"):
+                raise InputError(
+                    f"{error} For counts, add --column n_correct=NAME --column n_trials=NAME."
+                ) from None
+            raise
         return correct.astype(int), (~correct).astype(int)
     right, total = table.numbers("n_correct"), table.numbers("n_trials")
     for row in np.flatnonzero((right % 1 != 0) | (total % 1 != 0) | (right < 0) | (right > total)).tolist():

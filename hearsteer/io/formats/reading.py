@@ -15,12 +15,14 @@ from hearsteer.io.formats.imported import (
     LOG_COLUMNS,
     OWN_COLUMNS,
     Imported,
+    field_name,
     is_export,
     is_export_of_tracks,
     tabulate,
     values,
 )
 from hearsteer.io.formats.sittings import catch_rows
+from hearsteer.io.formats.thresholds import without_codes
 from hearsteer.io.person import named_person, whose
 from hearsteer.io.tables import (
     MISSING,
@@ -41,6 +43,7 @@ MOST_REASONS_SHOWN = 5
 MOST_SLIPS = 0.05  # the share of a column's cells
 _SPREADSHEET_ERROR = re.compile(r"#[A-ZÜ/0]+[!?]?|#+|Err:\d+")
 _HEADER_WORDS = ("level", "correct", "n_correct", "threshold", "participant", *pychoacoustics.MARKS)
+_ANSWERS = ("correct", "n_correct", "answer", "words_correct")
 _CONDITION = re.compile(r"experiment|condition|exppar\d+")
 
 
@@ -134,16 +137,31 @@ def _any_table(path: Path, table: Table, reading: Reading, fields: Sequence[str]
     said = Reading(meanings={theirs: ours for ours, theirs in guessed.items()}).overridden(reading)
     found = Imported(path, "PsychoPy" if guessed else "table", table, tabulate(path), conditions, left_out)
     found = _mapped(replace(found, header=header), said)
+    if "threshold" in found.trials and not any(name in found.trials for name in _ANSWERS):
+        found = _with_level_as_condition(found)
     found = _with_listener(found, fields, "listener" in reading.constants)
     table = found.trials
     if "level" in table:
         return replace(found, trials=_answered(table, left_out))
     if "threshold" in table:
-        return replace(found, trials=tabulate(path), tracks=_without_bad_cells(table, "threshold", left_out))
+        table = without_codes(_without_bad_cells(table, "threshold", left_out), reading.codes, left_out)
+        return replace(found, trials=tabulate(path), tracks=table)
     raise InputError(
         f"{path} has no column 'level'. Name it and the others, as in --column level=NAME "
-        f"--column correct=NAME. Its columns are: {', '.join(filter(None, header[:40]))}."
+        "--column correct=NAME. Thresholds need a row each, and --column threshold=NAME. "
+        f"Its columns are: {', '.join(filter(None, header[:40]))}."
     )
+
+
+def _with_level_as_condition(found: Imported) -> Imported:
+    """Beside thresholds and without answers, a level is that of a masker or a carrier."""
+    table, name = found.trials, field_name("level")
+    if "level" not in table:
+        return found
+    columns = [name if column_key(own) == "level" else own for own in table.columns]
+    sources = found.sources | {name: table.columns[table.place_of("level")]}
+    conditions = [*found.conditions, name]
+    return replace(found, trials=replace(table, columns=columns), conditions=conditions, sources=sources)
 
 
 def _with_listener(found: Imported, fields: Sequence[str], is_given: bool) -> Imported:

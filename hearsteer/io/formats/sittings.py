@@ -1,6 +1,7 @@
 """What a table of trials says beside levels and answers: on which day each was, and which had no signal."""
 
 import re
+import zlib
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,14 +19,15 @@ def days_of(table: Table) -> list[int]:
     name = next((name for name in DAY_COLUMNS if name in table), None)
     if name is None:
         return [0] * len(table.rows)
-    texts, labels = table.texts(name), dict[str, int]()
+    texts = table.texts(name)
     days = {text: moment.toordinal() for text, moment in read_dates(texts).items()}
     for text in dict.fromkeys(texts):
         if text not in days and text.casefold() not in MISSING:
             if not (match := _DAY.match(text)) and name != "day":
                 problem = f"'{text[:40]}' is no date. Write it as 2024-03-14, or add --ignore {name}"
                 raise table.error(texts.index(text), name, problem)
-            days[text] = labels.setdefault(match[0] if match else text.casefold(), len(labels) + 1)
+            # The number follows from the label alone, so that the days of several files stay apart.
+            days[text] = 1 + zlib.crc32((match[0] if match else text.casefold()).encode()) % 2**30
     found, day = [], 0
     for text in texts:
         found.append(day := days.get(text, day))
@@ -35,7 +37,9 @@ def days_of(table: Table) -> list[int]:
 def catch_rows(table: Table, is_yes_no: bool) -> NDArray:
     """Those marked `catch`, or in a yes/no task those whose `target` says that there was none."""
     if "catch" in table:
-        return table.flags("catch")
+        marked = np.array([bool(text) for text in table.texts("catch")], bool)
+        marked[marked.copy()] = (table if marked.all() else table.select(marked)).flags("catch")
+        return marked
     targets = [text.casefold() for text in table.texts("target")] if is_yes_no and "target" in table else []
     for words in SIGNAL_OR_NONE:
         if targets and set(targets) <= set(words):

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Collection, Sequence
 
 from hearsteer.io.file_map import Question, matches
-from hearsteer.io.formats.imported import LOG_COLUMNS, OWN_COLUMNS, Imported
+from hearsteer.io.formats.imported import LOG_COLUMNS, OWN_COLUMNS, Imported, field_name, is_export_of_tracks
 from hearsteer.io.person import ignoring, words_in
 from hearsteer.io.tables import MISSING, Table, column_key, parse_number
 
@@ -49,6 +49,11 @@ def _unknown(found: Imported, table: Table, understood: Collection[str]) -> list
     if found.program not in ("table", "PsychoPy") or found.is_exported_log or not table.rows:
         return []
     known = {*OWN_COLUMNS, *LOG_COLUMNS, *map(column_key, (*found.conditions, *understood)), *table.aside}
+    if not is_export_of_tracks(table):  # in another's table, these tell experiments apart
+        known -= {"study", "kind", "method"} - {
+            *map(column_key, (*found.conditions, *understood)),
+            *table.aside,
+        }
     return [
         place
         for place, name in enumerate(table.columns)
@@ -80,9 +85,17 @@ def refuse_unlike_files(files: Sequence[Imported], understood: Collection[str] =
 def _remedy(names: list[str], table: Table) -> str:
     first = shlex.quote(names[0])
     person = "" if "listener" in table else f"If it names the listener, add --listener-column {first}. "
+    if "level" in table and not any(name in table for name in ("correct", "n_correct", "answer")):
+        return (
+            "No column is known to hold the answers. Name it with --column correct=NAME for 1 and 0, or "
+            "give counts with --column n_correct=NAME --column n_trials=NAME."
+        )
+    field = shlex.quote(f"{field_name(column_key(names[0]))}={names[0]}")
+    empty = f", or its empty rows with --where {first}=" * ("" in table.texts(names[0]))
     return (
-        f"{person}If it is a condition, add --column {shlex.quote(f'{column_key(names[0])}={names[0]}')}, or "
-        f"choose with --where {first}=VALUE. To pool {'all such columns' if names[1:] else 'them'}, add "
+        f"{person}If it is a condition, add --column {field}, or "
+        f"choose with --where {first}=VALUE{empty}. "
+        f"To pool {'all such columns' if names[1:] else 'them'}, add "
         f"{ignoring(names)}."
     )
 

@@ -1,0 +1,58 @@
+"""Which visit each row of a table belongs to, for comparing visits."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from hearsteer.io.dates import read_dates
+from hearsteer.io.formats.imported import Imported, comparable, values
+from hearsteer.io.tables import Table
+from runner.errors import InputError
+
+LABELS = ("visit", "session", "day")
+DATES = ("started", "date", "datum")
+
+
+def with_visits(files: Sequence[Imported]) -> list[Imported]:
+    """With the column `visit`, from the first column that tells a listener's rows apart."""
+    tables = [table for found in files for table in (found.trials, found.tracks) if table.rows]
+    listeners = [list(map(str.casefold, table.texts("listener"))) for table in tables]
+    for name in (name for name in (*LABELS, *DATES) if all(name in table for table in tables)):
+        marks = [_marks(table, name) for table in tables]
+        seen = {pair for columns in zip(listeners, marks, strict=True) for pair in zip(*columns, strict=True)}
+        if len(seen) > len({listener for listener, _ in seen}):
+            break
+    else:
+        raise InputError(
+            f"--by-visit needs a column that tells a listener's visits apart, and {files[0].path} has none. "
+            "Name it with --column visit=NAME."
+        )
+    if name in DATES:
+        counts, numbers = dict[str, int](), {}
+        for listener, mark in sorted(seen):
+            counts[listener] = counts.get(listener, 0) + 1
+            numbers[listener, mark] = str(counts[listener])
+        marks = [
+            [numbers[pair] for pair in zip(*columns, strict=True)]
+            for columns in zip(listeners, marks, strict=True)
+        ]
+    visits = iter(marks)
+
+    def marked(table: Table) -> Table:
+        return table.with_column("visit", next(visits)) if table.rows else table
+
+    return [replace(found, trials=marked(found.trials), tracks=marked(found.tracks)) for found in files]
+
+
+def _marks(table: Table, name: str) -> list[str]:
+    """A date's mark sorts by time. It is the day, but in our own exports the log."""
+    texts = table.texts(name)
+    if "" in texts:
+        raise table.error(texts.index(""), name, "it is empty, so the row's visit is not known")
+    if name in LABELS:
+        return [str(comparable(cell)) for cell in values(table, name)]
+    moments = read_dates(texts)
+    for text in (text for text in dict.fromkeys(texts) if text not in moments):
+        raise table.error(texts.index(text), name, f"'{text[:40]}' is no clear date. Write it as 2024-03-14")
+    is_ours = "part" in table and "kind" in table
+    marks = {text: (moment if is_ours else moment.date()).isoformat() for text, moment in moments.items()}
+    return [marks[text] for text in texts]
