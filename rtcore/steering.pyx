@@ -1,18 +1,11 @@
-"""The posterior over model instances and lapse rates, and the choice of the next stimulus.
-
-An answer is one of several ordered outcomes; wrong and right are 0 and 1. With lapse rate λ, an outcome that
-has probability g in a lapse and Q in the table has probability g + (1 − λ)(Q − g). That is linear in Q, so a
-posterior expectation needs only `attentive`, the weights times (1 − λ) summed over lapse rates, and one sum
-per factor.
-"""
+"""The choice of the stimulus whose answer will narrow the posterior most."""
 from libc.math cimport INFINITY, log
 from libc.string cimport memset
 
 import numpy as np
 
-from rtcore.table import FULL_SCALE, PlainTable
-
 include "kernels.pxi"
+include "posterior.pxi"
 
 # Tiles and groups with less than this share of the posterior are left out of decisions, but still updated.
 cdef double DORMANT = 1e-9
@@ -25,7 +18,7 @@ cdef double NEAR_TIE = 2e-4
 cdef Py_ssize_t RESCORED_VALUES = 200_000, FACTORS_PER_LOG = 12
 
 
-cdef class Steering:
+cdef class Steering(Posterior):
     """Owns all of its memory from the start, and computes without the GIL. Use it from one thread.
 
     table: a ModelTable or a PlainTable
@@ -38,55 +31,30 @@ cdef class Steering:
     groups: (instances,) whole numbers; only the entropy over these groups is lowered (psi-marginal)
     """
 
-    cdef const long long[::1] starts, entropy_starts, members, group_starts
-    cdef const float[:, ::1] loadings, coordinates, entropy_loadings
-    cdef const int16_t[:, ::1] factors, entropy_factors, by_instance
-    cdef const double[::1] lapses, in_lapse, in_lapse_at_most
-    cdef double[:, ::1] weights, sums, dots, gain
+    cdef const long long[::1] entropy_starts, members, group_starts
+    cdef const float[:, ::1] entropy_loadings
+    cdef const int16_t[:, ::1] entropy_factors, by_instance
+    cdef const double[::1] in_lapse_at_most
+    cdef double[:, ::1] sums, dots, gain
     cdef double[:, :, ::1] chance
     cdef const unsigned char[:, ::1] varies
     cdef unsigned char[::1] exact
     cdef Py_ssize_t[::1] source
-    cdef double[::1] scale, entropy_sums, by_outcome, cumulative
-    cdef double[::1] mean, variance, first, tile_mass, row_totals, wide_mass, wide_attentive
-    cdef float[::1] attentive, likelihood, mass, mixed, group_sums
+    cdef double[::1] scale, entropy_sums, by_outcome, cumulative, row_totals
+    cdef float[::1] group_sums
     cdef float[:, ::1] rows
-    cdef double total, plain_unit
-    cdef Py_ssize_t conditions, levels, outcomes, columns, instances, parameters
     cdef bint by_entropy, has_entropies, has_groups
 
     def __init__(
         self, table, coordinates, prior, lapses, in_lapse, bint by_entropy=False, entropies=None, groups=None
     ):
-        self.starts = np.ascontiguousarray(table.starts, np.longlong)
-        self.factors = table.factors
-        if isinstance(table, PlainTable):
-            self.plain_unit, self.columns = 1.0 / FULL_SCALE, table.values.shape[1]
-        else:
-            self.plain_unit, self.loadings, self.columns = 0, table.loadings, table.loadings.shape[1]
-        self.coordinates = np.ascontiguousarray(coordinates, np.float32)
-        self.lapses, lapse_prior = np.array(np.transpose(lapses), np.float64, order="C")
-        in_lapse = np.array(in_lapse if np.ndim(in_lapse) else (1 - in_lapse, in_lapse), np.float64)
-        self.in_lapse, self.in_lapse_at_most = in_lapse, np.cumsum(in_lapse)
-        self.conditions, self.outcomes = len(table.starts) - 1, len(in_lapse)
-        self.levels = self.columns // max(self.outcomes - 1, 1)
-        self.parameters, self.instances = self.coordinates.shape[0], self.factors.shape[1]
-        self._check(table, np.asarray(prior), lapse_prior)
-
+        super().__init__(table, coordinates, prior, lapses, in_lapse)
+        self.in_lapse_at_most = np.cumsum(self.in_lapse)
         padded_rows = (self.parameters + GROUP) // GROUP * GROUP
-        weights = lapse_prior[:, None] * np.asarray(prior, np.float64)
-        weights /= weights.sum()
-        self.weights = np.ascontiguousarray(weights)
-        self.attentive = np.zeros(self.instances, np.float32)
-        self.tile_mass = np.zeros((self.instances + TILE - 1) // TILE)
-        self.mean, self.variance, self.first = np.zeros((3, self.parameters))
         self.gain = np.zeros((self.conditions, self.levels))
         self.chance = np.zeros((self.conditions, self.outcomes, self.levels))
         self.by_outcome = np.zeros(self.outcomes * self.levels)
         self.cumulative = np.zeros((self.outcomes + 1) * self.levels)  # its first and last row stay zero
-        self.wide_mass, self.wide_attentive = np.zeros((2, TILE))
-        self.likelihood, self.mass = np.zeros((2, TILE), np.float32)
-        self.mixed = np.zeros(np.diff(table.starts).max(), np.float32)
         self.row_totals, self.scale = np.ones((2, 1 + self.parameters))
         self.source = np.zeros(1 + self.parameters, np.intp)
         self.sums = np.zeros((self.factors.shape[0], 1 + self.parameters))
@@ -105,26 +73,6 @@ cdef class Steering:
             self._take_groups(np.asarray(groups))
         elif by_entropy and entropies is not None:
             self._take_entropies(entropies)
-
-        self.total = 1
-        for _ in range(2):  # the second pass takes the variance about the first pass's mean
-            self._update(0, 0, -1)
-
-    def _check(self, table, prior, lapse_prior):
-        if not (
-            self.conditions > 0 and self.levels > 0 and self.instances > 0 and _is_whole(table)
-            and self.levels * (self.outcomes - 1) == self.columns
-            and prior.shape in ((self.instances,), (len(lapse_prior), self.instances))
-            and self.coordinates.shape[1] == self.instances
-        ):
-            raise ValueError("the shapes of the table, the outcomes, coordinates and prior do not agree")
-        for weights in (prior, lapse_prior):
-            if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.sum() > 0):
-                raise ValueError("the prior must be finite, not negative, and not all zero")
-        if not 0 <= np.min(self.lapses) <= np.max(self.lapses) < 1:
-            raise ValueError("lapse rates must be at least 0 and below 1")
-        if not (np.min(self.in_lapse) >= 0 and abs(np.sum(self.in_lapse) - 1) < 1e-6):
-            raise ValueError("the outcomes' probabilities in a lapse must sum to 1")
 
     def _take_groups(self, groups):
         if groups.shape != (self.instances,):
@@ -146,16 +94,6 @@ cdef class Steering:
         self.entropy_loadings, self.entropy_factors = entropies.loadings, entropies.factors
         self.entropy_sums = np.zeros(len(entropies.factors))
         self.has_entropies = True
-
-    def update(self, Py_ssize_t condition, Py_ssize_t level, outcome):
-        """Take in one answer to the stimulus with these indices."""
-        cdef Py_ssize_t answer = int(outcome)
-        if not (0 <= condition < self.conditions and 0 <= level < self.levels):
-            raise IndexError(f"the table has no condition {condition} at level {level}")
-        if not 0 <= answer < self.outcomes:
-            raise IndexError(f"the table has no outcome {answer}")
-        with nogil:
-            self._update(condition, level, answer)
 
     def choose(self, condition=None):
         """The (condition, level) indices that gain most, within one condition if it is given."""
@@ -182,72 +120,6 @@ cdef class Steering:
     def chances(self):
         """(conditions, outcomes, levels): the probability of each outcome."""
         return np.asarray(self.chance)
-
-    @property
-    def variances(self):
-        """(parameters,): the posterior variance of each coordinate."""
-        return np.asarray(self.variance)
-
-    def posterior(self):
-        """A new array over the instances, whatever the lapse rate, that sums to one."""
-        return np.sum(self.weights, axis=0) / self.total
-
-    cdef void _update(self, Py_ssize_t condition, Py_ssize_t level, Py_ssize_t outcome) noexcept nogil:
-        """An outcome of −1 only refreshes the sums."""
-        cdef Py_ssize_t tile, begin, n, k, j
-        cdef double lapse, offset = 1, slope = 0, scale = 1 / self.total, total = 0, unused
-        self.first[:] = 0
-        self.variance[:] = 0
-        for tile in range(self.tile_mass.shape[0]):
-            begin = tile * TILE
-            n = min(<Py_ssize_t>TILE, self.instances - begin)
-            self._reconstruct(condition, level, max(outcome, 0), begin, n)
-            memset(&self.wide_mass[0], 0, n * sizeof(double))
-            memset(&self.wide_attentive[0], 0, n * sizeof(double))
-            for k in range(self.lapses.shape[0]):
-                lapse = self.lapses[k]
-                if outcome >= 0:
-                    offset, slope = lapse * self.in_lapse[outcome], 1 - lapse
-                reweight(
-                    &self.weights[k, begin], &self.likelihood[0], offset * scale, slope * scale,
-                    1 - lapse, n, &self.wide_mass[0], &self.wide_attentive[0],
-                )
-            narrow(&self.wide_mass[0], n, &self.mass[0], &self.tile_mass[tile])
-            total += self.tile_mass[tile]
-            narrow(&self.wide_attentive[0], n, &self.attentive[begin], &unused)
-            if self.tile_mass[tile] > NEGLIGIBLE:
-                for j in range(self.parameters):
-                    add_moments(
-                        &self.mass[0], &self.coordinates[j, begin], self.mean[j], n,
-                        &self.first[j], &self.variance[j],
-                    )
-        self.total = total
-        for j in range(self.parameters):
-            self.first[j] /= total
-            self.mean[j] = <float>self.mean[j] + self.first[j]
-            self.variance[j] = max(self.variance[j] / total - self.first[j] * self.first[j], 0)
-
-    cdef void _reconstruct(
-        self, Py_ssize_t condition, Py_ssize_t level, Py_ssize_t outcome, Py_ssize_t begin, Py_ssize_t n
-    ) noexcept nogil:
-        """likelihood = the outcome's probability without lapses: a difference of two cumulative columns."""
-        cdef Py_ssize_t r, row = self.starts[condition], rank = self.starts[condition + 1] - row
-        cdef Py_ssize_t above = outcome * self.levels + level, below = above - self.levels
-        cdef Py_ssize_t stride = self.instances
-        cdef bint is_last = outcome == self.outcomes - 1
-        if self.plain_unit:
-            row, stride, rank = row + (below if outcome else above), stride * self.levels, 0
-            if outcome:
-                self.mixed[0], rank = -self.plain_unit, 1
-            if not is_last:
-                self.mixed[rank] = self.plain_unit
-                rank += 1
-        else:
-            for r in range(rank):
-                self.mixed[r] = 0 if is_last else self.loadings[row + r, above]
-                if outcome:
-                    self.mixed[r] -= self.loadings[row + r, below]
-        reconstruct(&self.factors[row, begin], stride, &self.mixed[0], rank, is_last, n, &self.likelihood[0])
 
     cdef Py_ssize_t _choose(self, Py_ssize_t begin, Py_ssize_t end) noexcept nogil:
         cdef Py_ssize_t condition
@@ -495,9 +367,3 @@ cdef class Steering:
             entropy -= mean * log(mean / self.total)
         self.exact[index], self.gain[condition, level] = True, (entropy - noise) / self.total
         return self.gain[condition, level]
-
-
-def _is_whole(table):
-    ranks = np.diff(table.starts)
-    rows = len(table.factors if isinstance(table, PlainTable) else table.loadings)
-    return table.starts[0] == 0 and ranks.min() > 0 and ranks.sum() == len(table.factors) == rows
