@@ -2,7 +2,7 @@
 
 import numbers
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -14,6 +14,7 @@ from hearsteer.io.arguments import checked
 from hearsteer.io.frames import MOST_SHOWN_ROWS, Tabular
 from hearsteer.io.records import Rows
 from hearsteer.io.tables import Table, column_key
+from hearsteer.io.wording import some_names
 from runner.errors import InputError, require, suggest
 
 if TYPE_CHECKING:
@@ -24,7 +25,6 @@ EAR_CHOICES = ("better", "worse", "both", "right", "left")
 KINDS = ("air", "bone", "discomfort", "aided", "vibrogram")
 PTA4_HZ = (500, 1000, 2000, 4000)
 NO_RESPONSE_DB = 120.0
-MOST_NAMED = 10
 
 
 def mean_of_tested(levels: NDArray, rounded: bool = True) -> NDArray:
@@ -37,12 +37,6 @@ def mean_of_tested(levels: NDArray, rounded: bool = True) -> NDArray:
 def pta4(levels: NDArray) -> NDArray:
     """From levels at PTA4_HZ along the last axis. It takes three of the four."""
     return np.where(np.isfinite(levels).sum(-1) >= 3, mean_of_tested(levels), np.nan)
-
-
-def some_names(listeners: Iterable[str]) -> str:
-    names = list(dict.fromkeys(listeners))
-    more = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
-    return ", ".join(names[:MOST_NAMED]) + more
 
 
 def at_frequencies(values: NDArray, have_hz: NDArray, wanted_hz: Sequence[float]) -> NDArray:

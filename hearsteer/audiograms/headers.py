@@ -97,7 +97,8 @@ class Heading:
     def name(self) -> str:
         """A column's name that says just this."""
         frequency = f"{self.frequency_hz:g}_hz" if self.frequency_hz else "level"
-        return "_".join(filter(None, [self.kind, self.ear, "masked" * self.masked, frequency]))
+        masked = "masked" if self.masked else ""
+        return "_".join(filter(None, [self.kind, self.ear, masked, frequency]))
 
 
 def find_role(columns: list[str], role: str) -> int | None:

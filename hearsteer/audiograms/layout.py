@@ -10,6 +10,7 @@ from hearsteer.audiograms.headers import Heading, letters
 from hearsteer.io.file_map import Question
 from hearsteer.io.person import SURNAME, ignoring, person_column, words_in
 from hearsteer.io.tables import Table, column_key
+from hearsteer.io.wording import first_few
 from runner.errors import InputError
 
 logger = logging.getLogger("hearsteer")
@@ -147,8 +148,7 @@ def _mention_unread(table: Table, names: list[str]) -> None:
             f"thresholds, add {' '.join(options)}. For the masker, add {ignoring(masks)}.",
             masks,
         )
-    more = f" and {len(names) - 4} more" if len(names) > 4 else ""
-    logger.warning(f"{table.source}: not read as thresholds: the columns {', '.join(names[:4])}{more}.")
+    logger.warning(f"{table.source}: not read as thresholds: the columns {first_few(names, 4)}.")
 
 
 def _holds_ears(table: Table, place: int) -> bool:

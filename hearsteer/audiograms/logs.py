@@ -40,7 +40,8 @@ def from_log(source: Path | KnownLog) -> Audiograms:
         audiograms.left_out[f"an unfinished audiogram of {listener}"] += 1
     audiograms.left_out.update(f"an audiogram of {listener} with {one.flaw}" for one in measured if one.flaw)
     notes = [note for audiogram in reliable for note in _doubts(audiogram)]
-    notes += ["the audiogram is that of a simulated listener."] * (log.header.kind == "simulated")
+    if log.header.kind == "simulated":
+        notes.append("the audiogram is that of a simulated listener.")
     if diotic := [item for item in digit_srts(log) if item.presentation == "diotic"]:
         cells = [f"{diotic[-1].srt_db_snr:.2f}"] * len(audiograms.listeners)
         audiograms = replace(audiograms, details=audiograms.details.with_column("dtt_srt", cells))

@@ -83,9 +83,8 @@ def read_audiograms(
     if len(reasons) > MOST_REASONS_SHOWN:
         reasons[MOST_REASONS_SHOWN:] = [f"{len(reasons) - MOST_REASONS_SHOWN:,} more reasons"]
     if not len(audiograms):
-        raise InputError(
-            f"There is no audiogram in {name}." + f" Left out: {'; '.join(reasons)}." * bool(reasons)
-        )
+        why = f" Left out: {'; '.join(reasons)}." if reasons else ""
+        raise InputError(f"There is no audiogram in {name}.{why}")
     if reasons:
         logger.warning(f"{name}: {audiograms.left_out.total():,} left out: {'; '.join(reasons)}.")
     for sentence in dict.fromkeys(account.person for account in audiograms.accounts):

@@ -13,11 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hearsteer.audiograms import headers
-from hearsteer.audiograms.collection import EARS, KINDS, some_names
+from hearsteer.audiograms.collection import EARS, KINDS
 from hearsteer.audiograms.headers import letters
 from hearsteer.audiograms.layout import Layout, is_kind_column, kind_of
 from hearsteer.io.person import TRAITS
 from hearsteer.io.tables import MISSING, NO, YES, Table, column_key, summary_rows
+from hearsteer.io.wording import some_names
 
 logger = logging.getLogger("hearsteer")
 AIR, BONE, AIDED, UNSPECIFIED = *map(KINDS.index, ("air", "bone", "aided")), EARS.index("unspecified")

@@ -42,7 +42,8 @@ class BadInput(click.ClickException):
 
 class _Warnings(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        click.echo("Warning: " * (record.levelno > logging.INFO) + record.getMessage(), err=True)
+        prefix = "Warning: " if record.levelno > logging.INFO else ""
+        click.echo(prefix + record.getMessage(), err=True)
 
 
 def _allow_every_character(stream: object) -> None:

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING
 from hearsteer.analysis.sources import files_among, same_trials
 from hearsteer.groups import tidy
 from hearsteer.groups.observations import Observation, of_logs, of_other_programs, of_tables
-from hearsteer.groups.participants import Participants, read_participants, some_of
+from hearsteer.groups.participants import Participants, read_participants
 from hearsteer.groups.statistics import Cell, Measure, is_modelled
 from hearsteer.io.formats.imported import Imported, Row
 from hearsteer.io.formats.reading import Reading, read_other
 from hearsteer.io.formats.visits import with_visits
 from hearsteer.io.frames import Tabular, as_paths
+from hearsteer.io.wording import first_few
 from hearsteer.logs.finding import KnownLog
 from hearsteer.logs.names import id_key
 from hearsteer.logs.opening import is_log
@@ -210,9 +211,9 @@ def cohort_of(sources: Sources, people: Participants, by_visit: bool = False) ->
         wanted = " or ".join(filter(None, [people.group, *people.covariates]))
         if len(lacking) == len(listeners):
             raise InputError(
-                f"{people.source} gives no {wanted} for any of the listeners: {some_of(lacking)}."
+                f"{people.source} gives no {wanted} for any of the listeners: {first_few(lacking)}."
             )
-        warnings.append(f"Left out of the means and contrasts, for want of {wanted}: {some_of(lacking)}.")
+        warnings.append(f"Left out of the means and contrasts, for want of {wanted}: {first_few(lacking)}.")
     for warning in warnings:
         logger.warning(warning)
     logs = [path for path in sources.paths if path.is_dir() or is_log(path)]

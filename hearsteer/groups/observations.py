@@ -17,6 +17,7 @@ from hearsteer.groups.model import Z
 from hearsteer.io.formats.imported import Imported, Row, comparable, values
 from hearsteer.io.formats.reading import Reading
 from hearsteer.io.tables import gc_paused
+from hearsteer.io.wording import count_of
 from hearsteer.logs.finding import KnownLog
 from hearsteer.parallel import parallel_map
 from runner.inference.estimates import UNRELIABLE, Estimate, Quantity
@@ -145,7 +146,7 @@ def _track_means(tracks: Sequence[_Tracks]) -> Iterator[Observation]:
         squares, df = of_condition if of_condition[1] >= FEWEST_DEGREES_OF_FREEDOM else of_study
         half = Z * math.sqrt(squares / max(df, 1) / len(own))
         numbers = item.origin.quantity.from_axis(own.mean() + np.array([0, -half, half])).tolist()
-        status = item.origin.status or f"mean of {len(own)} track{'s' * (len(own) > 1)}"
+        status = item.origin.status or f"mean of {count_of(len(own), 'track')}"
         yield dataclasses.replace(item.origin, estimate=Estimate(*numbers), status=status)
 
 

@@ -19,6 +19,7 @@ from hearsteer.io.tables import (
     summary_rows,
     table_from_frame,
 )
+from hearsteer.io.wording import first_few
 from hearsteer.logs.names import id_key
 from runner.errors import InputError, suggest
 
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger("hearsteer")
 GROUP_COLUMNS = ("group", "gruppe")
-MOST_GROUPS, MOST_NAMED = 20, 10
+MOST_GROUPS = 20
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class Participants:
     def unlisted(self, listeners: Iterable[str | None]) -> list[str]:
         """A warning, if the table lacks any of them."""
         lacking = sorted({name for name in set(listeners) if name and id_key(name) not in self.rows})
-        return [f"{self.source} has no row for {some_of(lacking)}."] if self.source and lacking else []
+        return [f"{self.source} has no row for {first_few(lacking)}."] if self.source and lacking else []
 
     def beside(self, columns: Mapping[str, Sequence], person: str = "listener") -> dict[str, Sequence]:
         """The columns of a result, with the table's after `person`. A name in both gets a prefix."""
@@ -82,11 +83,6 @@ class Participants:
                 key = f"participant_{ours}" if column_key(ours) in taken else ours
                 joined[key] = [known[listener][ours] for listener in cells]
         return joined
-
-
-def some_of(names: Sequence[str]) -> str:
-    more = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
-    return ", ".join(names[:MOST_NAMED]) + more
 
 
 def read_participants(

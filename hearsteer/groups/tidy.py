@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 
 from hearsteer.analysis.rows import as_columns
 from hearsteer.groups.observations import Observation
-from hearsteer.groups.participants import Participants, some_of
+from hearsteer.groups.participants import Participants
 from hearsteer.io.formats.imported import Row
 from hearsteer.io.records import rows_of
+from hearsteer.io.wording import first_few
 from runner.errors import InputError
 from runner.study.labels import Label, Labels
 
@@ -183,7 +184,7 @@ def _predictions(logs: Sequence[Path], people: Participants) -> Iterator[Row]:
             "bound": "lower" if row["at_least"] else None,
             "unit": PREDICTED.unit,
             "scale": "linear",
-            "notes": f"For {row['material']}" + "; a tone drew no response" * bool(row["no_response"]),
+            "notes": f"For {row['material']}" + ("; a tone drew no response" if row["no_response"] else ""),
         }
 
 
@@ -226,5 +227,5 @@ def _implants(audiograms: "Audiograms", people: Participants) -> Iterator[Row]:
         }
     if lacking:
         logger.warning(
-            f"No implant prediction, for want of the age or of bone conduction: {some_of(lacking)}."
+            f"No implant prediction, for want of the age or of bone conduction: {first_few(lacking)}."
         )

@@ -20,7 +20,8 @@ def read_dates(texts: Iterable[str]) -> dict[str, datetime]:
     orders = [order for order in (0, 1) if all(pair[order] for pair in dated)]
     found = {}
     for text, pair in readings.items():
-        if len(possible := {pair[order] for order in orders or (0, 1)}) == 1 and (moment := possible.pop()):
+        possible = {pair[order] for order in orders or (0, 1)}
+        if len(possible) == 1 and (moment := possible.pop()):
             found[text] = moment.replace(tzinfo=moment.tzinfo or UTC)
     return found
 

@@ -89,7 +89,8 @@ def csv_of_columns(columns: Mapping[str, Sequence], german: bool = False, header
         else:
             fields.append(list(map(field, values.tolist() if isinstance(values, np.ndarray) else values)))
     lines = map(separator.join, zip(*fields, strict=True))
-    return "\n".join([*[separator.join(map(field, columns))] * header, *lines, ""])
+    heading = [separator.join(map(field, columns))] if header else []
+    return "\n".join([*heading, *lines, ""])
 
 
 def csv_text(

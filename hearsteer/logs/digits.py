@@ -30,7 +30,8 @@ def digit_srts(log: AnnotatedLog) -> Iterator[DigitsSrt]:
             continue
         fit = log.fit(part)
         for condition in study.conditions:
-            if (srt := fit.estimates.get(name := study.estimate_name(SRT, condition))) is None:
+            name = study.estimate_name(SRT, condition)
+            if (srt := fit.estimates.get(name)) is None:
                 continue
             crossed = any(item.kind == NEEDS_MASKING and name in item.estimates for item in fit.findings)
             if srt.is_bound or crossed or not fit.is_reliable or log.header.kind == "uncalibrated":

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from hearsteer.io.wording import first_few
 from hearsteer.logs.annotated import AnnotatedLog, read_log
 from hearsteer.logs.finding import KnownLog, find_logs
 from hearsteer.logs.links import Links
@@ -15,7 +16,6 @@ from runner.errors import InputError
 from runner.log.framing import MARKER
 
 logger = logging.getLogger("hearsteer")
-MOST_NAMED = 10
 
 
 def is_log(path: Path | KnownLog) -> bool:
@@ -81,9 +81,7 @@ def _warn_of_namesakes(people: list[Person], places: list[Path]) -> None:
     if namesakes := [person for person in people if person.name != person.id]:
         folders = [place if place.is_dir() else place.parent for place in map(Path.absolute, places)]
         folder = places[0] if places[0].is_dir() and len(places) == 1 else Path(os.path.commonpath(folders))
-        names = ", ".join(person.name for person in namesakes[:MOST_NAMED])
-        if len(namesakes) > MOST_NAMED:
-            names += f" and {len(namesakes) - MOST_NAMED} more"
+        names = first_few(person.name for person in namesakes)
         logger.warning(
             f"Listeners with the same ID in different booths are kept apart: {names}. "
             + how_to_link(folder, namesakes[0].id)

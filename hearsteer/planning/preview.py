@@ -131,9 +131,8 @@ def _draw(presentation: Presentation, title: str) -> Figure:
                 clip_on=False,
                 in_layout=False,
             )
-            wave.set(
-                title=name, xlabel="Time (s); the target is shaded" + "; ▲ trigger" * bool(len(pulses_s))
-            )
+            trigger = "; ▲ trigger" if len(pulses_s) else ""
+            wave.set(title=name, xlabel=f"Time (s); the target is shaded{trigger}")
             shown = [(target, "target", COLOURS[1]), (int(target == 0), "reference", MUTED)][: len(spans)]
             for index, label, colour in shown[::-1]:
                 _draw_spectrum(

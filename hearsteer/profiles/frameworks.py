@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from hearsteer.audiograms.collection import PTA4_HZ, Audiograms, Ears, pta4, some_names
+from hearsteer.audiograms.collection import PTA4_HZ, Audiograms, Ears, pta4
+from hearsteer.io.wording import count_of, some_names
 from hearsteer.profiles.assignment import INSUFFICIENT_CODE, UNIDENTIFIED_CODE, Assignment
 from hearsteer.profiles.choices import Choices
 from hearsteer.profiles.rule_based.bounds import BothEnds, taken_as_ceiling, with_no_response
@@ -113,7 +114,7 @@ def cautions(assigned: Assigned) -> list[str]:
         }
         said = "; ".join(f"{count:,} {what}" for what, count in counts.items() if count)
         if said:
-            lines.append(f"{assignment.title}: of {len(ears):,} ear{'s' * (len(ears) != 1)}, {said}.")
+            lines.append(f"{assignment.title}: of {count_of(len(ears), 'ear')}, {said}.")
         lines += [f"{assignment.title}: {remark}" for remark in assignment.remarks]
     if at_ceiling:
         lines.append(f"Profiles that rest on no response taken as 120 dB HL: {some_names(at_ceiling)}.")

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 from hearsteer.groups.cohort import Cohort
 from hearsteer.groups.observations import Observation
-from hearsteer.groups.participants import some_of
 from hearsteer.groups.statistics import Measure
 from hearsteer.io.page.numbers import cell, span
 from hearsteer.io.page.page import Page
+from hearsteer.io.wording import count_of, first_few
 from hearsteer.report import group_figures
 from hearsteer.report.estimate_table import meaning_lines
 from hearsteer.report.group_tables import contrast_table, mean_table
@@ -38,7 +38,7 @@ def cohort_report(cohort: Cohort) -> Page:
     )
     sizes = Counter(map(people.group_of, listeners))
     if people.group:
-        page.facts({group: f"{sizes[group]} listener{'s' * (sizes[group] != 1)}" for group in people.groups})
+        page.facts({group: count_of(sizes[group], "listener") for group in people.groups})
     _add_warnings(page, cohort)
     by_study: dict[tuple[str, str], list[Measure]] = {}
     for measure in cohort.measures:
@@ -76,7 +76,7 @@ def _add_warnings(page: Page, cohort: Cohort) -> None:
     }
     for text, applies in troubles.items():
         if names := sorted({item.listener for item in cohort.observations if applies(item)}):
-            page.warning(f"{text} {some_of(names)}.")
+            page.warning(f"{text} {first_few(names)}.")
 
 
 def _add_study(page: Page, measures: list[Measure]) -> None:

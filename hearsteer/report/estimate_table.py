@@ -28,15 +28,12 @@ def add_estimates(
         return
     columns, rows = estimate_table(fit.estimates, truth)
     labels = [study.labels.estimate(name) for name in fit.estimates]
-    has_normal = any(label.normal for label in labels)
-    page.table(
-        ["Quantity", *columns[1:], *["Normal hearing"] * has_normal],
-        [
-            [label.with_unit, *row[1:], *[label.normal] * has_normal]
-            for label, row in zip(labels, rows, strict=True)
-        ],
-        caption or fit.method,
-    )
+    columns[0] = "Quantity"
+    rows = [[label.with_unit, *row[1:]] for label, row in zip(labels, rows, strict=True)]
+    if any(label.normal for label in labels):
+        columns.append("Normal hearing")
+        rows = [[*row, label.normal] for label, row in zip(labels, rows, strict=True)]
+    page.table(columns, rows, caption or fit.method)
     if lines := meaning_lines(map(study.labels.quantity, fit.estimates)):
         page.bullets(lines)
 

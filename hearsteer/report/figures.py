@@ -131,10 +131,9 @@ def add_course(
                 cells += np.ravel(column).tolist()
         drawing.supxlabel("Counted trials")
         drawing.colorbar(shading, ax=grid, label="Relative to the most likely value", shrink=0.8, aspect=25)
-    caption = (
-        f"How likely each parameter's values were as the trials came in{whose}."
-        + " Dashed: the truth." * bool(truth)
-    )
+    caption = f"How likely each parameter's values were as the trials came in{whose}."
+    if truth:
+        caption += " Dashed: the truth."
     page.figure(drawing, caption, "course of the estimates", numbers)
 
 

@@ -4,6 +4,7 @@ from importlib.metadata import version
 
 from hearsteer.analysis.gathered import Gathered
 from runner.audiogram import MASKER
+from runner.models import CITATIONS
 from runner.study.study import Study
 from runner.trial import describe
 
@@ -15,11 +16,10 @@ def methods_paragraph(answers: Gathered) -> str:
     ]
     studies = {item.name: item for item in measured if not item.practice}
     sentences = [text for item in studies.values() for text in _measuring(item)]
-    source = " (Encke and Dietz 2022, as extended by Dietze et al. 2024)" * (
-        study.model.settings.function == "binaural"
-    )
+    model = study.model.settings.function
+    source = f" ({CITATIONS[model]})" if model in CITATIONS else ""
     sentences.append(
-        f"The model '{study.model.settings.function}'{source} was fitted to "
+        f"The model '{model}'{source} was fitted to "
         f"{len(answers.counted)} trials with hearsteer {version('hearsteer')}, with the lapse rate "
         f"{'as a further parameter' if len(study.model.settings.lapses) > 1 else 'fixed'}. "
         "Drift, the slope and departures from the model were further parameters where the answers could "

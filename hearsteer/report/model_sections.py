@@ -86,7 +86,7 @@ def add_fits(
             assert study
             name = _measured_with(source)
             name += _version(source, study, versions.setdefault(name, []))
-            key = source.header.listener, name + f" ({source.header.kind})" * with_kind
+            key = source.header.listener, f"{name} ({source.header.kind})" if with_kind else name
             # Runs that are pooled need the terms of one study, though it was edited between them.
             runs.append(Run(*key, gather([source], studies.setdefault(key, study), listener, reading)))
     if len({run.listener for run in runs} - {""}) <= 1:
@@ -116,7 +116,7 @@ def _version(log: AnnotatedLog, study: Study, known: list[Gathered]) -> str:
     index = next((index for index, first in enumerate(known) if is_like(first)), len(known))
     if index == len(known):
         known.append(Gathered(study, runs=own))
-    return f", version {index + 1}" * bool(index)
+    return f", version {index + 1}" if index else ""
 
 
 def _numbered_parts(logs: list[AnnotatedLog]) -> str:

@@ -31,10 +31,8 @@ def add_visit(page: Page, log: AnnotatedLog, whose: str) -> None:
         return
     page.heading(f"{whose}{place.name}, visit {place.visit} of {place.visits}, {started(log)}")
     if found := barrier(place, log.results):
-        page.warning(
-            f"{found.reason[0].upper()}{found.reason[1:]}."
-            + " The visit is to be repeated." * (not found.excludes)
-        )
+        repeat = "" if found.excludes else " The visit is to be repeated."
+        page.warning(f"{found.reason[0].upper()}{found.reason[1:]}.{repeat}")
     rows = []
     for part, study in enumerate(log.studies):
         answered, result = log.answered(part), log.results.get(part)
@@ -47,9 +45,8 @@ def add_visit(page: Page, log: AnnotatedLog, whose: str) -> None:
         audiogram = place.audiogram or next(iter(audiograms), None)
         broken = audiogram and audiogram.reliable and place.inclusion.breaches(audiogram)
         decided = audiogram and not place.inclusion.doubts(audiogram)
-        rounded = " Thresholds were rounded to 5 dB for it." * bool(
-            audiogram and audiogram.method == "steered"
-        )
+        is_rounded = audiogram and audiogram.method == "steered"
+        rounded = " Thresholds were rounded to 5 dB for it." if is_rounded else ""
         verdict = "not met" if broken else "met" if decided else "undecided"
         page.text(f"The inclusion rule is {verdict}: {place.inclusion}.{rounded}")
     if place.audiogram:

@@ -120,7 +120,9 @@ class Labels:
             label = self.field(name)
             unit = label.unit if label.unit in ("", "°") else f" {label.unit}"
             words = label.text if label.text[1:2].isupper() else label.text[:1].lower() + label.text[1:]
-            form = label.value or f"{words}{' =' * words[-1:].isdigit()} {{}}{unit}"
+            if words[-1:].isdigit():
+                words += " ="
+            form = label.value or f"{words} {{}}{unit}"
             is_both = (form, value) == ("{} ear", "both")
             parts.append("both ears" if is_both else form.replace("{}", _written(value)))
         return ", ".join(parts) or "all trials"

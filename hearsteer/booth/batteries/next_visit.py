@@ -100,7 +100,8 @@ def check_request(
         raise InputError(f"--visit {number}: '{battery.name}' ends with visit {_visits_of(battery)}.")
     if audiogram and number not in (None, 1):
         raise InputError(f"--audiogram belongs to the first visit, and not to visit {number}. Leave it out.")
-    if audiogram and (rule := battery.settings.inclusion) and (found := judge(rule, audiogram)):
+    rule = battery.settings.inclusion
+    if audiogram and rule and (found := judge(rule, audiogram)):
         raise InputError(f"'{listener}' cannot begin '{battery.name}': {found.reason}. The rule is {rule}.")
 
 

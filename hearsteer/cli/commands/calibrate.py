@@ -206,7 +206,8 @@ def _keeping_thresholds(calibration: "Calibration", earlier: "Calibration") -> "
 
     if not (kept := calibration.thresholds):
         return calibration
-    if (new := calibration.response) and (old := earlier.response):
+    new, old = calibration.response, earlier.response
+    if new and old:
         low = max(250, new.frequencies_hz[0], old.frequencies_hz[0])
         high = min(4000, new.frequencies_hz[-1], old.frequencies_hz[-1])
         shared_hz = [hz for hz in new.frequencies_hz if low <= hz <= high]

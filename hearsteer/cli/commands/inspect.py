@@ -69,10 +69,11 @@ def _print(file: Path, found: "Inspection") -> None:
         nouns = list(dict.fromkeys(noun for own in found.listeners.values() for noun in own))
         rows = [[name, *(own.get(noun, 0) for noun in nouns)] for name, own in found.listeners.items()]
         total = ["All", *(sum(own.get(noun, 0) for own in found.listeners.values()) for noun in nouns)]
-        more = [["…"] + [""] * len(nouns)] * (len(rows) > MOST_LISTED)
-        print_table(
-            ["Listener", *map(str.capitalize, nouns)], rows[:MOST_LISTED] + more + [total] * (len(rows) > 1)
-        )
+        if len(rows) > MOST_LISTED:
+            rows[MOST_LISTED:] = [["…", *[""] * len(nouns)]]
+        if len(rows) > 1:
+            rows.append(total)
+        print_table(["Listener", *map(str.capitalize, nouns)], rows)
     for reason, count in found.left_out.items():
         click.echo(f"Left out: {count:,} × {reason}")
     for question in found.questions:

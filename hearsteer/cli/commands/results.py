@@ -66,8 +66,9 @@ def command(
     as_csv = not as_json and bool(out or file_format in ("csv", "csv-de") or only == ["tidy"])
     wanted = only or ["results" if is_folder else "means"]
     if (as_json and only == ["agreement"]) or not (only or as_csv):
-        wanted = [*["results", "agreement"] * is_folder, "means", "contrasts"]
-    tables = _tables(paths, wanted + ["dictionary"] * (only == ["tidy"]), **choices)
+        wanted = ["results", "agreement"] if is_folder else []
+        wanted += ["means", "contrasts"]
+    tables = _tables(paths, [*wanted, "dictionary"] if only == ["tidy"] else wanted, **choices)
     if only and not tables[only[0]] and not as_json:
         raise InputError(f"{NEEDS[only[0]]}, and {folder}{' with the others' * len(paths[1:2])} has fewer.")
     if as_json:

@@ -42,7 +42,8 @@ def command(job: "Job", calibration: Path, box: str, output: str | None, data: P
 def _announce(visit: "Visit", *_: object) -> None:
     if place := visit.battery:
         parts = ", ".join(part.study.name for part in visit.unfinished_parts())
-        tell(f"Visit {place.visit} of {place.visits}{', resumed' * bool(visit.answered)}: {parts}")
+        resumed = ", resumed" if visit.answered else ""
+        tell(f"Visit {place.visit} of {place.visits}{resumed}: {parts}")
 
 
 def _show(path: Path, results: "list[Result]", as_json: bool) -> None:

@@ -66,7 +66,8 @@ def _walk(top: Path) -> Iterator[Path]:
     """Unlike `rglob`, this passes over neither a linked folder nor one that it may not read."""
     waiting, visited = [top], set()
     while waiting:
-        if (real := (folder := waiting.pop()).resolve()) in visited:
+        folder = waiting.pop()
+        if (real := folder.resolve()) in visited:
             continue
         visited.add(real)
         results = earlier_results(folder)

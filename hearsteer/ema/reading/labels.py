@@ -22,6 +22,7 @@ from hearsteer.ema.reading.ordering import (
 from hearsteer.ema.reading.sources import Source
 from hearsteer.ema.settings import Settings, for_column
 from hearsteer.io.tables import MISSING, Table, column_key, parse_number
+from hearsteer.io.wording import first_few
 from runner.errors import InputError, suggest
 
 logger = logging.getLogger("hearsteer")
@@ -53,8 +54,7 @@ def label_key(label: object) -> str:
 
 
 def listing(labels: Collection[str]) -> str:
-    more = f" and {len(labels) - MOST_LISTED} more" if len(labels) > MOST_LISTED else ""
-    return ", ".join(f"'{label[:60]}'" for label in itertools.islice(labels, MOST_LISTED)) + more
+    return first_few((f"'{label[:60]}'" for label in labels), MOST_LISTED)
 
 
 class Columns:

@@ -100,7 +100,7 @@ def _differences(page: Page, analysis: Results, attribute: str | None, term: Ter
     mean, individual = (
         [
             (
-                f"{row.within}: " * bool(row.within) + f"{row.higher} > {row.lower}",
+                (f"{row.within}: " if row.within else "") + f"{row.higher} > {row.lower}",
                 percent(row.joint_probability),
             )
             for row in found[found.scope == scope].itertuples()

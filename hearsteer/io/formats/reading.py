@@ -57,7 +57,8 @@ def read_other(
     reasons = [f"{count:,} × {reason}" for reason, count in found.left_out.most_common(MOST_REASONS_SHOWN)]
     left_out = f"{found.left_out.total():,} left out: {'; '.join(reasons)}."
     if not found.trials.rows and not found.tracks.rows:
-        raise InputError(f"{path} holds neither trials nor thresholds." + f" {left_out}" * bool(reasons))
+        why = f" {left_out}" if reasons else ""
+        raise InputError(f"{path} holds neither trials nor thresholds.{why}")
     if reasons:
         logger.warning(f"{path}: {left_out}")
     if found.person:

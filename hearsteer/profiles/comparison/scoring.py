@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from hearsteer.audiograms.collection import Audiograms, Ears, some_names
+from hearsteer.audiograms.collection import Audiograms, Ears
 from hearsteer.audiograms.visits import choose_visits
+from hearsteer.io.wording import some_names
 from hearsteer.profiles.assignment import INSUFFICIENT_CODE, Assignment
 from hearsteer.profiles.choices import Choices
 from hearsteer.profiles.comparison import experiments, statistics

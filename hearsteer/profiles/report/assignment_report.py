@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from hearsteer.audiograms.collection import Audiograms
 from hearsteer.io.page.columns import MOST_ROWS, add_table
 from hearsteer.io.page.page import Page
+from hearsteer.io.wording import count_of
 from hearsteer.profiles.assignment import Assignment
 from hearsteer.profiles.frameworks import Assigned, cautions
 from hearsteer.profiles.report import plots
@@ -39,9 +40,8 @@ def add_cautions(page: Page, lines: list[str], left_out: Counter[str]) -> None:
 
 
 def assignment_page(audiograms: Audiograms, assigned: Assigned) -> Page:
-    counts = {"audiogram": len(audiograms), "listener": len(set(audiograms.listeners))}
-    subtitle = " of ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
-    page = Page("Auditory profiles", subtitle)
+    listeners = count_of(len(set(audiograms.listeners)), "listener")
+    page = Page("Auditory profiles", f"{count_of(len(audiograms), 'audiogram')} of {listeners}")
     for warning in audiograms.warnings():
         page.warning(warning)
     if len(audiograms) <= FEW:

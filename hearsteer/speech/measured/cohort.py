@@ -139,7 +139,7 @@ def read_ear(source: str | Path, listener: str | None = None, side: str | None =
 def counted(ears: Sequence[Ear]) -> str:
     """Their number, and the first few names."""
     names = "; ".join(ear.name for ear in ears[:MOST_NAMED])
-    return f"{len(ears)} ({names}{'; …' * (len(ears) > MOST_NAMED)})"
+    return f"{len(ears)} ({names}{'; …' if len(ears) > MOST_NAMED else ''})"
 
 
 def sorted_sources(sources: Sequence[Any]) -> tuple[list[str], list[Any], list[File]]:

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from hearsteer.audiograms.collection import EARS, Audiograms, some_names
+from hearsteer.audiograms.collection import EARS, Audiograms
 from hearsteer.audiograms.headers import AGE_NAMES, letters
 from hearsteer.io.tables import MISSING, parse_number
+from hearsteer.io.wording import some_names
 from hearsteer.logs.names import id_key
 from hearsteer.speech.listener import Measurement
 from hearsteer.speech.measured.cohort import ENOUGH, FEWEST_FREQUENCIES, SPAN_HZ

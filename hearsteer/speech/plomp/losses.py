@@ -232,7 +232,8 @@ def _losses(
     lacking = {"--normal-quiet": normal.quiet_db_spl, "--normal-snr": normal.snr_db}
     if options := " and ".join(option for option, norm in lacking.items() if math.isnan(norm)):
         unknown = "A and D lack" if math.isnan(normal.snr_db) else "A lacks"
-        caution = f"{unknown} a norm for '{names[3]}'. Give {options}" + f". Also, {caution}" * bool(caution)
+        also = f". Also, {caution}" if caution else ""
+        caution = f"{unknown} a norm for '{names[3]}'. Give {options}{also}"
     return Losses(
         *names, attenuation_db, distortion_db, curve, normal, power is None, caution, list(levels), srts
     )

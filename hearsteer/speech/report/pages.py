@@ -104,7 +104,7 @@ class Report(Page):
             [item for item in found if ear_name(item.listener, item.ear, item.visit) == ear.name]
             for ear in ears[:MOST_PANELS]
         ]
-        crosses = " and measured (crosses)" * any(ear.measurements for ear in ears[:MOST_PANELS])
+        crosses = " and measured (crosses)" if any(ear.measurements for ear in ears[:MOST_PANELS]) else ""
         noises = list(dict.fromkeys(item.noise for own in predictions for item in own))
         with _panels(len(ears)) as (drawing, grid):
             for ear, own, axes in zip(ears, predictions, grid, strict=False):
@@ -221,4 +221,4 @@ def _label(drawing: Any, grid: Iterable, across: str = NOISE_AXIS, up: str = SRT
 
 
 def _only(count: int) -> str:
-    return f" The first {MOST_PANELS} of {count} are drawn." * (count > MOST_PANELS)
+    return f" The first {MOST_PANELS} of {count} are drawn." if count > MOST_PANELS else ""

@@ -56,7 +56,7 @@ def condition(noise: str, noise_db_spl: float | None) -> str:
 
 
 def about(material: MaterialId) -> list[str]:
-    return [f"Material: {material.name}." + f" {NO_NORMS}" * material.synthetic]
+    return [f"Material: {material.name}." + (f" {NO_NORMS}" if material.synthetic else "")]
 
 
 def of_simulation(name: str, result: "Simulation", material: MaterialId) -> Summary:
@@ -77,7 +77,9 @@ def of_simulation(name: str, result: "Simulation", material: MaterialId) -> Summ
         "SD (dB)",
         "Slope (%/dB)",
     ]
-    remarks = about(material) + [TOO_LOW] * (not result.uncertainty_db)
+    remarks = about(material)
+    if not result.uncertainty_db:
+        remarks.append(TOO_LOW)
     return Summary("Simulated speech recognition", columns, [row], remarks)
 
 
@@ -101,7 +103,7 @@ def of_losses(fits: Sequence["Losses"], remarks: list[str]) -> Summary:
             ear_name(fit.listener, fit.ear),
             fit.noise,
             *map(decibels, (fit.attenuation_db, fit.distortion_db)),
-            f"{fit.curve.power:.2f}" + " (fixed)" * (not fit.power_fitted),
+            f"{fit.curve.power:.2f}" + ("" if fit.power_fitted else " (fixed)"),
             decibels(fit.curve.quiet_db_spl) if fit.has_flat_part else "",
             decibels(fit.curve.snr_db) if fit.has_rising_part else "",
             decibels(fit.curve.deviation_db),
@@ -128,11 +130,11 @@ def of_predictions(predictions: Sequence["Prediction"], correction: str, materia
     rows: list[Sequence[object]] = [
         [
             ear_name(item.listener, item.ear, item.visit)
-            + " †" * item.no_response
-            + " ‡" * item.unlike_standard,
+            + (" †" if item.no_response else "")
+            + (" ‡" if item.unlike_standard else ""),
             condition(item.noise, item.noise_db_spl),
             *map(decibels, (item.srt_db_spl, item.srt_db_snr, item.measured_db_spl)),
-            f"{item.uncertainty_db:.1f}{'*' * item.clamped}, from {item.corrected_from}"
+            f"{item.uncertainty_db:.1f}{'*' if item.clamped else ''}, from {item.corrected_from}"
             if item.corrected_from
             else "",
         ]
@@ -208,7 +210,7 @@ def of_evaluation(result: "Evaluation", material: MaterialId) -> Summary:
         [
             item.noise,
             item.predictor,
-            f"{item.count}" + f" of {item.count + item.left_out}" * bool(item.left_out),
+            f"{item.count} of {item.count + item.left_out}" if item.left_out else f"{item.count}",
             f"{item.r_squared:.2f}",
             f"{item.r_squared_low:.2f} to {item.r_squared_high:.2f}",
             decibels(item.rms_error_db),

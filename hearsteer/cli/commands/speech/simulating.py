@@ -28,7 +28,7 @@ def material_command(source: str, noises: Path | None) -> Shown:
     if noises:
         write_noises(material, noises)
     where = f"{len(material.sentences)} sentences, {material.id.duration_s:.0f} s, in {material.folder}"
-    own = [f"Its own noises: {', '.join(material.own_noises)}."] * bool(material.own_noises)
+    own = [f"Its own noises: {', '.join(material.own_noises)}."] if material.own_noises else []
     columns = [f"Slot {number}" for number in range(1, len(material.words) + 1)]
     summary = Summary(
         "Speech material",
@@ -141,7 +141,7 @@ def uncertainty_command(
     ear, speech = shared.one_ear(**whose), load_material(material)
     fit = fit_uncertainty(srt, ear.thresholds_db_hl, noise, noise_level, material=speech, seed=seed)
     row = [ear.name, *map(decibels, (fit.uncertainty_db, fit.simulated_db_spl, srt))]
-    remarks = ["No uncertainty from 0 to 50 dB gives this SRT; the nearest is shown."] * fit.clamped
+    remarks = ["No uncertainty from 0 to 50 dB gives this SRT; the nearest is shown."] if fit.clamped else []
     columns = ["Audiogram", "Uncertainty (dB)", "Simulated (dB SPL)", "Measured (dB SPL)"]
     return Shown(fit, Summary("Level uncertainty", columns, [row], remarks + about(speech.id)))
 
