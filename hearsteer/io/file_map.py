@@ -8,7 +8,7 @@ from pathlib import Path
 
 from calibration.toml_files import read_toml
 from hearsteer.io.files import write_whole
-from hearsteer.io.tables import Table, column_key, parse_number
+from hearsteer.io.tables import Table, as_cell, column_key, parse_number
 from runner.errors import InputError, suggest
 from runner.schema import Scalar, Section, convert
 
@@ -80,7 +80,7 @@ class Reading:
             if not isinstance(given, Mapping):
                 raise InputError(f"`{name}` must be a dict, and not {type(given).__name__}.")
             # A script gives numbers as numbers, and the command line as text.
-            object.__setattr__(self, name, {str(key): _as_cell(value) for key, value in given.items()})
+            object.__setattr__(self, name, {str(key): as_cell(value) for key, value in given.items()})
 
     @classmethod
     def load(cls, path: str | Path) -> "Reading":
@@ -96,7 +96,7 @@ class Reading:
                 f'{path}: the column \'{column}\' is still open. Replace "{OPEN}" by "listener", '
                 f'by "{IGNORED}", or by the name to read it under.'
             )
-        where, constants = ({key: _as_cell(one[key]) for key in one} for one in (saved.where, saved.set))
+        where, constants = ({key: as_cell(one[key]) for key in one} for one in (saved.where, saved.set))
         return cls({}, where, constants, saved.sheet, saved.columns, saved.codes)
 
     def save(self, path: str | Path) -> None:
@@ -147,13 +147,9 @@ def as_reading(reading: object) -> Reading:
     return reading or Reading()
 
 
-def _as_cell(value: object) -> str:
-    return "" if value is None else str(int(value) if isinstance(value, bool) else value)
-
-
 def matches(cell: object, wanted: str) -> bool:
     """As numbers if both are, and else as text in any case."""
-    text = _as_cell(cell)
+    text = as_cell(cell)
     number = parse_number(text)
     return text.casefold() == wanted.casefold() or (number is not None and number == parse_number(wanted))
 

@@ -339,6 +339,11 @@ def _as_text(row: Iterable[object]) -> list[str]:
     return list(map(_cell_text, row))
 
 
+def as_cell(value: object) -> str:
+    """A value as a table holds it. True is 1."""
+    return "" if value is None else str(int(value) if isinstance(value, bool) else value)
+
+
 def _cell_text(value: object) -> str:
     return f"{value:.15g}" if isinstance(value, float) else str(value).strip()
 

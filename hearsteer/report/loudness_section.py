@@ -1,6 +1,6 @@
 """The report's section on loudness scaling."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from hearsteer.report.estimate_table import add_estimates
 from runner.estimators.loudness import EXTRAPOLATED, LoudnessEstimator, level_names
 from runner.inference.estimates import Estimate
 from runner.inference.loudness.function import REPORTED_CU
+from runner.inference.loudness.prior import Place
 from runner.study.estimator import Fit, Sitting
 from runner.study.study import Study
 from runner.tasks.loudness import CATEGORIES
@@ -24,11 +25,7 @@ def add_loudness(
 ) -> None:
     estimator = study.estimator
     assert isinstance(estimator, LoudnessEstimator)
-    found = {
-        place: [fit.estimates[name] for name in level_names(place)]
-        for place in estimator.places
-        if level_names(place)[0] in fit.estimates
-    }
+    found = functions_at(estimator.places, fit.estimates)
     if not found:
         return
     rated, frequencies = estimator.rated(Sitting(study, trials)), sorted({hz for _, hz in found})
@@ -45,19 +42,11 @@ def add_loudness(
         grid[0].legend(loc="upper left")
         drawing.supxlabel("Level (dB HL)", fontsize="medium")
         drawing.supylabel("Loudness (CU)", fontsize="medium")
-    rows = [
-        (*place, cu, item.value, item.low, item.high)
-        for place, estimates in found.items()
-        for cu, item in zip(REPORTED_CU, estimates, strict=True)
-    ]
-    columns = ("ear", "frequency_hz", "loudness_cu", "level_db_hl", "low_db_hl", "high_db_hl")
     caption = (
         "Loudness growth in categorical units (CU), from 0 (not heard) to 50 (too loud), with 95 % "
         "intervals. Circles are the right ear's ratings, and crosses the left's. A bound has no line."
     )
-    page.figure(
-        drawing, caption, "loudness", numbers=dict(zip(columns, zip(*rows, strict=True), strict=True))
-    )
+    page.figure(drawing, caption, "loudness", function_numbers(found))
 
     beyond = {name for item in fit.findings if item.kind == EXTRAPOLATED for name in item.estimates}
     page.table(
@@ -71,6 +60,25 @@ def add_loudness(
     if truth:
         with page.fold("Beside the simulated listener's truth"):
             add_estimates(page, study, fit, truth)
+
+
+def functions_at(places: Iterable[Place], estimates: Mapping[str, Estimate]) -> dict[Place, list[Estimate]]:
+    """The levels of REPORTED_CU at those places that have them."""
+    return {
+        place: [estimates[name] for name in level_names(place)]
+        for place in places
+        if level_names(place)[0] in estimates
+    }
+
+
+def function_numbers(functions: Mapping[Place, Sequence[Estimate]]) -> dict[str, Sequence]:
+    rows = [
+        (*place, cu, item.value, item.low, item.high)
+        for place, estimates in functions.items()
+        for cu, item in zip(REPORTED_CU, estimates, strict=True)
+    ]
+    columns = ("ear", "frequency_hz", "loudness_cu", "level_db_hl", "low_db_hl", "high_db_hl")
+    return dict(zip(columns, zip(*rows, strict=True), strict=True))
 
 
 def draw_function(axes: Any, ear: str, estimates: Sequence[Estimate]) -> None:

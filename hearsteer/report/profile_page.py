@@ -17,7 +17,7 @@ from hearsteer.profiles.frameworks import assign_all
 from hearsteer.profiles.rule_based.bounds import marked_profiles
 from hearsteer.report.audiogram_section import audiogram_figure, audiogram_numbers
 from hearsteer.report.audiogram_text import MARKS, NOT_CERTIFIED, audiogram_warnings
-from hearsteer.report.loudness_section import draw_function
+from hearsteer.report.loudness_section import draw_function, function_numbers, functions_at
 from hearsteer.speech.person.api import predict
 from runner.audiogram import CLEAR_GAP_DB, EARS, Audiogram
 from runner.errors import InputError
@@ -203,11 +203,7 @@ def _srt_cells(srt: Estimate) -> list[str]:
 
 def _add_loudness_figure(page: Page, log: AnnotatedLog, part: int, estimates: Mapping[str, Estimate]) -> None:
     places = {(str(item["ear"]), float(item["frequency_hz"])) for item in log.studies[part].conditions}
-    found = {
-        place: [estimates[name] for name in level_names(place)]
-        for place in sorted(places, reverse=True)
-        if level_names(place)[0] in estimates
-    }
+    found = functions_at(sorted(places, reverse=True), estimates)
     if not found:
         return
     frequencies = sorted({hz for _, hz in found})
@@ -218,17 +214,11 @@ def _add_loudness_figure(page: Page, log: AnnotatedLog, part: int, estimates: Ma
             axes.set(title=f"{hz:g} Hz", xlim=(0, 125), xticks=np.arange(0, 121, 40), xlabel="Level (dB HL)")
         grid[0].set_yticks(REPORTED_CU, ["very soft", "soft", "medium", "loud", "very loud"])
         grid[0].set_ylabel("Loudness")
-    rows = [
-        (*place, cu, item.value, item.low, item.high)
-        for place, own in found.items()
-        for cu, item in zip(REPORTED_CU, own, strict=True)
-    ]
-    columns = ("ear", "frequency_hz", "loudness_cu", "level_db_hl", "low_db_hl", "high_db_hl")
     highest = max(item.trial.level for item in log.sitting(part).trials)
     page.figure(
         drawing,
         "Loudness growth with 95 % intervals. Solid: right ear; dashed: left. Steeper means a narrower "
         f"dynamic range. Nothing over {highest:g} dB HL was played, so what lies above is extrapolated (≈).",
         "profile-loudness",
-        dict(zip(columns, zip(*rows, strict=True), strict=True)),
+        function_numbers(found),
     )

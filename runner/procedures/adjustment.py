@@ -32,8 +32,7 @@ class Adjustment(ProcedureSettings, frozen=True, kw_only=True):
         if not isinstance(study.task, task.Adjustment):
             raise InputError("procedure: 'adjustment' needs the task 'adjustment'.")
         study.levels.check_within("procedure.start_level", *self.start_level)
-        if study.levels.scale == "log" and min(self.steps) <= 1:
-            raise InputError("procedure.steps: on the log scale of [levels], they are factors above 1.")
+        study.levels.check_steps("procedure.steps", self.steps)
 
     def start(self, study: Design, random: Random) -> "AdjustmentProcedure":
         return AdjustmentProcedure(study, self, random)

@@ -84,8 +84,7 @@ class Staircase(ProcedureSettings, frozen=True, kw_only=True):
 
     def check(self, study: Design) -> None:
         study.levels.check_within("procedure.start_level", *self.start_levels)
-        if study.levels.scale == "log" and min(self.steps) <= 1:
-            raise InputError("procedure.steps: on the log scale of [levels], they are factors above 1.")
+        study.levels.check_steps("procedure.steps", self.steps)
         if self.proportion_correct < guess_rate(study.task.alternatives) + 0.02:
             raise InputError(
                 f"procedure: this rule aims at {self.proportion_correct:.0%} correct, which guessing "

@@ -1,5 +1,6 @@
 """The [levels] section of a study: what a procedure may vary."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 import msgspec
@@ -78,6 +79,10 @@ class Levels(Section, frozen=True, kw_only=True):
 
     def clip(self, level: float) -> float:
         return min(max(level, self.lowest), self.highest)
+
+    def check_steps(self, key: str, steps: Iterable[float]) -> None:
+        if self.scale == "log" and min(steps) <= 1:
+            raise InputError(f"{key}: on the log scale of [levels], they are factors above 1.")
 
     def check_within(self, key: str, *levels: float) -> None:
         for level in levels:

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hearsteer.io.formats.sittings import catch_rows
-from hearsteer.io.tables import MISSING, Table, column_key, parse_number, within_limit
+from hearsteer.io.tables import MISSING, Table, as_cell, column_key, parse_number, within_limit
 from runner.errors import InputError
 from runner.trial import Response
 
@@ -109,12 +109,8 @@ def tabulate(path: Path, rows: Iterable[tuple[int, Mapping[str, object]]] = ()) 
     """From each row's line in the file, and its cells by name."""
     numbered = list(rows)
     columns = list(dict.fromkeys(name for _, row in numbered for name in row))
-    cells = [[_text(row.get(name)) for name in columns] for _, row in numbered]
+    cells = [[as_cell(row.get(name)) for name in columns] for _, row in numbered]
     return Table(str(path), columns, cells, [line for line, _ in numbered])
-
-
-def _text(value: object) -> str:
-    return "" if value is None else str(int(value) if isinstance(value, bool) else value)
 
 
 def agreed_units(said: Iterable[tuple[str, str]]) -> dict[str, str]:

@@ -172,11 +172,17 @@ def _read(sources: Sequence[Any], reading: dict[str, Any]) -> tuple[list[_Read],
     return found, logs
 
 
-def _single_ears(audiograms: Audiograms) -> list[_Read]:
+def visit_names(audiograms: Audiograms) -> list[str]:
+    """Each audiogram's date or number, or nothing if it is its listener's only one."""
     in_all, so_far, visits = Counter(audiograms.listeners), Counter[str](), []
     for listener, date in zip(audiograms.listeners, audiograms.dates, strict=True):
         so_far[listener] += 1
         visits.append("" if in_all[listener] == 1 else date or f"visit {so_far[listener]}")
+    return visits
+
+
+def _single_ears(audiograms: Audiograms) -> list[_Read]:
+    visits = visit_names(audiograms)
     ears, better, found = audiograms.ears("both"), audiograms.ears("better").names, []
     unheard = list(map(any, ears.no_response_at(audiograms.frequencies_hz.tolist()).tolist()))
     for index, (row, side) in enumerate(zip(ears.rows.tolist(), ears.names, strict=True)):

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -15,7 +15,7 @@ from hearsteer.io.tables import MISSING, parse_number
 from hearsteer.io.wording import some_names
 from hearsteer.logs.names import id_key
 from hearsteer.speech.listener import Measurement
-from hearsteer.speech.measured.cohort import ENOUGH, FEWEST_FREQUENCIES, SPAN_HZ
+from hearsteer.speech.measured.cohort import ENOUGH, FEWEST_FREQUENCIES, SPAN_HZ, visit_names
 from hearsteer.speech.measured.conditions import visit_matcher
 from hearsteer.speech.measured.measurements import Measured
 from hearsteer.speech.measured.typical import at_speech_frequencies
@@ -64,7 +64,7 @@ class People:
         return cls(
             np.array(audiograms.listeners, object)[rows],
             np.array(audiograms.dates, object)[rows],
-            np.array(_visits(audiograms), object)[rows],
+            np.array(visit_names(audiograms), object)[rows],
             sides,
             _ages(audiograms, age)[rows],
             at_speech_frequencies(air, hz),
@@ -110,14 +110,6 @@ class People:
                 f"SRTs left out for want of their audiogram: {len(unmatched)}, the first of {unmatched[0]}."
             )
         return found
-
-
-def _visits(audiograms: Audiograms) -> list[str]:
-    in_all, so_far, visits = Counter(audiograms.listeners), Counter[str](), []
-    for listener, date in zip(audiograms.listeners, audiograms.dates, strict=True):
-        so_far[listener] += 1
-        visits.append("" if in_all[listener] == 1 else date or f"visit {so_far[listener]}")
-    return visits
 
 
 def _ages(audiograms: Audiograms, age: float | Mapping[str, float] | None) -> NDArray:
