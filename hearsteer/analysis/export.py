@@ -20,6 +20,7 @@ from hearsteer.io.files import csv_text
 from hearsteer.io.formats.imported import Imported, Row, comparable, right_and_wrong
 from hearsteer.io.formats.reading import Reading, read_other
 from hearsteer.io.formats.unknown_columns import refuse_unknown
+from hearsteer.io.ids import id_key
 from hearsteer.io.records import rows_of
 from hearsteer.io.tables import gc_paused
 from hearsteer.logs.annotated import AnnotatedLog
@@ -107,7 +108,7 @@ def _tracks_once(files: Sequence[Imported]) -> Iterator[Row]:
 
     def key(found: Imported, row: Row) -> tuple:
         fields = (row.get(name) for name in (*found.conditions, "threshold"))
-        return (row.get("listener") or "").casefold(), *(
+        return id_key(row.get("listener") or ""), *(
             comparable(value) for value in fields if value is not None
         )
 

@@ -20,6 +20,7 @@ from hearsteer.io.file_map import Question, as_reading
 from hearsteer.io.formats.imported import Imported
 from hearsteer.io.formats.reading import Reading, read_other
 from hearsteer.io.frames import Tabular, as_paths
+from hearsteer.io.ids import id_key
 from hearsteer.io.tables import gc_paused
 from runner.errors import InputError
 from runner.inference.estimates import Estimate, Finding
@@ -158,7 +159,7 @@ def fit(
     # Curves are quick, and the collector would spend longer on a large table's rows than they take.
     with contextlib.nullcontext() if named else gc_paused():
         tables = [read_other(path, reading, listener, fields) for path in map(path_of, sources)]
-        people = list({name.casefold(): name for table in tables for name in table.listeners}.values())
+        people = list({id_key(name): name for table in tables for name in table.listeners}.values())
         result = _fit_each(tables, people, fit_one) if len(people) > 1 else fit_one(tables, listener)
         del tables
     return result

@@ -26,6 +26,7 @@ from hearsteer.io.formats.imported import (
 from hearsteer.io.formats.sittings import catch_rows, days_of
 from hearsteer.io.formats.thresholds import are_geometric
 from hearsteer.io.formats.unknown_columns import refuse_unknown, refuse_unlike_files
+from hearsteer.io.ids import id_key
 from hearsteer.io.tables import Table
 from runner.errors import InputError
 from runner.inference.estimates import Estimate, Quantity
@@ -164,7 +165,7 @@ def measurements(
 
         @cache
         def measurement(listener: str | None, unit: str | None, *fields: object) -> Measurement:
-            listener = spellings.setdefault((listener or "").casefold(), listener or "")
+            listener = spellings.setdefault(id_key(listener or ""), listener or "")
             condition = {name: value for name, value in zip(names, fields, strict=True) if value is not None}
             key = (listener, unit, frozenset((name, comparable(value)) for name, value in condition.items()))
             return found.setdefault(key, Measurement(listener, condition, function, unit=unit or ""))

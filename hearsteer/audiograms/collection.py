@@ -1,5 +1,6 @@
 """Many audiograms as arrays, and the choice of one ear from each."""
 
+import logging
 import numbers
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 
 from hearsteer.io.arguments import checked
 from hearsteer.io.frames import MOST_SHOWN_ROWS, Tabular
+from hearsteer.io.ids import first_spellings
 from hearsteer.io.records import Rows
 from hearsteer.io.tables import Table, column_key
 from hearsteer.io.wording import some_names
@@ -20,6 +22,7 @@ from runner.errors import InputError, require, suggest
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+logger = logging.getLogger("hearsteer")
 EARS = ("right", "left", "unspecified")
 EAR_CHOICES = ("better", "worse", "both", "right", "left")
 KINDS = ("air", "bone", "discomfort", "aided", "vibrogram")
@@ -302,6 +305,14 @@ class Ears(Tabular):
         return at_frequencies(own, self.audiograms.frequencies_hz, frequencies_hz)
 
 
+def in_one_spelling(listeners: list[str], source: str) -> list[str]:
+    """Or the ears of P01 and p01 would be two people with one ear each."""
+    if not (first := first_spellings(listeners)):
+        return listeners
+    logger.warning(f"{source}: IDs in several spellings count as one listener: {some_names(first.values())}.")
+    return [first.get(name, name) for name in listeners]
+
+
 def joined(parts: Sequence[Audiograms]) -> Audiograms:
     """One after another, on all of their frequencies."""
     if len(parts) == 1:
@@ -320,14 +331,18 @@ def joined(parts: Sequence[Audiograms]) -> Audiograms:
         rows += [[row[places[key]] if key in places else "" for key in names] for row in part.details.rows]
     lines = [line for part in parts for line in part.details.lines]
     source = " or ".join(dict.fromkeys(part.details.source for part in parts[:3]))
-    source += f" or {len(parts) - 3:,} more files" * (len(parts) > 3)
+    if len(parts) > 3:
+        source += f" or {len(parts) - 3:,} more files"
+    given = [listener for part in parts for listener in part.listeners]
+    listeners = in_one_spelling(given, source)
+    spelt = dict(zip(given, listeners, strict=True))
     lowest = None
     if any(part.lowest_air is not None for part in parts):
         lowest = np.concatenate(
             [at_frequencies(part.air_bounds, part.frequencies_hz, frequencies) for part in parts]
         )
     return Audiograms(
-        [listener for part in parts for listener in part.listeners],
+        listeners,
         [date for part in parts for date in part.dates],
         np.array(frequencies),
         {kind: np.concatenate([part.at(frequencies, kind) for part in parts]) for kind in kinds},
@@ -335,6 +350,6 @@ def joined(parts: Sequence[Audiograms]) -> Audiograms:
         Table(source, list(names.values()), rows, lines),
         sum((part.left_out for part in parts), Counter()),
         lowest,
-        [note for part in parts for note in part.notes],
+        [(spelt.get(name, name), date, note) for part in parts for name, date, note in part.notes],
         [account for part in parts for account in part.accounts],
     )

@@ -20,6 +20,7 @@ from hearsteer.audiograms.visits import choose_visits
 from hearsteer.audiograms.xml_tree import Export, read_tree
 from hearsteer.io.arguments import checked
 from hearsteer.io.file_map import Reading, as_reading, in_our_words
+from hearsteer.io.ids import id_key
 from hearsteer.io.tables import Table, read_table, table_from_frame, within_limit
 from runner.errors import InputError, require
 from runner.progress import progress
@@ -154,13 +155,14 @@ def _exports_in(item: Any) -> list[Any]:
 
 def _kept_apart(parts: list[Audiograms]) -> list[Audiograms]:
     """Row 1 of two files, or two files of one name, are not one person."""
-    uses = Counter(name for part in parts for name in set(part.listeners))
+    uses = Counter(key for part in parts for key in set(map(id_key, part.listeners)))
 
     def apart(part: Audiograms) -> Audiograms:
         if not any(account.stands_in for account in part.accounts):
             return part
         names = {
-            name: f"{part.details.source}: {name}" if uses[name] > 1 else name for name in part.listeners
+            name: f"{part.details.source}: {name}" if uses[id_key(name)] > 1 else name
+            for name in part.listeners
         }
         notes = [(names[name], date, note) for name, date, note in part.notes]
         return replace(part, listeners=[names[name] for name in part.listeners], notes=notes)

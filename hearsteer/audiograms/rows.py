@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hearsteer.audiograms import headers
-from hearsteer.audiograms.collection import EARS, KINDS
+from hearsteer.audiograms.collection import EARS, KINDS, in_one_spelling
 from hearsteer.audiograms.headers import letters
 from hearsteer.audiograms.layout import Layout, is_kind_column, kind_of
 from hearsteer.io.person import TRAITS
@@ -40,6 +40,7 @@ class Rows:
         if "first_name" in layout.roles:
             whole = zip(self.listeners, self._texts("first_name"), strict=True)
             self.listeners = [f"{last}, {first}" if last and first else last for last, first in whole]
+        self.listeners = in_one_spelling(self.listeners, table.source)
         self.ears = np.full(count, UNSPECIFIED)
         if layout.ear_by_row:
             self.ears = self._read("ear", _ear, "the ear is '{}', and neither right nor left")

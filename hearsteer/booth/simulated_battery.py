@@ -9,7 +9,7 @@ import numpy as np
 from calibration import Gate
 from hearsteer.booth.batteries.visits_left import what_is_left
 from hearsteer.booth.measuring import SIMULATED, measure
-from hearsteer.logs.names import same_listener
+from hearsteer.io.ids import id_key, same_listener
 from runner.audio.silent import SilentOutput
 from runner.audiogram import EARS, Audiogram, Point
 from runner.errors import InputError
@@ -106,8 +106,8 @@ def simulate_visits(
     battery: Battery, person: SimulatedPerson, folder: Path, name: str | None = None
 ) -> Iterator[Path]:
     """The logs of a new listener's visits, up to the first that does not get them further."""
-    taken = {item.listener.casefold() for item in what_is_left(folder, battery.name)}
-    if name and name.casefold() in taken:
+    taken = {id_key(item.listener) for item in what_is_left(folder, battery.name)}
+    if name and id_key(name) in taken:
         raise InputError(f"{name} has taken '{battery.name}' in {folder} already. Give another name.")
     names = (f"demo-{number}" for number in range(1, len(taken) + 2))
     name = name or next(free for free in names if free not in taken)

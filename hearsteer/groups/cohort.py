@@ -16,9 +16,9 @@ from hearsteer.io.formats.imported import Imported, Row
 from hearsteer.io.formats.reading import Reading, read_other
 from hearsteer.io.formats.visits import with_visits
 from hearsteer.io.frames import Tabular, as_paths
+from hearsteer.io.ids import id_key
 from hearsteer.io.wording import first_few
 from hearsteer.logs.finding import KnownLog
-from hearsteer.logs.names import id_key
 from hearsteer.logs.opening import is_log
 from runner.errors import InputError
 from runner.inference.estimates import mean_estimate

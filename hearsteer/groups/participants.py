@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from hearsteer.audiograms.headers import AGE_NAMES, letters
 from hearsteer.io.formats.imported import Row, values
 from hearsteer.io.frames import existing_path
+from hearsteer.io.ids import id_key
 from hearsteer.io.person import is_person_name, named_person
 from hearsteer.io.tables import (
     MISSING,
@@ -20,7 +21,6 @@ from hearsteer.io.tables import (
     table_from_frame,
 )
 from hearsteer.io.wording import first_few
-from hearsteer.logs.names import id_key
 from runner.errors import InputError, suggest
 
 if TYPE_CHECKING:

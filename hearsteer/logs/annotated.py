@@ -8,10 +8,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from hearsteer.io.ids import tidy_id
 from hearsteer.logs import annotations
 from hearsteer.logs.annotations import Annotation
 from hearsteer.logs.finding import KnownLog, find_logs
-from hearsteer.logs.names import tidy_id
 from runner.errors import InputError
 from runner.estimators.audiogram import findings_of
 from runner.log import reader

@@ -14,7 +14,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from hearsteer.logs.names import id_key
+from hearsteer.io.ids import id_key
 from runner.errors import InputError
 from runner.log.writer import open_to_extend
 

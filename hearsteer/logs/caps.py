@@ -7,9 +7,9 @@ import time
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 
+from hearsteer.io.ids import id_key, same_listener
 from hearsteer.logs.finding import KnownLog
 from hearsteer.logs.links import UNNAMED
-from hearsteer.logs.names import id_key, same_listener
 from hearsteer.logs.summaries import SessionSummary
 from runner.log.records import Cap
 

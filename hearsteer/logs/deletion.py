@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hearsteer.io.files import write_whole
+from hearsteer.io.ids import id_key, same_listener
 from hearsteer.logs import annotations, given_caps
 from hearsteer.logs.finding import Findings, KnownLog, find_logs
 from hearsteer.logs.identities import Identity
 from hearsteer.logs.index import delete_indexes
 from hearsteer.logs.links import UNNAMED, Links
-from hearsteer.logs.names import id_key, same_listener
 from hearsteer.logs.people import Person, how_to_link, is_meant, may_be_of, name_listeners, split_name
 from hearsteer.logs.withdrawals import record_withdrawal
 from runner.errors import InputError, suggest

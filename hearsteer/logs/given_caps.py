@@ -13,8 +13,8 @@ import msgspec
 
 from calibration.whole_files import sync_folder
 from hearsteer.io.files import whole_file
+from hearsteer.io.ids import id_key, look_of
 from hearsteer.logs.identities import digest
-from hearsteer.logs.names import id_key, look_of
 from runner.errors import InputError
 from runner.locks import locked
 from runner.log.records import Cap

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from hearsteer.io.ids import id_key, look_of, same_listener
 from hearsteer.logs import caps, given_caps
 from hearsteer.logs.booths import booth_of, booths_using
 from hearsteer.logs.data_folders import note_folder, other_folders
@@ -13,7 +14,6 @@ from hearsteer.logs.dose import recent_exposure_pa2s, recent_limits
 from hearsteer.logs.finding import FOLDERS_ABOVE, KnownLog, find_logs, in_order
 from hearsteer.logs.given_caps import GivenCap
 from hearsteer.logs.links import UNNAMED, Links
-from hearsteer.logs.names import id_key, look_of, same_listener
 from hearsteer.logs.people import check_new_id, how_to_link, may_be_of
 from hearsteer.logs.withdrawals import refuse_withdrawn
 from runner.errors import InputError

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hearsteer.io.files import write_whole
+from hearsteer.io.ids import id_key
 from hearsteer.logs.identities import digest
-from hearsteer.logs.names import id_key
 from runner.errors import InputError
 
 LIST_NAME = "linked.txt"

@@ -5,10 +5,10 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
+from hearsteer.io.ids import id_key, same_listener, tidy_id
 from hearsteer.logs.booths import NAME_DIGITS
 from hearsteer.logs.finding import KnownLog
 from hearsteer.logs.links import UNNAMED, Links
-from hearsteer.logs.names import id_key, same_listener, tidy_id
 from runner.errors import InputError
 
 _WITH_BOOTH = re.compile(rf"(.+)@([0-9a-f]{{{NAME_DIGITS}}}|{UNNAMED})\s*", re.IGNORECASE)

@@ -9,10 +9,10 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from hearsteer.io.ids import id_key, spellings
 from hearsteer.logs.finding import KnownLog
 from hearsteer.logs.identities import LOG_ID_DIGITS, Identity, digest
 from hearsteer.logs.links import UNNAMED, Links
-from hearsteer.logs.names import id_key, spellings
 from runner.errors import InputError
 
 LIST_NAME = "withdrawn.txt"

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from hearsteer.io.ids import id_key
 from hearsteer.logs.finding import KnownLog, find_logs, in_order
 from hearsteer.logs.links import Links
-from hearsteer.logs.names import id_key
 from hearsteer.logs.people import name_listeners
 from hearsteer.logs.withdrawals import without_withdrawn
 from runner.log.records import Kind

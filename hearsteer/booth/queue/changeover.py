@@ -4,7 +4,7 @@ import contextlib
 import os
 
 from hearsteer.booth.queue.jobs import Job, Queue
-from hearsteer.logs.names import same_listener
+from hearsteer.io.ids import same_listener
 from runner.errors import InputError
 
 SAME_LISTENER_S, OTHER_LISTENER_S = 3.0, 30.0

@@ -13,11 +13,11 @@ from calibration.toml_files import read_toml, save_toml
 from calibration.whole_files import sync_folder
 from hearsteer.booth.batteries.next_visit import check_request, plan_visit
 from hearsteer.io.files import write_whole
+from hearsteer.io.ids import same_listener
 from hearsteer.logs.booths import booth_of, booths_using
 from hearsteer.logs.finding import find_logs
 from hearsteer.logs.history import History
 from hearsteer.logs.identities import Identity
-from hearsteer.logs.names import same_listener
 from runner.audiogram import Audiogram
 from runner.boxes.base import Box
 from runner.errors import InputError

@@ -16,10 +16,10 @@ from hearsteer.cli.output import print_json
 @json_option
 def command(names: tuple[str, ...], everyone: bool, undo: bool, data: Path, as_json: bool) -> None:
     """Say that an ID is the same person in several booths, so that their logs are pooled."""
+    from hearsteer.io.ids import same_listener
     from hearsteer.logs import links
     from hearsteer.logs.booths import booths_using
     from hearsteer.logs.history import History
-    from hearsteer.logs.names import same_listener
     from hearsteer.logs.people import split_name
     from runner.errors import InputError
 

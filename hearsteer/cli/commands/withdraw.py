@@ -24,8 +24,8 @@ def command(listener: str, data: Path, yes: bool, not_yet_synced: bool, as_json:
     Where several booths have that ID, LISTENER is ID@BOOTH, as `results` shows it.
     """
     from hearsteer.booth.queue.jobs import jobs_under
+    from hearsteer.io.ids import same_listener
     from hearsteer.logs.deletion import mentioning, plan_deletion
-    from hearsteer.logs.names import same_listener
     from runner.errors import InputError
 
     deletion = plan_deletion(data, listener)

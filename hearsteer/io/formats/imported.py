@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hearsteer.io.formats.sittings import catch_rows
+from hearsteer.io.ids import same_listener
 from hearsteer.io.tables import MISSING, Table, as_cell, column_key, parse_number, within_limit
 from runner.errors import InputError
 from runner.trial import Response
@@ -62,16 +63,19 @@ class Imported:
         return list(filter(None, dict.fromkeys(itertools.chain(*named))))
 
     def of_listener(self, name: str) -> "Imported":
-        """Whatever the letter case."""
-        return self.having("listener", name)
+        """However the ID is spelt."""
+        return self._where("listener", lambda cell: same_listener(cell or "", name))
 
     def having(self, column: str, value: object) -> "Imported":
-        wanted = comparable(value)
-        trials, tracks = (
-            table.select([comparable(cell) == wanted for cell in values(table, column)])
-            for table in (self.trials, self.tracks)
-        )
-        return replace(self, trials=trials, tracks=tracks)
+        return self._where(column, lambda cell: comparable(cell) == comparable(value))
+
+    def _where(self, column: str, is_wanted: Callable[[Any], bool]) -> "Imported":
+        def wanted_rows(table: Table) -> Table:
+            cells = values(table, column)
+            wanted = set(filter(is_wanted, set(cells)))
+            return table.select([cell in wanted for cell in cells])
+
+        return replace(self, trials=wanted_rows(self.trials), tracks=wanted_rows(self.tracks))
 
     @property
     def is_exported_log(self) -> bool:

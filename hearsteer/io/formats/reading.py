@@ -23,6 +23,7 @@ from hearsteer.io.formats.imported import (
 )
 from hearsteer.io.formats.sittings import catch_rows
 from hearsteer.io.formats.thresholds import without_codes
+from hearsteer.io.ids import id_key
 from hearsteer.io.person import named_person, whose
 from hearsteer.io.tables import (
     MISSING,
@@ -245,7 +246,7 @@ def _arrange(found: Imported, table: Table, reading: Reading, listener: str | No
         return table
     if "listener" in table:
         # These programs take the ID as it is typed each day.
-        table = _in_one_spelling(table, "listener", str.casefold, listener)
+        table = _in_one_spelling(table, "listener", id_key, listener)
         ids = table.texts("listener")
         named = set(ids) - {""}
         if named and "" in ids and found.program in ("table", "PsychoPy"):

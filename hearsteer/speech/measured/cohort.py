@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 from hearsteer.audiograms import Audiograms, read_audiograms
 from hearsteer.io.arguments import checked
 from hearsteer.io.file_map import Reading, as_reading
+from hearsteer.io.ids import id_key, same_listener
 from hearsteer.io.records import Record, Records
 from hearsteer.speech.listener import STANDARD, Measurement, as_thresholds, ear_name
 from hearsteer.speech.logs import File, has_audiogram, is_log, with_known_logs
@@ -123,7 +124,7 @@ def read_ear(source: str | Path, listener: str | None = None, side: str | None =
     chosen = [
         ear
         for ear in ears
-        if (listener or ear.listener).casefold() == ear.listener.casefold()
+        if same_listener(listener or ear.listener, ear.listener)
         and (not side or ear.side in (side, "unspecified"))
     ]
     if len(chosen) != 1:
@@ -201,10 +202,10 @@ def _hand_out(found: list[_Read], srts: Sequence[Measured], one_visit: bool) -> 
     """An SRT of both ears goes to the better one, and a dated one to the audiogram of that date."""
     by_listener, unmatched = defaultdict(list), []
     for item in found:
-        by_listener[item.ear.listener.casefold()].append(item)
+        by_listener[id_key(item.ear.listener)].append(item)
     same_visit = visit_matcher((item.date for item in found), (item.visit for _, _, item in srts))
     for listener, side, measurement in srts:
-        own = by_listener.get(listener.casefold(), []) if listener or len(by_listener) > 1 else found
+        own = by_listener.get(id_key(listener), []) if listener or len(by_listener) > 1 else found
         if measurement.visit and any(item.date for item in own):
             own = [item for item in own if same_visit(item.date, measurement.visit)] or (
                 [] if one_visit else own

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from hearsteer.audiograms.collection import EARS, Audiograms
 from hearsteer.audiograms.headers import AGE_NAMES, letters
+from hearsteer.io.ids import id_key
 from hearsteer.io.tables import MISSING, parse_number
 from hearsteer.io.wording import some_names
-from hearsteer.logs.names import id_key
 from hearsteer.speech.listener import Measurement
 from hearsteer.speech.measured.cohort import ENOUGH, FEWEST_FREQUENCIES, SPAN_HZ, visit_names
 from hearsteer.speech.measured.conditions import visit_matcher
@@ -77,12 +77,12 @@ class People:
         """Each SRT with its person and side. A dated one goes to the audiogram of that date."""
         by_listener, found, unmatched = defaultdict(list), [], []
         for person, listener in enumerate(self.listeners.tolist()):
-            by_listener[listener.casefold()].append(person)
+            by_listener[id_key(listener)].append(person)
         sides = self.sides.tolist()
         same_visit = visit_matcher(self.dates.tolist(), (item.visit for _, _, item in measured))
         for listener, side, item in measured:
             own = (
-                by_listener.get(listener.casefold(), [])
+                by_listener.get(id_key(listener), [])
                 if listener or len(by_listener) > 1
                 else range(len(self))
             )

@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from hearsteer.io.arguments import checked
+from hearsteer.io.ids import id_key
 from hearsteer.io.records import Record, Records
 from hearsteer.speech.fade.batch import Case, simulate_all
 from hearsteer.speech.listener import NORMAL, Measurement
@@ -112,9 +113,7 @@ def measured_losses(
     spellings: dict[str, str] = {}
     for listener, side, item in measurements:
         material = getattr(item.material, "name", item.material) or NOT_NAMED
-        listener, material = (
-            spellings.setdefault(name.casefold(), name) for name in (listener, str(material))
-        )
+        listener, material = (spellings.setdefault(id_key(name), name) for name in (listener, str(material)))
         ears.setdefault((listener, side, material), []).append(item)
     noises = sorted({item.noise for items in ears.values() for item in items} - {QUIET})
     if normal_snr_db is not None and len(noises) > 1:

@@ -46,6 +46,7 @@ def plomp_command(
     With FILES, every noise is fitted unless --noise chooses one.
     """
     from hearsteer import speech
+    from hearsteer.io.ids import same_listener
     from hearsteer.speech.plomp.losses import Losses
     from hearsteer.speech.report import summaries
 
@@ -57,7 +58,7 @@ def plomp_command(
         chosen = [
             (listener, side, item)
             for listener, side, item in speech.read_measurements(files, reading=whose["reading"]["reading"])
-            if (whose["listener"] or listener).casefold() == listener.casefold()
+            if same_listener(whose["listener"] or listener, listener)
             and whose["ear"] in (None, side)
             and (every_noise or item.noise in (noise, "quiet"))
         ]

@@ -4,6 +4,7 @@ import functools
 import itertools
 import re
 import unicodedata
+from collections.abc import Iterable
 
 MOST_LETTERS_VARIED = 8
 
@@ -31,6 +32,16 @@ def look_of(listener: str) -> str:
     zeroed = re.sub(r"o+(?=\d)|(?<=\d)o+", lambda found: "0" * len(found[0]), id_key(listener))
     words = re.findall(r"\d+|[^\W\d_]+", zeroed)
     return "".join(f" {word.lstrip('0')} " if word.isdecimal() else word for word in words) or zeroed
+
+
+def first_spellings(listeners: Iterable[str]) -> dict[str, str]:
+    """Return, for each ID that came earlier in another spelling, that spelling."""
+    first: dict[str, str] = {}
+    return {
+        name: own
+        for name in dict.fromkeys(listeners)
+        if (own := first.setdefault(id_key(name), name)) != name
+    }
 
 
 def spellings(listener: str) -> set[str]:
