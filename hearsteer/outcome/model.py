@@ -132,7 +132,7 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
 
 def term_name(term: Term, names: list[str], form: str = "{}") -> str:
     factors = [form.format(names[index]) for index in dict.fromkeys(term)]
-    return " × ".join(factors) + "²" * (len(term) > len(factors))
+    return " × ".join(factors) + ("²" if len(term) > len(factors) else "")
 
 
 @checked

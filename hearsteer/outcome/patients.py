@@ -135,7 +135,8 @@ class Patients:
         rows = np.flatnonzero(abs(stated - self.measures.get(name, np.nan)) > ROUNDING_DB).tolist()
         for row in rows[:1]:
             problem = f"{stated[row]:g} is used, but the single thresholds give {self.measures[name][row]:g}"
-            problem += f". Patients with such a conflict: {len(rows):,}" * (len(rows) > 1)
+            if len(rows) > 1:
+                problem += f". Patients with such a conflict: {len(rows):,}"
             logger.warning(str(self.table.error(row, self._columns_of(name)[0], problem)))
 
     def _columns_of(self, name: str) -> list[str]:

@@ -123,8 +123,7 @@ def add_labelling(page: Page, study: Study, fit: Fit, trials: Sequence[AnsweredT
         drawing.legend(
             *grid[0].get_legend_handles_labels(), loc="outside upper center", ncols=3 * min(count, 2)
         )
-    more = f" Only the first {MOST_PANELS} conditions are drawn." * (len(groups) > count)
-    page.figure(drawing, f"How often each name was given.{more}", "labelling", as_columns(rows))
+    page.figure(drawing, f"How often each name was given.{left_out(groups)}", "labelling", as_columns(rows))
 
 
 def add_equality(page: Page, study: Study, fit: Fit, trials: Sequence[AnsweredTrial], truth: Truth) -> None:

@@ -102,7 +102,7 @@ def add_comparison(page: Page, runs: Sequence[Run]) -> None:
         "Posterior means and 95 % intervals, from all of a listener's runs of a study.",
     )
     shown = groups[:MOST_PANELS]
-    first = f" The first {MOST_PANELS} rows of the table are shown." * (len(groups) > MOST_PANELS)
+    first = f" The first {MOST_PANELS} rows of the table are shown." if len(groups) > MOST_PANELS else ""
     page.figure(
         _thresholds(shown), f"Thresholds for 79.4 % correct: the model (lines) and the answers (dots).{first}"
     )

@@ -126,7 +126,7 @@ def _listeners_report(
         raise InputError(f"No counted trial in {names_of(files)} has the stimulus of '{study.name}'.")
     listeners = sorted({log.header.listener for log in logs})
     for name in progress(listeners, label="Drawing"):
-        whose = f"{name}: " * (len(listeners) > 1)
+        whose = f"{name}: " if len(listeners) > 1 else ""
         _add_stored(page, [log for log in logs if log.header.listener == name], study, reading, whose)
         for members in (members for members in groups if listeners_of(members) == {name}):
             is_alone = len(members) == len(sources) and not any(log.studies[1:] for log in logs)
@@ -160,9 +160,8 @@ def _page(logs: list[AnnotatedLog], listener: str | None, files: Sequence[Path],
     )
     for kind in sorted({log.header.kind for log in logs} & KIND_WARNINGS.keys()):
         names = [log.path.name for log in logs if log.header.kind == kind]
-        page.warning(
-            KIND_WARNINGS[kind] + f" This holds only for {', '.join(names)}." * (len(names) < len(logs))
-        )
+        only = f" This holds only for {', '.join(names)}." if len(names) < len(logs) else ""
+        page.warning(KIND_WARNINGS[kind] + only)
     for log in logs:
         for warning in log.warnings:
             page.warning(warning)

@@ -1,7 +1,7 @@
 """The report's sections on staircases, and on psychometric functions that need no [model]."""
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Sized
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -148,5 +148,5 @@ def scale_levels(axes: Axes, study: Study, name: str) -> None:
         log_axis(axes, name)
 
 
-def left_out(conditions: Sequence[Condition]) -> str:
-    return f" Only the first {MOST_PANELS} conditions are drawn." * (len(conditions) > MOST_PANELS)
+def left_out(conditions: Sized) -> str:
+    return f" Only the first {MOST_PANELS} conditions are drawn." if len(conditions) > MOST_PANELS else ""

@@ -37,7 +37,7 @@ def refuse_unknown(found: Imported, table: Table, understood: Collection[str] = 
     groups = list(zip(*map(table.texts, apart), strict=True)) or [()] * len(table.rows)
     if names := [table.columns[place] for place in unknown if _splits(table, table.cells(place), groups)]:
         labels = sorted(set(table.texts(names[0])))
-        shown = ", ".join(label[:20] or "empty" for label in labels[:4]) + ", …" * (len(labels) > 4)
+        shown = ", ".join(label[:20] or "empty" for label in labels[:4]) + (", …" if len(labels) > 4 else "")
         raise Question(
             f"{table.source}: the column '{names[0]}' ({shown}) is not understood, and its rows would be "
             f"pooled. {_remedy(names, table)}",

@@ -52,14 +52,14 @@ class Scorer:
             add_distances(x[first : first + block] @ across, first, norms, weights, classes, sums)
         return sums
 
-    def bootstrap(self, samples: int, size: int, seed: int, workers: int | None = None) -> NDArray:
+    def bootstrap(self, samples: int, size: int, seed: int) -> NDArray:
         """`scores` for each sample. The same seed draws the same people, whatever the labellings."""
         tasks = [
             range(first, min(first + SAMPLES_PER_TASK, samples))
             for first in range(0, samples, SAMPLES_PER_TASK)
         ]
         task = functools.partial(self._samples, size, seed)
-        return np.concatenate(list(parallel_map(task, tasks, label="Bootstrap", workers=workers)))
+        return np.concatenate(list(parallel_map(task, tasks, label="Bootstrap")))
 
     def _samples(self, size: int, seed: int, numbers: range) -> NDArray:
         draws = (draw(len(self.x), size, seed, number) for number in numbers)
