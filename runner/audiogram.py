@@ -10,6 +10,7 @@ MASKER = "masker_db_hl"  # in a masked trial's condition: the effective masking 
 EARS: tuple[Ear, Ear] = ("right", "left")
 MOST_FALSE_ALARM_SHARE = 0.2
 LEAST_ATTENUATION_DB = 40  # across the head, by air
+CLINICAL_STEP_DB = 5
 CLEAR_GAP_DB = 15
 LOW_HZ = 1000  # a conductive loss shows up to here, if anywhere
 FALSE_ALARMS, SILENCE = "too many false alarms", "no threshold at any frequency"

@@ -278,7 +278,7 @@ def _in_order(logs: Sequence[AnnotatedLog]) -> list[AnnotatedLog]:
         logs,
         key=lambda log: (
             _planned_visit(log) or 0,
-            log.header.serial * by_serial,
+            log.header.serial if by_serial else 0,
             datetime.fromisoformat(log.header.started),
         ),
     )

@@ -116,7 +116,8 @@ def _stimulus(study: Study, presented: Presented) -> Row:
     if study.resolved:
         resolved = study.resolved[study.condition_index(trial.condition)]
         stimulus |= {
-            f"{name}_resolved": value + trial.level * (name == "level") for name, value in resolved.items()
+            f"{name}_resolved": value + trial.level if name == "level" else value
+            for name, value in resolved.items()
         }
     return stimulus
 

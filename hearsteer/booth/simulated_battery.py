@@ -14,7 +14,6 @@ from runner.audio.silent import SilentOutput
 from runner.audiogram import EARS, Audiogram, Point
 from runner.errors import InputError
 from runner.log.records import Presented
-from runner.procedures.sentences import SentenceSettings
 from runner.progress import progress
 from runner.randomness import random_for
 from runner.simulation.box import SimulatedBox
@@ -46,10 +45,10 @@ class SimulatedPerson:
             [item.study for item in visit.parts],
             bool(visit.battery and visit.battery.inclusion),
         )
-        has_loss = not is_screened and any(map(_starts_from_audiogram, studies))
+        has_loss = not is_screened and any(item.procedure.starts_from_audiogram for item in studies)
         study = _practised(studies[part], studies[part:]) if has_loss else studies[part]
         if (key := (study.name, visit.battery and visit.battery.name)) not in self._listeners:
-            if has_loss and _starts_from_audiogram(study):  # their own ears, not the measured ones
+            if has_loss and study.procedure.starts_from_audiogram:  # their own ears, not the measured ones
                 study = msgspec.structs.replace(study, audiogram=self._audiogram())
             listener = study.simulated_listener(self.seed, self.index)
             # Like studies draw the same ears, but must not get the same luck.
@@ -143,8 +142,3 @@ def _simulate_visit(battery: Battery, person: SimulatedPerson, name: str, folder
             attach=attach,
             output=output,
         )[0]
-
-
-def _starts_from_audiogram(study: Study) -> bool:
-    """A sentence test only checks its result against one."""
-    return study.procedure.uses_audiogram and not isinstance(study.procedure, SentenceSettings)

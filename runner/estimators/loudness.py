@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from runner.audiogram import other_ear, threshold_name
+from runner.audiogram import LEAST_ATTENUATION_DB, other_ear, threshold_name
 from runner.errors import InputError
 from runner.inference.estimates import NEEDS_MASKING, UNRELIABLE, Estimate, Finding, Quantity, interval
 from runner.inference.loudness.btux import fit_btux
@@ -31,7 +31,6 @@ DRAWS, SWEEPS = 2048, 3
 # visits that Al-Salim et al. (2010) found, since theirs holds the error of two measurements too.
 SITTING_SD_DB = 3.5
 LEAST_GAIN = 0.1  # in nats a rating, of the model over chance
-CROSSING_DB = 40.0  # the least interaural attenuation
 EXTRAPOLATED, LIMITED = "extrapolated", "too loud"
 
 Rated = dict[Place, NDArray]  # levels and answers, as two rows
@@ -197,7 +196,7 @@ def _crossings(draws: dict[Place, Draws], sitting: Sitting) -> list[Finding]:
     names = [
         name
         for ear, hz in draws
-        if thresholds[ear, hz] - thresholds.get((other_ear(ear), hz), np.inf) >= CROSSING_DB
+        if thresholds[ear, hz] - thresholds.get((other_ear(ear), hz), np.inf) >= LEAST_ATTENUATION_DB
         for name in level_names((ear, hz))
     ]
     text = "Loudness was scaled without masking, and the ears differ so much that the better may have heard."

@@ -26,6 +26,10 @@ class SentenceSettings(ProcedureSettings, frozen=True, kw_only=True):
 
     uses_audiogram: ClassVar[bool] = True  # only to tell whether the other ear may answer
 
+    @property
+    def starts_from_audiogram(self) -> bool:
+        return False
+
     def check(self, study: Design) -> None:
         if not study.task.speech_material or study.levels.scale != "linear":
             raise InputError("procedure: this one needs the task 'matrix', and levels on a linear scale.")

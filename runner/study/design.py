@@ -373,11 +373,7 @@ class Design(Section, frozen=True, kw_only=True, dict=True):
         arguments = self.stimulus_function.arguments
         if (self.stimulus.before_s or self.stimulus.after_s) and "intervals_s" not in arguments:
             raise InputError("stimulus: 'before_s' and 'after_s' need a function that takes `intervals_s`.")
-        if (
-            "are_targets" in arguments
-            and not {"intervals_s"} & arguments.keys()
-            and "are_targets" not in given
-        ):
+        if "are_targets" in arguments and "intervals_s" not in arguments and "are_targets" not in given:
             raise InputError("stimulus: a function that takes `are_targets` must also take `intervals_s`.")
         if self.background:
             function, own = self.background_function, self.background.settings

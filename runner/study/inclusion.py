@@ -4,10 +4,8 @@ from typing import Annotated
 
 import msgspec
 
-from runner.audiogram import EARS, Audiogram, Point
+from runner.audiogram import CLINICAL_STEP_DB, EARS, Audiogram, Point
 from runner.schema import Positive, Section
-
-CLINICAL_STEP_DB = 5
 
 
 class Inclusion(Section, frozen=True, kw_only=True):

@@ -95,6 +95,11 @@ class ProcedureSettings(Section, frozen=True, kw_only=True):
     shows_width: ClassVar[bool] = True  # whether its levels spread enough to rule out a flat curve
 
     @property
+    def starts_from_audiogram(self) -> bool:
+        """Whether its levels follow that audiogram."""
+        return self.uses_audiogram
+
+    @property
     def uses_results(self) -> tuple[str, ...]:
         """The studies whose estimates the booth puts into `study.earlier`, if the listener has them."""
         return ()

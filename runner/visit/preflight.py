@@ -14,6 +14,7 @@ from calibration import RATE_HZ, Calibration, CalibrationError, Gate, TooLoud
 from calibration.channels import TRIGGER
 from calibration.gate import quietest_tone_db_spl
 from calibration.noise import hiss_floor_db_hl, room_floor_db_hl
+from runner.audiogram import CLINICAL_STEP_DB
 from runner.errors import InputError
 from runner.plugins import is_built_in
 from runner.study.audibility import suited
@@ -25,8 +26,6 @@ from runner.trial import Condition, describe
 from runner.visit.background import Loop, admitted_loop
 
 logger = logging.getLogger("hearsteer")
-
-CLINICAL_STEP_DB = 5
 
 
 def fit_to_booth(study: Study, gate: Gate) -> Study:

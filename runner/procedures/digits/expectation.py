@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from runner.audiogram import EARS, Audiogram
+from runner.audiogram import EARS, Audiogram, other_ear
 from runner.inference.plomp_curve import NORMAL_QUIET_DB_SPL, plomp_db_spl
 
 SPEECH_HZ = (500, 1000, 2000, 4000)
@@ -66,5 +66,5 @@ def may_cross(audiogram: Audiogram | None, presentation: str) -> bool:
     """Whether speech in one ear may be understood better with the other."""
     if presentation not in EARS or audiogram is None:
         return False
-    own, other = (in_quiet_db_spl(audiogram, ear) for ear in sorted(EARS, key=presentation.__ne__))
+    own, other = (in_quiet_db_spl(audiogram, ear) for ear in (presentation, other_ear(presentation)))
     return own - other > SAFE_DIFFERENCE_DB
