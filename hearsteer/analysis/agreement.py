@@ -8,16 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hearsteer.io.formats.imported import Row
+from runner.inference.estimates import UNRELIABLE
 
 FEWEST_LISTENERS = 2
-LEFT_OUT = ("unfinished", "excluded", "unreliable")
+LEFT_OUT = ("unfinished", "excluded")
 
 
 def agreement_rows(visits: Sequence[Row]) -> list[Row]:
     """Each study's first two finished runs, and the first runs of any two studies that share a model."""
     runs: dict[tuple, dict[str, dict[str, list[Row]]]] = {}
     for row in visits:
-        if row["parameter"] and not row["status"].startswith(LEFT_OUT):
+        if row["parameter"] and not (row["status"].startswith(LEFT_OUT) or UNRELIABLE in row["status"]):
             measure = (row["kind"], row["model"] or row["study"], row["parameter"], row["scale"])
             by_listener = runs.setdefault(measure, {}).setdefault(row["study"], {})
             by_listener.setdefault(row["listener"], []).append(row)

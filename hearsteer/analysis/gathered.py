@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from hearsteer.io.ids import id_key
 from hearsteer.logs.annotated import AnnotatedLog
 from runner.errors import InputError
 from runner.schema import Scalar
@@ -37,7 +38,7 @@ class Gathered:
 
 
 def refuse_several(listeners: Collection[str]) -> None:
-    if len(listeners) > 1:
+    if len(set(map(id_key, listeners))) > 1:
         names = ", ".join(sorted(listeners))
         raise InputError(f"These trials come from several listeners ({names}). Pick one with --listener.")
 

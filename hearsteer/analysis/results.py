@@ -20,7 +20,7 @@ from hearsteer.logs.finding import KnownLog
 from hearsteer.logs.opening import logs_in
 from hearsteer.parallel import parallel_map
 from runner.errors import InputError
-from runner.inference.estimates import NEEDS_MASKING, Estimate, Quantity, quantity_named
+from runner.inference.estimates import NEEDS_MASKING, UNRELIABLE, Estimate, Quantity, quantity_named
 from runner.inference.people.days import BETWEEN_DAYS, USUAL_DAYS, Days
 from runner.inference.sampler.habit_estimates import habit_quantities
 from runner.log.versions import Version
@@ -312,6 +312,8 @@ def _rows(
     """A run without estimates still gets a row."""
     log, part = runs[0]
     study, alone = log.studies[part], visit != POOLED
+    if not (fit.is_reliable or status == "excluded" or UNRELIABLE in status):
+        status += f", but {UNRELIABLE}"
     rows = []
     estimates: Sequence[tuple[str | None, Estimate | None]] = list(fit.estimates.items()) or [(None, None)]
     for name, estimate in estimates:

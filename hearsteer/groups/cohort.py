@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,7 +16,7 @@ from hearsteer.io.formats.imported import Imported, Row
 from hearsteer.io.formats.reading import Reading, read_other
 from hearsteer.io.formats.visits import with_visits
 from hearsteer.io.frames import Tabular, as_paths
-from hearsteer.io.ids import id_key
+from hearsteer.io.ids import first_spellings, id_key
 from hearsteer.io.wording import first_few
 from hearsteer.logs.finding import KnownLog
 from hearsteer.logs.opening import is_log
@@ -203,6 +203,10 @@ def cohort_of(sources: Sources, people: Participants, by_visit: bool = False) ->
     elif tables:
         found, doubts = of_other_programs(tables, by_visit)
         observations, warnings = observations + found, warnings + doubts
+    if first := first_spellings(item.listener for item in observations):
+        observations = [
+            replace(item, listener=first.get(item.listener, item.listener)) for item in observations
+        ]
     listeners = sorted({item.listener for item in observations})
     if not listeners:
         raise InputError(f"There are no results in {', '.join(map(str, sources.paths))}.")

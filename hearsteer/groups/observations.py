@@ -16,6 +16,7 @@ from hearsteer.analysis.results import Series, open_listener, series_of, version
 from hearsteer.groups.model import Z
 from hearsteer.io.formats.imported import Imported, Row, comparable, values
 from hearsteer.io.formats.reading import Reading
+from hearsteer.io.ids import id_key
 from hearsteer.io.tables import gc_paused
 from hearsteer.io.wording import count_of
 from hearsteer.logs.finding import KnownLog
@@ -53,7 +54,7 @@ class Observation:
 
     @property
     def is_dismissed(self) -> bool:
-        return self.status == "excluded" or UNRELIABLE in f"{self.status} {self.notes}".lower()
+        return self.status == "excluded" or UNRELIABLE in (self.status or "")
 
     @property
     def is_usable(self) -> bool:
@@ -167,7 +168,7 @@ def of_tables(files: Sequence[Imported], study: Study, reading: Reading, by_visi
     spellings: dict[str, str] = {}
     for file in files:
         for name in file.listeners:
-            listener, whole = spellings.setdefault(name.casefold(), name), file.of_listener(name)
+            listener, whole = spellings.setdefault(id_key(name), name), file.of_listener(name)
             if listener != name:  # as another file spells it
                 spelt = whole.trials.with_column("listener", [listener] * len(whole.trials.rows))
                 whole = dataclasses.replace(whole, trials=spelt)

@@ -8,7 +8,9 @@ import pytest
 from matplotlib.figure import Figure
 
 import hearsteer
+from hearsteer.booth.measuring import measure_simulated
 from hearsteer.groups.participants import read_participants
+from runner.log.reader import read_log
 from tools.quick_logs import records_of, write_log
 
 PEOPLE = "Our cohort\n\nVP;Gruppe;Age;Status\n" + "".join(
@@ -129,3 +131,41 @@ def test_labels_are_the_field_s_unless_the_study_has_its_own():
 def test_a_line_across_correlations_is_not_called_diotic():
     assert hearsteer.load_study("binaural").labels.condition({"tone_ipd_deg": 180}) == "NρSπ"
     assert hearsteer.load_study("tone-in-noise").labels.condition({"tone_ipd_deg": 180}) == "N0Sπ"
+
+
+def test_a_note_that_says_unreliable_dismisses_no_run(cli, lab, tmp_path):
+    folder = shutil.copytree(lab, tmp_path / "lab")
+    cli("annotate", folder / "S1_1.msgpack", "--note", "The bus was unreliable, so we began late.")
+    assert [row["listeners"] for row in hearsteer.read_cohort(folder).means] == [6]
+
+
+def test_a_guesser_enters_no_mean_and_no_agreement(tmp_path):
+    short = {"conditions": [{"centre_hz": 500}]}
+    study = hearsteer.load_study({"extends": "loudness-matching", **short})
+    honest, guesser = study.simulated_listener(1), study.simulated_listener(1)
+    guesser.lapse = 1
+    good, bad = (
+        read_log(measure_simulated(study, tmp_path / name, 1, listener=listener)[0]).records
+        for name, listener in (("honest", honest), ("guesser", guesser))
+    )
+    for name, records in (("A", good), ("B", good), ("C", bad)):
+        write_log(tmp_path / "lab", good, name)
+        write_log(tmp_path / "lab", records, name, visit=2)
+    found = hearsteer.read_results(tmp_path / "lab")
+    assert {(row["listener"], row["visit"]) for row in found.results if "unreliable" in row["status"]} == {
+        ("C", 2)
+    }
+    assert {(row["listeners"], row["only_bounded"]) for row in found.agreement} == {(2, 0)}
+    tidy = hearsteer.read_cohort(tmp_path / "lab").tidy
+    assert {row["usable"] for row in tidy if (row["listener"], row["visit"]) == ("C", 2)} == {0}
+
+
+def test_two_spellings_are_one_listener_of_a_cohort(lab, tmp_path):
+    rows = "".join(f"ID,4050,{level},{int(level > 3)}\n" for level in (1, 2, 3, 4, 6, 8))
+    for name, times in (("s1", 3), ("T", 4), ("t", 5)):
+        (tmp_path / f"{times}.csv").write_text(
+            "listener,centre_hz,level,correct\n" + rows.replace("ID", name) * times
+        )
+    cohort = hearsteer.read_cohort([lab, *sorted(tmp_path.glob("*.csv"))], study="gap-detection")
+    assert cohort.listeners == [*(f"S{number}" for number in range(6)), "T"]
+    assert {row["trials"] for row in cohort.tidy if row["listener"] == "T"} == {54}
