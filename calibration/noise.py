@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from calibration.levels import RATE_HZ
+from calibration.probes import power_spectrum
 from calibration.threshold_table import name_key
 
 THIRD_OCTAVE = 2 ** (1 / 3)
@@ -49,9 +50,7 @@ class Noise(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
 
 def band_levels_db(recording: NDArray) -> NDArray:
     """The level in each of `BANDS_HZ`, in dB re a full-scale sine."""
-    window = np.hanning(len(recording))
-    spectrum = np.fft.rfft((recording - recording.mean()) * window)
-    power = np.abs(spectrum) ** 2 * 4 / (len(window) * np.sum(window**2))
+    power = power_spectrum(recording - recording.mean())
     edges_hz = np.append(BANDS_HZ / 10**0.05, BANDS_HZ[-1] * 10**0.05)
     bands, _ = np.histogram(np.fft.rfftfreq(len(recording), 1 / RATE_HZ), edges_hz, weights=power)
     return 10 * np.log10(np.maximum(bands, 1e-30))

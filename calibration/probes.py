@@ -40,10 +40,15 @@ def dense_frequencies(low_hz: float, high_hz: float) -> NDArray:
     return np.round([low_hz, *found[-2::-1]] if len(found) > 1 else [low_hz, high_hz], 2)
 
 
+def power_spectrum(recording: NDArray) -> NDArray:
+    """Under a Hann window. The bins of a full-scale sine sum to 1."""
+    window = np.hanning(len(recording))
+    return np.abs(np.fft.rfft(recording * window)) ** 2 * 4 / (len(window) * np.sum(window**2))
+
+
 def tone_levels_db(recording: NDArray, frequencies_hz: ArrayLike) -> NDArray:
     """The level within a few bins of each frequency."""
-    window = np.hanning(len(recording))
-    power = np.abs(np.fft.rfft(recording * window)) ** 2 * 4 / (len(window) * np.sum(window**2))
+    power = power_spectrum(recording)
     centres = np.atleast_1d(frequencies_hz) * len(recording) / RATE_HZ
     bins = np.arange(len(power))
     sums = [power[np.abs(bins - centre) <= 2.5 + CLOCK_TOLERANCE * centre].sum() for centre in centres]

@@ -62,3 +62,7 @@ def check_levels(noise_db_spl: float | None, uncertainty_db: float = 0.0) -> Non
         raise InputError(f"The noise level must be from {NOISE_DB_SPL[0]} to {NOISE_DB_SPL[1]} dB SPL.")
     if not 0 <= uncertainty_db <= MOST_UNCERTAINTY_DB:
         raise InputError(f"The level uncertainty must be from 0 to {MOST_UNCERTAINTY_DB} dB.")
+
+
+def material_name(item: Measurement) -> str | None:
+    return item.material if item.material is None or isinstance(item.material, str) else item.material.name

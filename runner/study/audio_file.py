@@ -29,3 +29,12 @@ def read_audio(path: Path, most_s: float) -> tuple[NDArray[np.float32], int]:
     if not (samples.any() and np.isfinite(samples).all()):
         raise InputError(f"{path} is silent, or holds samples that are not finite.")
     return samples, rate_hz
+
+
+def read_mono(path: Path, most_s: float) -> tuple[NDArray[np.float32], int]:
+    """The one sound of a file whose second channel, if it has one, is silent or the same."""
+    samples, rate_hz = read_audio(path, most_s)
+    sounding = [channel for channel in samples.T if channel.any()]
+    if not np.allclose(sounding[-1], sounding[0], atol=1e-4):
+        raise InputError(f"{path} has channels that differ. Save the one that you mean as a mono file.")
+    return sounding[0], rate_hz

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from calibration import RATE_HZ
 from runner.errors import InputError
 from runner.randomness import random_for
-from runner.study.audio_file import read_audio
+from runner.study.audio_file import read_mono
 from runner.study.sound_files import EXAMPLES, SUFFIXES, SoundFile, resample
 
 SETTING = "digits_from"
@@ -94,13 +94,11 @@ def _files(folder: Path) -> dict[str, Path]:
 
 
 def _mono(path: Path, most_s: float) -> NDArray:
-    recorded, rate_hz = read_audio(path, most_s)
-    sounding = [channel for channel in recorded.T.astype(float) if channel.any()]
-    if not np.allclose(sounding[0], sounding[-1], atol=1e-4):
-        raise InputError(f"{path} has channels that differ. Save the one that you mean as a mono file.")
-    if len(recorded) < 0.05 * rate_hz or not np.ptp(sounding[0]):
+    recorded, rate_hz = read_mono(path, most_s)
+    sound = recorded.astype(float)
+    if len(sound) < 0.05 * rate_hz or not np.ptp(sound):
         raise InputError(f"{path} is too short for speech, or holds nothing but a DC offset.")
-    sound = sounding[0] - sounding[0].mean()
+    sound -= sound.mean()
     return sound if rate_hz == RATE_HZ else resample(sound, rate_hz)
 
 

@@ -12,7 +12,7 @@ from hearsteer.io.tables import read_table
 from hearsteer.speech.materials.sound import at_stored_level, resample
 from runner.errors import InputError
 from runner.progress import progress
-from runner.study.audio_file import read_audio
+from runner.study.audio_file import read_mono
 
 SOUND_FILES = {".wav", ".flac"}
 MOST_SENTENCES = 2_000
@@ -56,17 +56,13 @@ def sound_files(folder: Path) -> list[Path]:
 
 
 def read_sound(path: Path, least_s: float, most_s: float) -> tuple[NDArray, int]:
-    channels, rate_hz = read_audio(path, most_s)
-    if len(channels) < least_s * rate_hz:
-        raise InputError(f"{path} lasts {len(channels) / rate_hz:.3g} s. Give {least_s} s or more.")
+    sound, rate_hz = read_mono(path, most_s)
+    if len(sound) < least_s * rate_hz:
+        raise InputError(f"{path} lasts {len(sound) / rate_hz:.3g} s. Give {least_s} s or more.")
     if rate_hz < LOWEST_RATE_HZ:
         raise InputError(
             f"{path} is sampled at {rate_hz} Hz. Speech material needs {LOWEST_RATE_HZ} or more."
         )
-    sounding = [channel for channel in channels.T if channel.any()]
-    if not all(np.allclose(channel, sounding[0], atol=1e-4) for channel in sounding[1:]):
-        raise InputError(f"{path} has channels that differ. Save the one that you mean as a mono file.")
-    sound = sounding[0]
     if not np.ptp(sound):
         raise InputError(f"{path} holds nothing but a DC offset.")
     # No earphone plays an offset. A harmless one is left, since stored databases cite the samples' hash.

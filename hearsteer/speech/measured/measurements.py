@@ -18,7 +18,7 @@ from hearsteer.io.frames import Tabular, existing_path
 from hearsteer.io.person import ignoring, person_column
 from hearsteer.io.tables import Table, column_key, read_table, summary_rows
 from hearsteer.logs.finding import KnownLog
-from hearsteer.speech.listener import NOISE_DB_SPL, Measurement
+from hearsteer.speech.listener import NOISE_DB_SPL, Measurement, material_name
 from hearsteer.speech.logs import File, is_log, log_measurements, with_known_logs
 from hearsteer.speech.materials.material import QUIET
 from hearsteer.speech.measured.conditions import comparable_rows, material_column
@@ -43,7 +43,7 @@ class Measurements(list[Measured], Tabular):
                 "listener": listener,
                 "ear": side,
                 **vars(item),
-                "material": getattr(item.material, "name", item.material),
+                "material": material_name(item),
             }
             for listener, side, item in self
         ]

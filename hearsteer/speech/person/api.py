@@ -15,14 +15,14 @@ from hearsteer.io.arguments import checked
 from hearsteer.io.file_map import Reading, as_reading
 from hearsteer.io.frames import Tabular
 from hearsteer.io.records import rows_of
-from hearsteer.speech.listener import check_levels
+from hearsteer.speech.listener import check_levels, material_name
 from hearsteer.speech.logs import digit_measurements
 from hearsteer.speech.measured.cohort import Ear, Source, sorted_sources
 from hearsteer.speech.measured.measurements import read_measurements, split_reading
 from hearsteer.speech.measured.norms import GERMAN_MATRIX, NOISES, Norms, known_test, norms_of
 from hearsteer.speech.person.people import People
 from hearsteer.speech.person.sheets import sheet_measurements
-from hearsteer.speech.person.table import material_name, prediction_table
+from hearsteer.speech.person.table import prediction_table
 from runner.errors import InputError, suggest
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hearsteer.speech.listener import Measurement
+from hearsteer.speech.listener import Measurement, material_name
 from hearsteer.speech.measured.norms import (
     GERMAN_MATRIX,
     GOETTINGEN,
@@ -49,10 +49,6 @@ class _Srts(NamedTuple):
     names: NDArray
     has_norm: NDArray
     usable: NDArray
-
-
-def material_name(item: Measurement) -> str | None:
-    return item.material if item.material is None or isinstance(item.material, str) else item.material.name
 
 
 def prediction_table(

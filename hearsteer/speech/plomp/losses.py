@@ -12,7 +12,7 @@ from hearsteer.io.arguments import checked
 from hearsteer.io.ids import id_key
 from hearsteer.io.records import Record, Records
 from hearsteer.speech.fade.batch import Case, simulate_all
-from hearsteer.speech.listener import NORMAL, Measurement
+from hearsteer.speech.listener import NORMAL, Measurement, material_name
 from hearsteer.speech.materials.material import DEFAULT, QUIET, Material, load_material
 from hearsteer.speech.measured.cohort import Ear
 from hearsteer.speech.measured.measurements import Measured, warn_of_repeats
@@ -112,7 +112,7 @@ def measured_losses(
     ears: dict[tuple[str, str, str], list[Measurement]] = {}
     spellings: dict[str, str] = {}
     for listener, side, item in measurements:
-        material = getattr(item.material, "name", item.material) or NOT_NAMED
+        material = material_name(item) or NOT_NAMED
         listener, material = (spellings.setdefault(id_key(name), name) for name in (listener, str(material)))
         ears.setdefault((listener, side, material), []).append(item)
     noises = sorted({item.noise for items in ears.values() for item in items} - {QUIET})
