@@ -159,8 +159,14 @@ def append(log: Path, annotations: Iterable[Annotation], broken: Iterable[Broken
     with open_to_extend(beside(log)) as file:
         file.seek(0)
         # An editor may have dropped the last line break.
-        file.write(lines if file.read()[-1:] in (b"", b"\n") else b"\n" + lines)
-        file.flush()
+        before = file.read()
+        rest = lines if before[-1:] in (b"", b"\n") else b"\n" + lines
+        try:
+            while rest:  # past the buffer, which would try again on closing
+                rest = rest[os.write(file.fileno(), rest) :]
+        except OSError:
+            os.ftruncate(file.fileno(), len(before))  # half a line would bar the log from every analysis
+            raise
         os.fsync(file)
     with contextlib.suppress(OSError):
         os.utime(log.parent)  # the console looks again when the folder's time changes

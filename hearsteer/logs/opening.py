@@ -44,11 +44,11 @@ def known_logs(places: list[Path]) -> dict[Path, list[KnownLog]]:
     if not places:
         return {}
     found = find_logs(*places)
-    for log in withdrawn_among(found.logs):
-        problem = f"{log.file} is of a listener who has withdrawn. Delete it with `hearsteer withdraw`."
-        if any(str(place) in log.copies for place in places):
+    for gone in withdrawn_among(found.logs):
+        problem = f"{gone.file} is of a listener who has withdrawn. Delete it with `hearsteer withdraw`."
+        if any(str(place) in gone.copies for place in places):
             raise InputError(problem)
-        log.problem = problem
+        gone.problem = problem
     _warn_of_namesakes(name_listeners(found.logs, Links.read(*places)), places)
     by_file = {file: log for log in found.logs for file in log.copies}
     known = {}

@@ -1,7 +1,10 @@
 import csv
+import errno
 import io
+import os
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from msgspec.structs import replace
@@ -125,3 +128,18 @@ def test_excluded_easy_trials_raise_no_suspicion_of_guessing(cli, paper, tmp_pat
     assert "easy trials" in cli("fit", log).stderr
     cli("annotate", log, "--exclude-trials", "1-2,31-32,61-62,91-92", "--reason", "was being instructed")
     assert "easy trials" not in cli("fit", log).stderr
+
+
+def test_a_full_disk_leaves_no_half_line(cli, run, monkeypatch):
+    log, write = run().path, os.write
+    cli("annotate", log, "--note", "first")
+    before = annotations.beside(log).read_bytes()
+
+    def fills_up(descriptor, data):
+        monkeypatch.setattr(os, "write", mock.Mock(side_effect=OSError(errno.ENOSPC, "No space left")))
+        return write(descriptor, data[:20])
+
+    monkeypatch.setattr(os, "write", fills_up)
+    done = cli("annotate", log, "--exclude-run", "--reason", "door", status=2)
+    monkeypatch.undo()
+    assert "Free some" in done.stderr and annotations.beside(log).read_bytes() == before
