@@ -106,7 +106,7 @@ def measure(
     cap, binding = history.cap(cap_number)
     cap_is_new = cap is not None and cap.number == cap_number
     if binding and (cap_db_spl is None or binding.db_spl < cap_db_spl):
-        logger.warning(_cap_warning(binding, cap, history.borrowed_caps))
+        logger.warning(_cap_warning(binding, cap, history.is_borrowed(binding)))
         cap_db_spl = binding.db_spl
     if isinstance(study, Battery):
         study = study.with_channels(calibration.channels or {})
@@ -249,8 +249,8 @@ def _to_resume(history: History, study: Study | Battery, resume: bool | Path | s
     return history.resumable(history.log_with_id(resume))
 
 
-def _cap_warning(binding: Cap, own: Cap | None, borrowed: list[Cap]) -> str:
-    if binding in borrowed:
+def _cap_warning(binding: Cap, own: Cap | None, is_borrowed: bool) -> str:
+    if is_borrowed:
         return (
             f"A cap of {binding.db_spl:g} dB SPL holds, which was given in another data folder or for an ID "
             "that looks like this one. If that was another person, give this listener a cap of their own."

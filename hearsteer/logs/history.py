@@ -164,6 +164,10 @@ class History:
             found += {item.listener: item.cap for item in alike if not any(map(item.is_of, known))}.values()
         return [cap for cap in found if cap]
 
+    def is_borrowed(self, cap: Cap) -> bool:
+        """Tell whether only the `borrowed_caps` have it. They may also repeat the listener's own."""
+        return cap in self.borrowed_caps and cap not in replace(self, is_alias=True).cap()
+
     def to_resume(self, name: str) -> KnownLog:
         """Return the person's newest unfinished log of that study or battery."""
 

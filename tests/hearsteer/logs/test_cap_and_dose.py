@@ -136,6 +136,8 @@ def test_cap_and_dose_hold_for_an_id_that_looks_alike(run, data, typed):
     first = run("K-018", cap_db_spl=65)
     assert History.read(data, typed).dose_pa2s == pytest.approx(exposure(first))
     assert cap_of(run(typed)) == 65
+    histories = [History.read(data, name) for name in (typed, "K-018")]
+    assert [history.is_borrowed(history.cap()[1]) for history in histories] == [True, False]
     # If it is another person, each keeps their own.
     assert cap_of(run(typed, cap_db_spl=85)) == 85
     assert (cap_of(run(typed)), cap_of(run("K-018"))) == (85, 65)
