@@ -1,6 +1,7 @@
 """Lists sound devices and finds one by name, through PyAudio."""
 
 import contextlib
+import logging
 import os
 import re
 from collections.abc import Iterator
@@ -32,14 +33,26 @@ def open_session() -> Any:
     pyaudio = require("pyaudio", "booth")
     pin_streams()
     # While it probes for devices, ALSA prints a hundred harmless lines straight to descriptor 2.
-    saved, nowhere = os.dup(2), os.open(os.devnull, os.O_WRONLY)
-    os.dup2(nowhere, 2)
-    try:
+    with _stderr_muted():
         return pyaudio.PyAudio()
-    finally:
-        os.dup2(saved, 2)
-        os.close(saved)
-        os.close(nowhere)
+
+
+@contextlib.contextmanager
+def _stderr_muted() -> Iterator[None]:
+    """Another thread's warnings wait meanwhile, or they would be lost."""
+    handlers = [*logging.getLogger("hearsteer").handlers, *logging.getLogger().handlers, logging.lastResort]
+    with contextlib.ExitStack() as stack:
+        for handler in filter(None, handlers):
+            handler.acquire()
+            stack.callback(handler.release)
+        saved, nowhere = os.dup(2), os.open(os.devnull, os.O_WRONLY)
+        os.dup2(nowhere, 2)
+        try:
+            yield
+        finally:
+            os.dup2(saved, 2)
+            os.close(saved)
+            os.close(nowhere)
 
 
 @contextlib.contextmanager
