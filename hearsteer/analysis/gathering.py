@@ -26,6 +26,10 @@ from runner.log.records import Outcome
 from runner.study.study import Study
 
 
+class NothingToFitError(InputError):
+    """All of a listener's trials are excluded, or belong to other studies."""
+
+
 def gather(
     given: Sequence[Given],
     study: Study | None,
@@ -85,7 +89,7 @@ def gather_opened(
         whose = f" of listener '{listener}'" if listener else ""
         logs = [source for source in sources if isinstance(source, AnnotatedLog)]
         why = "".join(dict.fromkeys(_why_unused(answers.study, log) for log in logs))
-        raise InputError(f"There are no counted trials{whose} in {names}.{why}")
+        raise NothingToFitError(f"There are no counted trials{whose} in {names}.{why}")
     return answers
 
 

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, cast
 
 import msgspec
@@ -34,7 +34,7 @@ def add_imported(answers: Gathered, found: Imported) -> None:
             "tables, if they are given without trials."
         )
     if found.is_exported_log:
-        table = _rows_of_study(table, study)
+        table = _rows_of_study(table, study, found.studies)
         answers.kinds.update(filter(None, values(table, "kind")))
     answers.listeners.update(filter(None, values(table, "listener")))
     refuse_several(answers.listeners)
@@ -243,11 +243,11 @@ def _mention_strange_values(table: Table, study: Study, columns: dict[str, list]
                 break
 
 
-def _rows_of_study(table: Table, study: Study) -> Table:
-    """The export of a visit or a folder holds several studies."""
+def _rows_of_study(table: Table, study: Study, in_file: Collection[str]) -> Table:
+    """An export may hold several studies, and a listener may have taken only another one."""
     names = table.texts("study")
     if others := sorted(set(names) - {study.name}):
-        if study.name in names:
+        if study.name in in_file:
             logger.warning(f"{table.source}: the trials of {', '.join(others)} are left out.")
             table = table.select([name == study.name for name in names])
         elif len(others) > 1:

@@ -198,10 +198,12 @@ def cohort_of(sources: Sources, people: Participants, by_visit: bool = False) ->
     if unnamed := [table.path for table in sources.tables if not table.listeners]:
         raise InputError(f"{unnamed[0]} does not say whose it is. Name the column with --listener-column.")
     tables = with_visits(sources.tables) if by_visit and sources.tables else sources.tables
-    if tables and sources.study:
-        observations += of_tables(tables, sources.study, sources.reading, by_visit)
-    elif tables:
-        found, doubts = of_other_programs(tables, by_visit)
+    if tables:
+        found, doubts = (
+            of_tables(tables, sources.study, sources.reading, by_visit)
+            if sources.study
+            else of_other_programs(tables, by_visit)
+        )
         observations, warnings = observations + found, warnings + doubts
     if first := first_spellings(item.listener for item in observations):
         observations = [

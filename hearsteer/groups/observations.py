@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from hearsteer.analysis.gathering import gather_opened
+from hearsteer.analysis.gathering import NothingToFitError, gather_opened
 from hearsteer.analysis.imported_curves import field_labels, measurements
 from hearsteer.analysis.results import Series, open_listener, series_of, version_names
 from hearsteer.groups.model import Z
+from hearsteer.groups.participants import some_of
 from hearsteer.io.formats.imported import Imported, Row, comparable, values
 from hearsteer.io.formats.reading import Reading
 from hearsteer.io.ids import id_key
@@ -161,9 +162,11 @@ def _visit(cell: Any) -> int | str | None:
     return cell if not isinstance(cell, float) else int(cell) if cell.is_integer() else f"{cell:g}"
 
 
-def of_tables(files: Sequence[Imported], study: Study, reading: Reading, by_visit: bool) -> list[Observation]:
-    """Each listener's trials, or those of each of their visits, fitted by the study."""
-    found = []
+def of_tables(
+    files: Sequence[Imported], study: Study, reading: Reading, by_visit: bool
+) -> tuple[list[Observation], list[str]]:
+    """Each listener's trials, or those of each of their visits, fitted by the study. Also warnings."""
+    found, warnings = [], []
     runs: dict[tuple, list[Imported]] = {}
     spellings: dict[str, str] = {}
     for file in files:
@@ -177,7 +180,11 @@ def of_tables(files: Sequence[Imported], study: Study, reading: Reading, by_visi
                 runs.setdefault((listener, _visit(cell)), []).append(part)
     for (listener, visit), own in progress(sorted(runs.items(), key=lambda run: run[0][0]), label="Fitting"):
         names = ", ".join(file.path.name for file in own)
-        answers = gather_opened(own, study, listener, reading, names)
+        try:
+            answers = gather_opened(own, study, listener, reading, names)
+        except NothingToFitError as error:
+            warnings.append(f"Left out of the means: {error}")
+            continue
         fit = answers.fit()
         origin: Mapping = {
             "kind": next(iter(answers.kinds), "measured"),
@@ -198,7 +205,7 @@ def of_tables(files: Sequence[Imported], study: Study, reading: Reading, by_visi
             )
             for name, estimate in fit.estimates.items()
         ] or [Observation(listener, study.name, study.labels, **origin)]
-    return found
+    return found, warnings
 
 
 def of_other_programs(files: Sequence[Imported], by_visit: bool) -> tuple[list[Observation], list[str]]:
@@ -233,6 +240,11 @@ def of_other_programs(files: Sequence[Imported], by_visit: bool) -> tuple[list[O
         else:
             found.append(observation)
     warnings = []
+    if has_tracks and (bare := {item.listener for item in items if not item.thresholds and not item.aborted}):
+        warnings.append(
+            "The means rest on the stored thresholds, so they leave out conditions with only trials, of "
+            f"{some_of(sorted(bare))}. Give those files on their own."
+        )
     if aborted := sum(item.aborted for item in items):
         warnings.append(
             f"{aborted} aborted tracks have no threshold and are left out, which leaves {len(found)} of "

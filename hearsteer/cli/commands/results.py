@@ -56,7 +56,9 @@ def command(
         raise click.UsageError(f"--{only[0]} and --{only[1]} are different tables. Choose one.")
     dictionary = out.with_name(f"{out.stem}-dictionary.csv") if out and only == ["tidy"] else None
     folder, is_folder = paths[0], len(paths) == 1 and paths[0].is_dir()
-    if paths[1:] and (only in (["agreement"], ["habits"]) or (not only and any(map(_has_logs, paths)))):
+    if only in (["agreement"], ["habits"]) and not is_folder:
+        raise click.UsageError(f"--{only[0]} needs one folder of logs.")
+    if paths[1:] and not only and any(map(_has_logs, paths)):
         raise click.UsageError("Give one folder of logs. Several can give --means, --contrasts or --tidy.")
     protect([*paths, choices["participants"]], [out, dictionary])
     if out and (

@@ -56,6 +56,7 @@ class Imported:
     sources: dict[str, str] = field(default_factory=dict)  # from our name for a column to the file's
     person: str = ""  # how the listener was found, where that is worth saying
     units: dict[str, str] = field(default_factory=dict)  # of the conditions' fields
+    studies: frozenset[str] = frozenset()  # in our own export, those of all its listeners
 
     @property
     def listeners(self) -> list[str]:

@@ -65,7 +65,10 @@ def read_other(
     if found.person:
         logger.info(f"{path}: {found.person}")
     trials, tracks = (_arrange(found, table, reading, listener) for table in (found.trials, found.tracks))
-    return replace(found, trials=trials, tracks=tracks)
+    named = set(found.trials.texts("study")) if found.is_exported_log else ()
+    wanted = [value for name, value in reading.where.items() if column_key(name) == "study"]
+    studies = frozenset(name for name in named if all(matches(name, value) for value in wanted))
+    return replace(found, trials=trials, tracks=tracks, studies=studies)
 
 
 def program_of(path: Path) -> str | None:

@@ -163,3 +163,27 @@ def test_psychopys_dates_are_read():
         "2023-05-04 10:12:00",
         "2023-05-04 10:12:33",
     ]
+
+
+def test_a_listener_without_the_study_or_its_trials_is_left_out(file):
+    runs = [("a", "itd-discrimination", 1), ("b", "another", 1), ("c", "itd-discrimination", 0)]
+    rows = [
+        (*run, 0, "", 750, level, right, 30)
+        for run in runs
+        for level, right in ((10, 10), (40, 20), (160, 30))
+    ]
+    table = file("listener,study,counted,void,void_reason,centre_hz,level,n_correct,n_trials", rows)
+    cohort = hearsteer.read_cohort(table, study="itd-discrimination")
+    assert (cohort.listeners, len(cohort.warnings)) == (["a"], 2)
+    with pytest.raises(hearsteer.InputError, match="no counted trials"):
+        hearsteer.fit(table, "itd-discrimination", listener="b")
+    chosen = hearsteer.Reading(where={"study": "another"})
+    assert hearsteer.fit(table, "itd-discrimination", listener="b", reading=chosen).trials == 90
+
+
+def test_trials_beside_others_thresholds_are_not_dropped_in_silence(file):
+    files = [
+        file("subject,threshold", [("a", 4), ("b", 8)]),
+        file("subject,level,correct", [("c", 4, 1)], "c.csv"),
+    ]
+    assert "only trials, of c" in hearsteer.read_cohort(files).warnings[0]
