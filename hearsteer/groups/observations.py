@@ -14,12 +14,11 @@ from hearsteer.analysis.gathering import NothingToFitError, gather_opened
 from hearsteer.analysis.imported_curves import field_labels, measurements
 from hearsteer.analysis.results import Series, open_listener, series_of, version_names
 from hearsteer.groups.model import Z
-from hearsteer.groups.participants import some_of
 from hearsteer.io.formats.imported import Imported, Row, comparable, values
 from hearsteer.io.formats.reading import Reading
 from hearsteer.io.ids import id_key
 from hearsteer.io.tables import gc_paused
-from hearsteer.io.wording import count_of
+from hearsteer.io.wording import count_of, first_few
 from hearsteer.logs.finding import KnownLog
 from hearsteer.parallel import parallel_map
 from runner.inference.estimates import UNRELIABLE, Estimate, Quantity
@@ -243,7 +242,7 @@ def of_other_programs(files: Sequence[Imported], by_visit: bool) -> tuple[list[O
     if has_tracks and (bare := {item.listener for item in items if not item.thresholds and not item.aborted}):
         warnings.append(
             "The means rest on the stored thresholds, so they leave out conditions with only trials, of "
-            f"{some_of(sorted(bare))}. Give those files on their own."
+            f"{first_few(sorted(bare))}. Give those files on their own."
         )
     if aborted := sum(item.aborted for item in items):
         warnings.append(
