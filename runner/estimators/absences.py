@@ -7,19 +7,31 @@ import msgspec
 import numpy as np
 
 from runner.inference.estimates import Finding
-from runner.inference.people.absence_watch import AbsenceWatch
 from runner.inference.people.attention import absence_finding
 from runner.inference.tally import times_of
-from runner.study.estimator import Sitting
+from runner.study.estimator import Estimator, Fit, Sitting
+from runner.study.procedure import ProcedureSettings
 
 
-def without_absences(sittings: Sequence[Sitting]) -> tuple[list[Sitting], list[Finding], frozenset[int]]:
+class WatchedEstimator(Estimator):
+    def fit(self, sittings: Sequence[Sitting]) -> Fit:
+        """Without the stretches in which the listener did not listen, as if those were excluded."""
+        if len(sittings) > 1 and not self.pools_trials:  # each comes here by itself
+            return super().fit(sittings)
+        heeded, findings, dropped = _without_absences(sittings, self.procedure)
+        found = super().fit(heeded)
+        return replace(found, findings=(*findings, *found.findings), dropped=dropped)
+
+
+def _without_absences(
+    sittings: Sequence[Sitting], procedure: ProcedureSettings
+) -> tuple[list[Sitting], list[Finding], frozenset[int]]:
     """With those trials excluded; what to say of that; and their numbers, which count on over sittings."""
     heeded, findings, dropped, before = [], [], set(), 0
     for run, sitting in enumerate(sittings, 1):
         trials = list(sitting.trials)
         numbers = [item.trial.number or at for at, item in enumerate(trials, 1)]
-        for places in _stretches(sitting):
+        for places in _stretches(sitting, procedure):
             findings.append(
                 absence_finding(numbers[places[0]], numbers[places[-1]], run if sittings[1:] else None)
             )
@@ -32,16 +44,12 @@ def without_absences(sittings: Sequence[Sitting]) -> tuple[list[Sitting], list[F
     return heeded, findings, frozenset(dropped)
 
 
-def _stretches(sitting: Sitting) -> list[range]:
+def _stretches(sitting: Sitting, procedure: ProcedureSettings) -> list[range]:
     """Places among all of its trials, so a stretch holds its catch trials too."""
-    scored = {
-        at: item
-        for at, item in enumerate(sitting.trials)
-        if item.response.correct is not None and not (item.trial.catch or item.excluded)
-    }
+    scored = {at: item for at, item in enumerate(sitting.trials) if not (item.trial.catch or item.excluded)}
     if not np.isfinite(times_of(list(scored.values()), sitting.in_order)).any():
         return []
-    watch, places = AbsenceWatch(sitting.study.task.alternatives, sitting.study.levels.sign), list(scored)
+    watch, places = procedure.watch(sitting.study), list(scored)
     for item in scored.values():
-        watch.add(item.trial, bool(item.response.correct))
-    return [range(places[item.places[0]], places[item.places[-1]] + 1) for item in watch.stretches]
+        watch.add(item)
+    return [range(places[item[0]], places[item[-1]] + 1) for item in watch.stretches]

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from runner.errors import InputError
-from runner.estimators.absences import without_absences
+from runner.estimators.absences import WatchedEstimator
 from runner.inference.direct.tracks import EXCLUDED, TrackResult
 from runner.inference.estimates import Estimate, Finding, Quantity, proportion
 from runner.inference.fits.curve_shape import shape_of
@@ -16,13 +16,13 @@ from runner.inference.people.false_alarms import FALSE_ALARM_RATE
 from runner.inference.sampler.habit_estimates import day_change
 from runner.inference.tally import ConditionCounts, Tally
 from runner.simulation.listeners import ThresholdListener
-from runner.study.estimator import Estimator, Fit, Sitting
+from runner.study.estimator import Fit, Sitting
 from runner.trial import describe
 
 SHARE = Quantity(step=0.01)
 
 
-class CurveEstimator(Estimator):
+class CurveEstimator(WatchedEstimator):
     fits_days: ClassVar[bool] = True
 
     @property
@@ -42,12 +42,6 @@ class CurveEstimator(Estimator):
             "proportion_correct": SHARE,
             FALSE_ALARM_RATE: SHARE,
         } | self.detection_quantities()
-
-    def fit(self, sittings: Sequence[Sitting]) -> Fit:
-        """Without the stretches in which the listener did not listen, as if those were excluded."""
-        heeded, findings, dropped = without_absences(sittings)
-        found = super().fit(heeded)
-        return replace(found, findings=(*findings, *found.findings), dropped=dropped)
 
     def estimate(self, sittings: Sequence[Sitting]) -> Fit:
         """Only fixed levels spread far enough to tell the width, and a single level tells no curve."""

@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from runner.estimators.absences import WatchedEstimator
 from runner.inference.estimates import NEEDS_MASKING, UNRELIABLE, Estimate, Finding, Quantity
 from runner.inference.fits.triplets import LAPSES
 from runner.procedures.digits import expectation
@@ -14,7 +15,7 @@ from runner.procedures.digits.base import DigitsSettings, model_of, presentation
 from runner.procedures.digits.standard import StandardDigits
 from runner.simulation.digits_listener import DIGIT_SDS_DB, TRIPLET_SDS_DB, DigitsListener
 from runner.study.design import Design
-from runner.study.estimator import Estimator, Fit, Sitting
+from runner.study.estimator import Fit, Sitting
 from runner.trial import AnsweredTrial, Condition
 
 SRT = "srt_db_snr"
@@ -24,7 +25,7 @@ SIMULATED_SD_DB = 2  # about what the audiogram predicts
 SIMULATED_LOSS_DB = 8  # at most, where there is no audiogram
 
 
-class DigitsEstimator(Estimator):
+class DigitsEstimator(WatchedEstimator):
     procedure: DigitsSettings
 
     pools_trials: ClassVar[bool] = False  # the noise level may differ between runs

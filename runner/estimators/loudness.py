@@ -1,6 +1,7 @@
 """The levels at which each ear finds each frequency very soft, soft, medium, loud and very loud."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from runner.audiogram import LEAST_ATTENUATION_DB, other_ear, threshold_name
 from runner.errors import InputError
+from runner.estimators.absences import WatchedEstimator
 from runner.inference.estimates import NEEDS_MASKING, UNRELIABLE, Estimate, Finding, Quantity, interval
 from runner.inference.loudness.btux import fit_btux
 from runner.inference.loudness.function import (
@@ -19,10 +21,9 @@ from runner.inference.loudness.function import (
     reported_levels,
 )
 from runner.inference.loudness.posterior import Draws, Posterior
-from runner.inference.loudness.prior import Place, known_thresholds
-from runner.procedures.loudness.base import place_of
+from runner.inference.loudness.prior import Place, known_thresholds, place_of
 from runner.simulation.loudness_listener import LoudnessListener
-from runner.study.estimator import Estimator, Fit, Sitting
+from runner.study.estimator import Fit, Sitting
 from runner.tasks.loudness import CATEGORIES as WORDS
 
 PROFILE_HZ = 1500.0  # auditory profiles need it, so it is given wherever it lies between two frequencies
@@ -32,6 +33,9 @@ DRAWS, SWEEPS = 2048, 3
 SITTING_SD_DB = 3.5
 LEAST_GAIN = 0.1  # in nats a rating, of the model over chance
 EXTRAPOLATED, LIMITED = "extrapolated", "too loud"
+CARELESS = Finding(
+    UNRELIABLE, "Unreliable: the ratings hardly followed the level. Explain the scale again, and repeat it."
+)
 
 Rated = dict[Place, NDArray]  # levels and answers, as two rows
 
@@ -41,7 +45,7 @@ def level_names(place: Place) -> list[str]:
     return [f"{threshold_name(*place)}_{cu}_cu" for cu in REPORTED_CU]
 
 
-class LoudnessEstimator(Estimator):
+class LoudnessEstimator(WatchedEstimator):
     pools_trials: ClassVar[bool] = False  # loudness differs between days by more than a run's error
     method: ClassVar[str] = (
         "Levels are posterior means with 95 % intervals, from one model of both ears and all frequencies."
@@ -66,6 +70,13 @@ class LoudnessEstimator(Estimator):
             for place in self.places
             for name, cu in zip(level_names(place), REPORTED_CU, strict=True)
         }
+
+    def fit(self, sittings: Sequence[Sitting]) -> Fit:
+        """What is left of a run that was mostly guessed may be luck."""
+        found = super().fit(sittings)
+        if len(found.dropped) > found.trials and found.is_reliable:
+            return replace(found, findings=(*found.findings, CARELESS))
+        return found
 
     def rated(self, sitting: Sitting) -> Rated:
         rows: dict[Place, list] = {place: [] for place in self.places}
@@ -164,8 +175,7 @@ def _carelessness(rated: Rated, draws: dict[Place, Draws]) -> list[Finding]:
     if not any(own[1].any() for own in rated.values()):
         return [Finding(UNRELIABLE, "Unreliable: no sound was heard. Check the earphones and the buttons.")]
     if np.log(CATEGORIES * foretold).mean() < LEAST_GAIN:
-        text = "Unreliable: the ratings hardly followed the level. Explain the scale again, and repeat it."
-        return [Finding(UNRELIABLE, text)]
+        return [CARELESS]
     return []
 
 

@@ -8,6 +8,7 @@ from typing import ClassVar, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from runner.estimators.absences import WatchedEstimator
 from runner.estimators.crossed_speech import crossed_ears, side_of
 from runner.inference.estimates import NEEDS_MASKING, Estimate, Finding, Quantity
 from runner.inference.fits.words import fit_words, word_probability
@@ -17,7 +18,7 @@ from runner.inference.sampler.posterior import Posterior
 from runner.procedures.plomp import SteeredPlomp, conditions_by_ear, ear_of
 from runner.procedures.sentences import FEWEST_SENTENCES, noise_db_spl
 from runner.simulation.sentence_listener import SentenceListener
-from runner.study.estimator import Estimator, Fit, Sitting
+from runner.study.estimator import Fit, Sitting
 from runner.trial import AnsweredTrial, Condition
 
 Level = TypeVar("Level", float, NDArray)
@@ -31,7 +32,7 @@ DRAWS = 2000
 NAMES = ("attenuation_db", "distortion_db", "srt_in_quiet_db_spl")
 
 
-class PlompEstimator(Estimator):
+class PlompEstimator(WatchedEstimator):
     pools_trials: ClassVar[bool] = False
 
     @property

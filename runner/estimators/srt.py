@@ -7,13 +7,14 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from runner.estimators.absences import WatchedEstimator
 from runner.estimators.crossed_speech import crossed_ears, side_of
 from runner.inference.estimates import NEEDS_MASKING, Estimate, Finding, Quantity
 from runner.inference.fits.words import fit_words, word_probability
 from runner.inference.model.parameters import Parameter
 from runner.procedures.sentences import FEWEST_SENTENCES, noise_db_spl
 from runner.simulation.sentence_listener import SentenceListener
-from runner.study.estimator import Estimator, Fit, Sitting
+from runner.study.estimator import Fit, Sitting
 from runner.trial import AnsweredTrial
 
 # An adaptive track says little of the slope, so its prior sets the interval's width. It is log-logistic:
@@ -23,7 +24,7 @@ SLOPE_RANK = Parameter(first=0.01, last=0.98, points=25, limits=(0.01, 0.98), nu
 SRT_POINTS = 61
 
 
-class SrtEstimator(Estimator):
+class SrtEstimator(WatchedEstimator):
     pools_trials: ClassVar[bool] = False
 
     @property

@@ -2,10 +2,11 @@
 
 from abc import abstractmethod
 
-from runner.inference.people.absence_watch import AbsenceWatch
 from runner.study.design import Design
-from runner.study.procedure import BaseProcedure
-from runner.trial import Response, Trial
+from runner.study.procedure import BaseProcedure, ProcedureSettings
+from runner.trial import AnsweredTrial, Response, Trial
+
+STOPPED_LISTENING, STOPPED_FOR_A_WHILE = "stopped listening", "stopped listening for a while"
 
 
 class CountingProcedure(BaseProcedure):
@@ -34,11 +35,12 @@ class CountingProcedure(BaseProcedure):
 
 
 class WatchedProcedure(CountingProcedure):
-    """Tells the operator of a listener who stops listening. It plays the same trials as it would have."""
+    """Tells the operator of a listener who stops listening."""
 
-    def __init__(self, study: Design) -> None:
+    def __init__(self, study: Design, settings: ProcedureSettings) -> None:
         super().__init__(study)
-        self._watch = AbsenceWatch(study.task.alternatives, study.levels.sign)
+        self.watch = settings.watch(study)
+        self._absences = 0
         self._notices: list[str] = []
 
     @property
@@ -46,11 +48,11 @@ class WatchedProcedure(CountingProcedure):
         return self._notices
 
     def record(self, trial: Trial, response: Response) -> None:
+        self.watch.add(AnsweredTrial(trial, response))
         super().record(trial, response)
-        if response.correct is not None:
-            self._watch.add(trial, response.correct)
-        if len(self._watch.stretches) > len(self._notices):
+        if len(self.watch.stretches) > self._absences:
+            self._absences += 1
             self._notices.append(
-                f"The listener seems to have stopped listening: at trial {trial.number or self.answered}, "
-                "they miss what they found easily before. Pause and speak to them."
+                f"The listener seems to have stopped listening: by trial {trial.number or self.answered}, "
+                "their answers have become guesses. Pause and speak to them."
             )

@@ -36,7 +36,7 @@ class ConstantProcedure(WatchedProcedure):
     """Each round holds every stimulus once, so a run that is cut short is still balanced."""
 
     def __init__(self, study: Design, settings: Constant, random: Random) -> None:
-        super().__init__(study)
+        super().__init__(study, settings)
         self.settings, self.random = settings, random
 
     @property

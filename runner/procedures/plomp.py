@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from runner.errors import InputError
 from runner.inference.fits.words import LAPSE, right_at_most, word_probability, words_of
 from runner.inference.observer import with_lapses
+from runner.inference.people.word_watch import WordWatch
 from runner.inference.plomp_curve import (
     LOWEST_POWER,
     NORMAL_QUIET_DB_SPL,
@@ -22,7 +23,7 @@ from runner.inference.plomp_curve import (
     usual_power,
 )
 from runner.inference.steering.drawn_steering import DrawnSteering, OutcomeModel
-from runner.procedures.sentences import SentenceProcedure, SentenceSettings, noise_db_spl
+from runner.procedures.sentences import WORD_CHOICES, SentenceProcedure, SentenceSettings, noise_db_spl
 from runner.speech_material import QUIET, USUAL_WORDS
 from runner.study.design import Design
 from runner.study.procedure import Random
@@ -31,6 +32,7 @@ from runner.trial import AnsweredTrial, Condition, Response, Trial
 # The curve's flat part in dB SPL, its rising part in dB SNR, the slope per dB, and the correlation between
 # the words of a sentence, which tend to be heard or missed together.
 RANGES = np.array([(0, 105), (-30, 25), (0.05, 0.22), (0.02, 0.4)])
+WATCHED_DB_SPL, WATCHED_SNRS_DB = np.arange(0, 140, 4), np.arange(-30, 40, 2.5)  # those two parts
 FIRST_DB_SPL, MOST_RISE_DB = 65, 10  # nothing comes much louder than what the ear has already heard
 
 
@@ -69,6 +71,16 @@ class SteeredPlomp(SentenceSettings, frozen=True, kw_only=True):
         if snr_db is None:
             raise InputError(f"procedure: give 'normal_snr_db', since none is known for '{noise}' noise.")
         return snr_db, self.power or usual_power(noise)
+
+    def watch(self, study: Design) -> WordWatch:
+        """An ear's sentences are one track, whatever their noise."""
+        _, power = self.snr_and_power(study)
+
+        def srts(condition: Condition) -> tuple[str, NDArray]:
+            in_noise = noise_db_spl(study, condition) + WATCHED_SNRS_DB
+            return ear_of(condition), plomp_db_spl(WATCHED_DB_SPL[:, None], in_noise, power).ravel()
+
+        return WordWatch(srts, WORD_CHOICES)
 
     def start(self, study: Design, random: Random) -> "PlompProcedure":
         return PlompProcedure(study, self, random)

@@ -8,7 +8,8 @@ import numpy as np
 
 from runner.errors import InputError
 from runner.inference.fits.words import words_of
-from runner.procedures.base import CountingProcedure
+from runner.inference.people.word_watch import WordWatch, one_srt_each
+from runner.procedures.base import WatchedProcedure
 from runner.speech_material import QUIET
 from runner.study.design import Design
 from runner.study.procedure import ProcedureSettings
@@ -16,6 +17,7 @@ from runner.trial import AnsweredTrial, Condition, Response, Trial
 
 FEWEST_SENTENCES = 10  # for an SRT that a prediction may rest on
 ASSUMED_SLOPE_PER_DB = 0.15
+WORD_CHOICES = 10  # in each place of a matrix sentence
 
 
 class SentenceSettings(ProcedureSettings, frozen=True, kw_only=True):
@@ -40,6 +42,9 @@ class SentenceSettings(ProcedureSettings, frozen=True, kw_only=True):
             ):
                 raise InputError("conditions: each needs a 'noise' by name, and a number 'noise_db_spl'.")
 
+    def watch(self, study: Design) -> WordWatch:
+        return WordWatch(one_srt_each(study.levels.lowest, study.levels.highest), WORD_CHOICES)
+
 
 def noise_db_spl(study: Design, condition: Condition) -> float:
     """Minus infinity in quiet."""
@@ -58,11 +63,11 @@ def track_level(study: Design, track: list[AnsweredTrial], start_db_spl: float) 
     return study.levels.clip(round(track[-1].trial.level + float(step_db), 2))
 
 
-class SentenceProcedure(CountingProcedure):
+class SentenceProcedure(WatchedProcedure):
     """A training track, and then one block of sentences for each of `blocks`."""
 
     def __init__(self, study: Design, settings: SentenceSettings, blocks: int) -> None:
-        super().__init__(study)
+        super().__init__(study, settings)
         self.counts = settings
         self.heard: list[AnsweredTrial] = []
         self._planned = settings.training_sentences + blocks * settings.sentences

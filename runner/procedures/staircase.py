@@ -231,7 +231,7 @@ def _replayed_track(
 
 class StaircaseProcedure(WatchedProcedure):
     def __init__(self, study: Design, settings: Staircase, random: Random) -> None:
-        super().__init__(study)
+        super().__init__(study, settings)
         self.settings, self.random = settings, random
         self.set_size = len(study.conditions) * len(settings.start_levels)
         self.tracks: list[Track] = []

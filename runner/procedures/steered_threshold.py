@@ -49,7 +49,7 @@ class SteeredThreshold(ProcedureSettings, frozen=True, kw_only=True):
 
 class SteeredThresholdProcedure(WatchedProcedure):
     def __init__(self, study: Design, settings: SteeredThreshold, random: Random) -> None:
-        super().__init__(study)
+        super().__init__(study, settings)
         self.settings = settings
         self.order = random("condition order").permutation(len(study.conditions))
         self.levels = study.levels.values()[:: study.levels.sign]  # from the hardest to the easiest

@@ -3,9 +3,8 @@
 import numpy as np
 
 from runner.inference.loudness.function import ANSWER_SD_DB, CATEGORIES, LAPSE, REPORTED_CU
-from runner.inference.loudness.prior import Place, threshold_near
+from runner.inference.loudness.prior import Place, place_of, threshold_near
 from runner.procedures.audiometry.prior import Population
-from runner.procedures.loudness.base import place_of
 from runner.study.design import Design
 from runner.trial import Response, Trial
 

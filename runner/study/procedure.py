@@ -10,6 +10,7 @@ import numpy as np
 from runner.errors import InputError
 from runner.inference.direct.tracks import TrackResult
 from runner.inference.observer import guess_rate
+from runner.inference.people.absence_watch import AbsenceWatch, Watch
 from runner.schema import Scalar, Section
 from runner.study.design import Design
 from runner.trial import Answer, AnsweredTrial, Condition, Response, Trial
@@ -130,6 +131,10 @@ class ProcedureSettings(Section, frozen=True, kw_only=True):
 
     def check(self, study: Design) -> None:
         """Refuse a study that it cannot run."""
+
+    def watch(self, study: Design) -> Watch:
+        """What finds the stretches in which a listener did not listen, unless a model's fit does."""
+        return AbsenceWatch(study.task.alternatives, study.levels.sign)
 
     def ending(self, study: Design, stop_reason: str, bounds: Collection[str]) -> str:
         """The reason to log, once the fit has shown which estimates are only bounds."""

@@ -7,6 +7,7 @@ from tools.findings import show, subjects
 # Each takes from a few minutes to half an hour, so it runs only when it is named.
 LONG = (
     "habits",
+    "absences",
     "answers",
     "background",
     "binaural_losses",

@@ -22,8 +22,6 @@ from runner.inference.tally import Tally
 from runner.trial import AnsweredTrial, Response, Trial
 from tools.findings import Finding
 
-MOST_PAIRS = 160  # evenly spaced among all, to keep this quick
-
 Pair = tuple[list[dict], list[dict]]
 
 
@@ -36,9 +34,10 @@ def check(data: Path) -> Iterator[Finding]:
     yield _agreement("First against second track of a sitting", one_sitting, _threshold, 99)
 
     tones = [
-        row | {"level": float(row["value"]), "correct": row["said_yes"] == "1", "alternatives": 1}
+        row
+        | {"level": float(row["value"]), "alternatives": 1}
+        | {"correct": row["said_yes"] == row["tone_present"], "catch": row["tone_present"] == "0"}
         for row in _rows(data / "psychometric" / "tone_trials_2020.csv")
-        if row["tone_present"] == "1"
     ]
     tracks = _grouped(tones, "ear", "test", "condition", "block")
     yield _agreement("Odd against even yes/no trials", [(t[::2], t[1::2]) for t in tracks], _threshold, 99)
@@ -74,7 +73,8 @@ def _halves_of_tracks(protocol: Path) -> list[Pair]:
 def _threshold(rows: list[dict], long_term: bool = False) -> Estimate:
     tally = Tally()
     days = defaultdict(list)
-    for row in rows:
+    catches = [row["correct"] for row in rows if row.get("catch")]
+    for row in (row for row in rows if not row.get("catch")):
         trial = Trial(condition={}, level=float(row["level"]))
         days[str(row.get("started"))[:10]].append(
             AnsweredTrial(trial, Response(correct=bool(row["correct"])))
@@ -89,7 +89,7 @@ def _threshold(rows: list[dict], long_term: bool = False) -> Estimate:
         span,
         "cumulative_normal",
         days=Days(long_term=long_term),
-        catches=Catches() if rows[0]["alternatives"] == 1 else None,
+        catches=Catches(catches.count(False), len(catches)) if rows[0]["alternatives"] == 1 else None,
     ).threshold
 
 
@@ -107,8 +107,7 @@ def _srt(rows: list[dict]) -> Estimate:
 def _agreement(
     what: str, pairs: list[Pair], estimate: Callable[[list[dict]], Estimate], most: int
 ) -> Finding:
-    chosen = pairs[:: math.ceil(len(pairs) / MOST_PAIRS)]
-    found = [sorted(map(estimate, pair), key=lambda item: item.value) for pair in chosen]
+    found = [sorted(map(estimate, pair), key=lambda item: item.value) for pair in pairs]
     closed = [(low, high) for low, high in found if not (low.is_bound or high.is_bound)]
     share = statistics.fmean(
         high.value - low.value <= math.hypot(low.high - low.value, high.value - high.low)
@@ -120,6 +119,5 @@ def _agreement(
         f"{share:.1%} of {len(closed)} pairs agree ({len(found) - len(closed)} more have a bound), "
         f"median width {width:.1f} dB",
         f"90 to {most} %",
-        # Intervals that are wider than they need be miss the target, but mislead nobody: that is only stated.
-        None if 100 * share > most else share >= 0.9,
+        90 <= 100 * share <= most,
     )

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from runner.audiogram import EARS, Audiogram
 from runner.inference.loudness.function import DISCOMFORT, PARAMETERS, THRESHOLD
+from runner.trial import Condition
 
 Place = tuple[str, float]  # an ear, and a frequency in Hz
 
@@ -95,3 +96,7 @@ def prior_for(places: Sequence[Place], audiogram: Audiogram | None) -> Prior:
             centre[DISCOMFORT::PARAMETERS] += shift_db
             components.append((share * trust, centre, covariance[own, own] - gain @ covariance[seen, own]))
     return Prior(*map(np.array, zip(*components, strict=True)))
+
+
+def place_of(condition: Condition) -> Place:
+    return str(condition["ear"]), float(condition["frequency_hz"])

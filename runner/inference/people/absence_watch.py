@@ -1,48 +1,63 @@
-"""Finds stretches of guessing without a model, by what the listener has managed so far.
-
-One who listens does at least as well as they did at harder levels of the same condition. That is all that
-is assumed, so it suits any procedure whose answers are right or wrong. It looks only at earlier trials, so
-the booth and a later fit find the same stretches.
-"""
+"""Finds stretches of guessing as the answers come, so that the booth and a later fit find the same ones."""
 
 import bisect
+import operator
+from abc import ABC, abstractmethod
 from collections import defaultdict
+from typing import Protocol
 
 from runner.inference.observer import rate_in_lapse
 from runner.inference.people.attention import Stretch, evidence_of_guessing
-from runner.trial import Trial
+from runner.trial import AnsweredTrial, Trial
 
 COMPARED_TRIALS = 20
 DOUBTING_TRIALS = 4  # guesses that are counted in with them, since a few right answers may be luck
 BEST_SCORE = 0.88  # nobody is expected to do better, so that frequent lapses are no absence
 ABSENT, BACK = 10.0, 4.0  # the log likelihood ratio of guessing, and its fall that ends a stretch
 MOST_TRIALS_AFTER_PEAK = 30
+_ease = operator.itemgetter(0)
 
 
-class AbsenceWatch:
-    """Page's cumulative sum. `sign` is −1 if a lower level is easier."""
-
-    def __init__(self, alternatives: int, sign: int) -> None:
-        self.alternatives, self.sign = alternatives, sign
-        self._ended: list[Stretch] = []
-        self._record: defaultdict[frozenset, list[tuple[float, int, bool]]] = defaultdict(list)  # by ease
-        self._suspects: list[tuple[frozenset, tuple[float, int, bool]]] = []  # they are not in the record yet
-        self._trials, self._sum, self._peak = 0, 0.0, Stretch(range(0), 0)
+class Watch(Protocol):
+    """Is handed a sitting's answers in order: in the booth, and again by a fit."""
 
     @property
-    def stretches(self) -> list[Stretch]:
-        """Their places count the answers that were added. The last may still grow."""
-        return [*self._ended, self._peak] if self._peak.evidence >= ABSENT else self._ended
+    def stretches(self) -> list[range]:
+        """Of guessing. Their places count the answers that were added, and the last may still grow."""
 
-    def add(self, trial: Trial, correct: bool) -> None:
-        key, answer = frozenset(trial.condition.items()), (self.sign * trial.level, self._trials, correct)
-        record, alternatives = self._record[key], trial.alternatives or self.alternatives
-        place = bisect.bisect(record, answer)
-        harder = [found for *_, found in record[max(place - COMPARED_TRIALS, 0) : place]]
-        right = sum(harder) + DOUBTING_TRIALS * rate_in_lapse(alternatives)
-        expected = min(right / (len(harder) + DOUBTING_TRIALS), BEST_SCORE)
-        self._sum += evidence_of_guessing(correct, expected, alternatives)
-        self._suspects.append((key, answer))
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether the latest answers may be the start of one, so that a run should not end on them."""
+
+    def add(self, item: AnsweredTrial) -> None: ...
+
+
+class SummingWatch(ABC):
+    """Page's cumulative sum of the evidence that answers are guesses."""
+
+    def __init__(self) -> None:
+        self._ended: list[Stretch] = []
+        self._suspects: list[AnsweredTrial] = []  # the latest answers, since the sum was last 0
+        self._trials, self._sum, self._peak = 0, 0.0, Stretch(range(0), 0)
+
+    @abstractmethod
+    def _evidence(self, item: AnsweredTrial) -> float:
+        """The log likelihood ratio of guessing. It is asked once for each answer."""
+
+    def _trust(self, items: list[AnsweredTrial]) -> None:  # noqa: B027 (not all have a use for it)
+        """Take in answers that turned out to be no guesses."""
+
+    @property
+    def stretches(self) -> list[range]:
+        return [item.places for item in (*self._ended, self._peak) if item.evidence >= ABSENT]
+
+    @property
+    def is_in_doubt(self) -> bool:
+        return self._sum > BACK
+
+    def add(self, item: AnsweredTrial) -> None:
+        self._sum += self._evidence(item)
+        self._suspects.append(item)
         self._trials += 1
         if self._sum > self._peak.evidence:
             self._peak = Stretch(range(self._trials - len(self._suspects), self._trials), self._sum)
@@ -54,6 +69,38 @@ class AbsenceWatch:
         if self._peak.evidence >= ABSENT:
             self._ended.append(self._peak)
             del self._suspects[: len(self._peak.places)]
-        for key, answer in self._suspects:
-            bisect.insort(self._record[key], answer)
+        self._trust(self._suspects)
         self._suspects, self._sum, self._peak = [], 0.0, Stretch(range(0), 0)
+
+
+class AbsenceWatch(SummingWatch):
+    """One who listens does at least as well as they did at harder levels of the same condition.
+
+    That is all that is assumed, so it suits any answers that are right or wrong. `sign` is −1 if a lower
+    level is easier.
+    """
+
+    def __init__(self, alternatives: int, sign: int) -> None:
+        super().__init__()
+        self.alternatives, self.sign = alternatives, sign
+        self._record: defaultdict[frozenset, list[tuple[float, bool]]] = defaultdict(list)  # by ease
+
+    def _evidence(self, item: AnsweredTrial) -> float:
+        trial, correct = item.trial, item.response.correct
+        if correct is None:
+            return 0
+        record, alternatives = self._record_of(trial), trial.alternatives or self.alternatives
+        place = bisect.bisect(record, self.sign * trial.level, key=_ease)
+        harder = [found for _, found in record[max(place - COMPARED_TRIALS, 0) : place]]
+        right = sum(harder) + DOUBTING_TRIALS * rate_in_lapse(alternatives)
+        expected = min(right / (len(harder) + DOUBTING_TRIALS), BEST_SCORE)
+        return evidence_of_guessing(correct, expected, alternatives)
+
+    def _trust(self, items: list[AnsweredTrial]) -> None:
+        for item in items:
+            if item.response.correct is not None:
+                answer = self.sign * item.trial.level, item.response.correct
+                bisect.insort(self._record_of(item.trial), answer, key=_ease)
+
+    def _record_of(self, trial: Trial) -> list[tuple[float, bool]]:
+        return self._record[frozenset(trial.condition.items())]

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from runner.errors import InputError, suggest
 from runner.inference.fits.triplets import TripletModel, triplet_model
-from runner.procedures.base import CountingProcedure
+from runner.inference.people.word_watch import WordWatch, one_srt_each
+from runner.procedures.base import STOPPED_FOR_A_WHILE, STOPPED_LISTENING, WatchedProcedure
 from runner.procedures.digits import expectation
 from runner.stimuli.digits_in_noise import PRESENTATIONS
 from runner.study.design import Design
@@ -89,6 +90,12 @@ class DigitsSettings(ProcedureSettings, frozen=True, kw_only=True):
             found.append(own | {NOISE: noise_db_spl, TOP: top_db})
         return msgspec.structs.replace(study, resolved=tuple(found))
 
+    def watch(self, study: Design) -> WordWatch:
+        assert isinstance(study.task, Digits)
+        # The same SRTs under any cap, as in `model_of`.
+        srts = one_srt_each(study.levels.lowest, max(study.levels.highest, 30))
+        return WordWatch(srts, len(study.task.drawn_from))
+
     def _adapts(self, study: Design) -> bool:
         return self.follow_audiogram and NOISE not in study.conditions[0] and not study.relative_to
 
@@ -137,11 +144,11 @@ def _highest_admitted(
     return levels[max(end - 1, 0)]
 
 
-class DigitsProcedure(CountingProcedure):
+class DigitsProcedure(WatchedProcedure):
     """The practice comes once, in the first condition. The conditions follow in the study's order."""
 
     def __init__(self, study: Design, settings: DigitsSettings, most_triplets: int) -> None:
-        super().__init__(study)
+        super().__init__(study, settings)
         self.common, self.most_triplets = settings, most_triplets
         self.finished = self.not_reached = 0
         self._begin_condition()
@@ -175,6 +182,8 @@ class DigitsProcedure(CountingProcedure):
     def stop_reason(self) -> str | None:
         if self.finished < len(self.study.conditions):
             return None
+        if stretches := self.watch.stretches:
+            return STOPPED_LISTENING if stretches[-1].stop == self.answered else STOPPED_FOR_A_WHILE
         return "not reached" if self.not_reached == self.finished else "all conditions done"
 
     def _choose(self) -> Trial:

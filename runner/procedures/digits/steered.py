@@ -4,6 +4,7 @@ from typing import Annotated
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from runner.procedures.digits.base import DigitsProcedure, DigitsSettings, model_of
 from runner.study.design import Design
@@ -54,14 +55,22 @@ class SteeredDigitsProcedure(DigitsProcedure):
             + SURPRISE_SHARE * np.exp(-((off_db / SURPRISE_SD_DB) ** 2) / 2) / SURPRISE_SD_DB
         )
         self._evidence = np.zeros_like(off_db)
+        self._each: list[NDArray] = []  # each counted triplet's part of it
 
     def _apply(self, trial: Trial, response: Response) -> None:
         found = self.model.log_likelihood(trial.level, response)
         if self.answered < self.settings.practice_triplets:
             self._hints = self._hints + PRACTICE_WEIGHT * found
         else:
-            self._evidence = self._evidence + found
+            self._each.append(found)
+            self._evidence = sum(self._heeded(), np.zeros(len(self.model.srts_db)))
         super()._apply(trial, response)
+
+    def _heeded(self) -> list[NDArray]:
+        """Without any stretch of guessing. The latest triplet is not yet among those `answered`."""
+        absent = {place for stretch in self.watch.stretches for place in stretch}
+        first = self.answered + 1 - len(self._each)
+        return [found for place, found in enumerate(self._each, first) if place not in absent]
 
     def _level(self) -> float:
         model = self.model
@@ -74,7 +83,7 @@ class SteeredDigitsProcedure(DigitsProcedure):
         return model.most_telling(posterior, levels[abs(levels - centre) <= TRIED_DB], by_digit)
 
     def _is_precise(self) -> bool:
-        if len(self.track) < FEWEST_TRIPLETS:
+        if len(self._heeded()) < FEWEST_TRIPLETS or self.watch.is_in_doubt:
             return False
         srt = self.model.srt(self.model.posterior(self._evidence))
         return (srt.high - srt.low) / (2 * 1.96) <= self.settings.target_sd_db

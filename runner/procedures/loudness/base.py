@@ -7,12 +7,13 @@ from typing import ClassVar
 from runner.audiogram import EARS
 from runner.errors import InputError
 from runner.inference.loudness.function import TOO_LOUD
-from runner.inference.loudness.prior import Place
-from runner.procedures.base import CountingProcedure
+from runner.inference.loudness.prior import place_of
+from runner.inference.loudness.watch import RatingWatch
+from runner.procedures.base import WatchedProcedure
 from runner.study.design import Design
 from runner.study.procedure import ProcedureSettings
 from runner.tasks.loudness import Loudness
-from runner.trial import Answer, Condition, Response, Trial
+from runner.trial import Answer, Response, Trial
 
 MOST_PLACES = 24
 UNDER_TOO_LOUD_DB = 5.0  # where later levels end
@@ -44,23 +45,21 @@ class LoudnessSettings(ProcedureSettings, frozen=True, kw_only=True):
 
     estimator: ClassVar[str] = "loudness"
 
+    def watch(self, study: Design) -> RatingWatch:
+        return RatingWatch([place_of(item) for item in study.conditions], study.audiogram)
 
-def place_of(condition: Condition) -> Place:
-    return str(condition["ear"]), float(condition["frequency_hz"])
 
-
-class LoudnessProcedure(CountingProcedure):
+class LoudnessProcedure(WatchedProcedure):
     """One "too loud" lowers the ceiling for every ear and frequency, in dB HL and in dB SPL alike.
 
     It is obeyed even where it looks like a slip of the finger, since nothing here can know that.
     """
 
-    def __init__(self, study: Design) -> None:
-        super().__init__(study)
+    def __init__(self, study: Design, settings: LoudnessSettings) -> None:
+        super().__init__(study, settings)
         self.rated: list[list[tuple[float, int]]] = [[] for _ in study.conditions]  # levels and answers
         self._zeros_db_spl = [item.zero_db_spl for item in study.hearing_levels] or [0.0] * len(self.rated)
         self._limit_db_hl = self._limit_db_spl = math.inf
-        self._notices: list[str] = []
 
     @abstractmethod
     def _due(self) -> list[int]:
@@ -76,10 +75,6 @@ class LoudnessProcedure(CountingProcedure):
     @property
     def cap_db_spl(self) -> float | None:
         return self._limit_db_spl + OVER_RMS_DB if self._limit_db_spl < math.inf else None
-
-    @property
-    def notices(self) -> list[str]:
-        return self._notices
 
     def ceiling(self, index: int) -> float:
         """The highest level that may ever be played again in that condition."""

@@ -26,7 +26,7 @@ class IsoLoudness(LoudnessSettings, frozen=True, kw_only=True):
     estimator: ClassVar[str] = "loudness-btux"
 
     def start(self, study: Design, random: Random) -> "IsoLoudnessProcedure":
-        return IsoLoudnessProcedure(study, self.rounds, random)
+        return IsoLoudnessProcedure(study, self, random)
 
     def methods(self, study: Design) -> str:
         return (
@@ -38,9 +38,9 @@ class IsoLoudness(LoudnessSettings, frozen=True, kw_only=True):
 class IsoLoudnessProcedure(LoudnessProcedure):
     """One condition after the other: first the ends of its range, and then the rounds."""
 
-    def __init__(self, study: Design, rounds: int, random: Random) -> None:
-        super().__init__(study)
-        self._rounds, self._random = rounds, random
+    def __init__(self, study: Design, settings: IsoLoudness, random: Random) -> None:
+        super().__init__(study, settings)
+        self._rounds, self._random = settings.rounds, random
         self._searched: dict[int, int] = {}  # how many trials each finished search took
 
     @property

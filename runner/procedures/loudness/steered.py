@@ -7,8 +7,8 @@ import numpy as np
 
 from runner.inference.loudness.function import LOUD, MEDIUM, NOT_HEARD, chances
 from runner.inference.loudness.posterior import Draws, Posterior
-from runner.inference.loudness.prior import threshold_near
-from runner.procedures.loudness.base import LoudnessProcedure, LoudnessSettings, place_of
+from runner.inference.loudness.prior import place_of, threshold_near
+from runner.procedures.loudness.base import LoudnessProcedure, LoudnessSettings
 from runner.study.design import Design
 from runner.study.procedure import Random
 from runner.trial import Response, Trial
@@ -34,7 +34,7 @@ class SteeredLoudness(LoudnessSettings, frozen=True, kw_only=True):
     uses_audiogram: ClassVar[bool] = True
 
     def start(self, study: Design, random: Random) -> "SteeredLoudnessProcedure":
-        return SteeredLoudnessProcedure(study, self.trials_per_ear, random)
+        return SteeredLoudnessProcedure(study, self, random)
 
     def methods(self, study: Design) -> str:
         return (
@@ -47,9 +47,9 @@ class SteeredLoudness(LoudnessSettings, frozen=True, kw_only=True):
 class SteeredLoudnessProcedure(LoudnessProcedure):
     """One ear after the other. Its frequencies take turns in random order."""
 
-    def __init__(self, study: Design, trials_per_ear: int, random: Random) -> None:
-        super().__init__(study)
-        self._trials_per_ear, self._random = trials_per_ear, random
+    def __init__(self, study: Design, settings: SteeredLoudness, random: Random) -> None:
+        super().__init__(study, settings)
+        self._trials_per_ear, self._random = settings.trials_per_ear, random
         self._places = [place_of(condition) for condition in study.conditions]
         self._ears: dict[str, list[int]] = {}
         for index, (ear, _) in enumerate(self._places):
