@@ -14,6 +14,7 @@ from hearsteer.analysis.gathering import doubts_about, gather, gather_opened, pa
 from hearsteer.analysis.imported_curves import measurements
 from hearsteer.analysis.parabola import parabola_estimates
 from hearsteer.analysis.pooling import pooled_fit
+from hearsteer.analysis.retests import Retests
 from hearsteer.analysis.sources import Source, logs_among, names_of, open_sources, path_of
 from hearsteer.analysis.table_thresholds import fit_thresholds
 from hearsteer.io.file_map import Question, as_reading
@@ -25,7 +26,6 @@ from hearsteer.io.tables import gc_paused
 from runner.errors import InputError
 from runner.inference.estimates import Estimate, Finding
 from runner.inference.fits.crossings import name_at_percent, share_of_rise
-from runner.inference.people.days import Days
 from runner.inference.people.false_alarms import FALSE_ALARM_RATE
 from runner.inference.tally import Tally
 from runner.log.versions import Version
@@ -114,7 +114,8 @@ def fit(
     study : Study, str, Path or dict, optional
         Whose estimator to use. Logs name their own.
     listener : str, optional
-        Picks one. Without it, each listener of a table gets a result, and logs must be of one.
+        Picks one. Without it, each listener of a table gets a result, and logs must be of one. The others'
+        retests tell how much listeners change between days.
     estimator : {"posterior", "parabola"}
         The parabola is the estimator of Dietze et al. (2024), for a study with a model.
     reading : Reading, optional
@@ -141,27 +142,29 @@ def fit(
         raise InputError(f"The estimator must be 'posterior' or 'parabola', and not '{estimator}'.")
     paths, reading = as_paths(files), as_reading(reading)
     sources, percents = open_sources(paths, listener, reading), np.ravel(percent).astype(float).tolist()
-    if logs_among(sources) or (study is None and estimator == "parabola"):
-        answers = gather(sources, None if study is None else as_study(study), listener, reading)
-        _mention_other_parts(answers, sources)
-        return _fit_answers(answers, estimator, reading, percents, long_term)
     named = None if study is None else as_study(study)
+    retests = Retests(paths, named, reading)
+    if logs_among(sources) or (study is None and estimator == "parabola"):
+        answers = gather(sources, named, listener, reading)
+        _mention_other_parts(answers, sources)
+        return _fit_answers(retests.applied_to(answers, bool(long_term)), estimator, reading, percents)
     fields = list(named.conditions[0]) if named else []
 
     def fit_one(own: list[Imported], name: str | None) -> FitResult:
         if named is None:
-            return _fit_without_study(own, name, function, percents, long_term)
+            return _fit_without_study(own, name, function, percents, long_term, retests)
         if estimator == "posterior" and own and not any(table.trials.columns for table in own):
             return _result(named, fit_thresholds(own, named, percents), [])
         answers = gather_opened(own, named, name, reading, names_of(paths))
-        return _fit_answers(answers, estimator, reading, percents, long_term)
+        return _fit_answers(retests.applied_to(answers, bool(long_term)), estimator, reading, percents)
 
     # Curves are quick, and the collector would spend longer on a large table's rows than they take.
     with contextlib.nullcontext() if named else gc_paused():
         tables = [read_other(path, reading, listener, fields) for path in map(path_of, sources)]
+        retests = Retests(paths, named, reading, () if listener else tables)
         people = list({id_key(name): name for table in tables for name in table.listeners}.values())
         result = _fit_each(tables, people, fit_one) if len(people) > 1 else fit_one(tables, listener)
-        del tables
+        tables.clear()
     return result
 
 
@@ -202,9 +205,7 @@ def _fit_each(
     )
 
 
-def _fit_answers(
-    answers: Gathered, estimator: str, reading: Reading, percents: Sequence[float], long_term: bool | None
-) -> FitResult:
+def _fit_answers(answers: Gathered, estimator: str, reading: Reading, percents: Sequence[float]) -> FitResult:
     doubts = doubts_about(answers)
     names = {log.studies[part].name for log, part in answers.runs}
     if doubts and len(names) == 1 and answers.study.estimator.pools_trials:
@@ -212,8 +213,6 @@ def _fit_answers(
             f"'{names.pop()}' was changed between these logs, so they are not fitted together. {doubts[0]} "
             "`hearsteer results` lists each version apart. To pool them, export them and fit that table."
         )
-    days = Days(long_term=bool(long_term))
-    answers.sittings = [replace(sitting, other_days=days) for sitting in answers.sittings]
     if estimator == "parabola":
         tally = Tally.of(answers.counted)
         found = Fit(parabola_estimates(answers.study.model, tally), trials=tally.trials)
@@ -314,8 +313,12 @@ def _fit_without_study(
     function: str,
     percents: Sequence[float],
     long_term: bool | None,
+    retests: Retests,
 ) -> FitResult:
-    found, paths = measurements(tables, function, long_term), [table.path for table in tables]
+    found, paths = (
+        measurements(tables, function, long_term, retests.for_curves),
+        [table.path for table in tables],
+    )
     estimates = {name: value for item in found for name, value in item.estimates(percents).items()}
     problems = list(
         dict.fromkeys(item.why_no_curve for item in found if item.tally.trials and not item.curve)

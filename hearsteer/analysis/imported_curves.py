@@ -7,8 +7,8 @@ import math
 import re
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 
 import numpy as np
@@ -33,8 +33,9 @@ from runner.inference.estimates import Estimate, Quantity
 from runner.inference.fits.crossings import name_at_percent
 from runner.inference.fits.curve_shape import Shape, shape_of
 from runner.inference.fits.curves import Curve, fit_curve
-from runner.inference.people.days import Days
+from runner.inference.people.days import USUAL_DAYS, Days
 from runner.inference.people.false_alarms import FALSE_ALARM_RATE, Catches
+from runner.inference.sampler.habit_estimates import joint_day_evidence
 from runner.inference.tally import STRETCHES, Tally, even_times
 from runner.study.labels import Label, Labels
 from runner.trial import describe
@@ -61,7 +62,7 @@ class Measurement:
     tracks: dict[tuple, list[float]] = field(default_factory=dict)  # each one's levels, in order
     catches: Catches = field(default_factory=Catches)
     days: set[int] = field(default_factory=set)
-    long_term: bool = False
+    other_days: Days = USUAL_DAYS
     dated_runs: set[str] = field(default_factory=set)
 
     @property
@@ -126,7 +127,7 @@ class Measurement:
             self.tested_range,
             self.function,
             sign=self.shape.sign,
-            days=Days(long_term=self.long_term),
+            days=self.other_days,
             catches=self.catches if self.alternatives == {1} else None,
         )
 
@@ -153,9 +154,15 @@ class Measurement:
 
 
 def measurements(
-    files: Sequence[Imported], function: str = "cumulative_normal", long_term: bool | None = None
+    files: Sequence[Imported],
+    function: str = "cumulative_normal",
+    long_term: bool | None = None,
+    retests: Callable[[str, str], Days] | None = None,
 ) -> list[Measurement]:
-    """A track that two files hold, as AFC's protocol and result files do, counts once."""
+    """A track that two files hold, as AFC's protocol and result files do, counts once.
+
+    `retests` gives what is expected of a listener's days, with that function.
+    """
     refuse_unlike_files(files)
     found: dict[tuple, Measurement] = {}
     spellings: dict[str, str] = {}
@@ -207,8 +214,17 @@ def measurements(
     for item in found.values():
         # A threshold from several dated runs stands for the listener, and is compared with other days'.
         is_pooled = len(days[item.listener]) > 1 or len(item.dated_runs) > 1
-        item.long_term = is_pooled if long_term is None else long_term
+        is_long_term = is_pooled if long_term is None else long_term
+        if retests and item.tally.trials and (is_long_term or len(item.days) > 1):
+            item.other_days = retests(item.listener, function)
+        item.other_days = replace(item.other_days, long_term=is_long_term)
     return _labelled(list(found.values()))
+
+
+def day_evidence(items: Sequence[Measurement]) -> tuple[float, ...]:
+    """What one listener's curves say of the change between days."""
+    curves = [item.curve for item in items if len(item.days) > 1]
+    return joint_day_evidence(curve.posterior.draws for curve in curves if curve)
 
 
 def _add_trials(items: list[Measurement], table: Table, file: int) -> None:

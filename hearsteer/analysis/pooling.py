@@ -1,5 +1,7 @@
 """One listener's logged runs of a study, taken together."""
 
+import itertools
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -10,6 +12,18 @@ from runner.inference.people.days import USUAL_DAYS, Days
 from runner.log.versions import Version
 from runner.study.estimator import Fit
 from runner.study.study import Study
+
+MOST_RETESTS = 20  # more would hardly move the prior, and each takes a fit
+LEAST_REFINEMENT = 0.1  # of the prior's probabilities, to be worth another fit
+
+DayEvidence = tuple[float, ...]  # as in a Fit, and empty for a listener with one day
+
+
+def refined_days(others: Iterable[DayEvidence]) -> Days:
+    """From the other listeners, in the order of their names."""
+    evidence = list(itertools.islice(filter(None, others), MOST_RETESTS))
+    days = USUAL_DAYS.refined(evidence) if evidence else USUAL_DAYS
+    return days if math.dist(days.probabilities, USUAL_DAYS.probabilities) > LEAST_REFINEMENT else USUAL_DAYS
 
 
 def pooled_fit(runs: Sequence[LoggedRun], own: Study | None = None, days: Days = USUAL_DAYS) -> Fit:

@@ -3,7 +3,6 @@
 import functools
 import itertools
 import logging
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -12,7 +11,7 @@ from pathlib import Path
 
 from hearsteer.analysis.agreement import agreement_rows
 from hearsteer.analysis.gathered import LoggedRun
-from hearsteer.analysis.pooling import pooled_fit, quantities_of
+from hearsteer.analysis.pooling import pooled_fit, quantities_of, refined_days
 from hearsteer.io.formats.imported import Row
 from hearsteer.io.frames import Tabular, existing_path
 from hearsteer.logs.annotated import AnnotatedLog, read_log
@@ -33,7 +32,6 @@ logger = logging.getLogger("hearsteer")
 POOLED = "pooled"
 MASKING = ", but needs masking"
 FEWEST_LISTENERS_IN_PARALLEL = 8
-LEAST_REFINEMENT = 0.1  # of the prior's probabilities
 Priors = dict[tuple[str, str], Days]  # by study and kind
 
 
@@ -142,9 +140,9 @@ def _refined_priors(listeners: Sequence[Sequence[Series]]) -> dict[int, Priors]:
             retests[item.study, item.kind][index] = item.day_evidence
     priors: defaultdict[int, Priors] = defaultdict(dict)
     for key, evidence in retests.items():
-        for index in evidence if len(evidence) > 1 else ():
-            days = USUAL_DAYS.refined([found for other, found in evidence.items() if other != index])
-            if math.dist(days.probabilities, USUAL_DAYS.probabilities) > LEAST_REFINEMENT:
+        for index in evidence:
+            days = refined_days(found for other, found in evidence.items() if other != index)
+            if days != USUAL_DAYS:
                 priors[index][key] = days
     return priors
 
@@ -196,9 +194,16 @@ def _place_among(known: list[Version], version: Version) -> int:
 
 
 def series_of(
-    logs: Sequence[AnnotatedLog], own: Study | None, pool: bool = True, priors: Priors | None = None
+    logs: Sequence[AnnotatedLog],
+    own: Study | None,
+    pool: bool = True,
+    priors: Priors | None = None,
+    only: tuple[str, str] | None = None,
 ) -> list[Series]:
-    """Simulated and measured logs are never pooled, nor are studies that measure different things."""
+    """Simulated and measured logs are never pooled, nor are studies that measure different things.
+
+    `only` names one study and kind.
+    """
     versions: dict[tuple[str, str], list[Version]] = {}
     alike: dict[tuple[str, str, int], list[LoggedRun]] = {}
     for log in _in_order(logs):
@@ -216,6 +221,7 @@ def series_of(
             habit_rows=_habit_rows(runs, own),
         )
         for (name, kind, place), runs in alike.items()
+        if only in (None, (name, kind))
     ]
 
 

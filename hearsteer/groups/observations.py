@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from hearsteer.analysis.gathering import NothingToFitError, gather_opened
 from hearsteer.analysis.imported_curves import field_labels, measurements
 from hearsteer.analysis.results import Series, open_listener, series_of, version_names
+from hearsteer.analysis.retests import Retests
 from hearsteer.groups.model import Z
 from hearsteer.io.formats.imported import Imported, Row, comparable, values
 from hearsteer.io.formats.reading import Reading
@@ -165,7 +166,7 @@ def of_tables(
     files: Sequence[Imported], study: Study, reading: Reading, by_visit: bool
 ) -> tuple[list[Observation], list[str]]:
     """Each listener's trials, or those of each of their visits, fitted by the study. Also warnings."""
-    found, warnings = [], []
+    found, warnings, retests = [], [], Retests((), study, reading, files)
     runs: dict[tuple, list[Imported]] = {}
     spellings: dict[str, str] = {}
     for file in files:
@@ -184,7 +185,7 @@ def of_tables(
         except NothingToFitError as error:
             warnings.append(f"Left out of the means: {error}")
             continue
-        fit = answers.fit()
+        fit = retests.applied_to(answers).fit()
         origin: Mapping = {
             "kind": next(iter(answers.kinds), "measured"),
             "file": names,
@@ -211,7 +212,8 @@ def of_other_programs(files: Sequence[Imported], by_visit: bool) -> tuple[list[O
     """The program's own thresholds. If it gives none, each curve's midpoint."""
     if by_visit:
         files = [dataclasses.replace(file, conditions=[*file.conditions, "visit"]) for file in files]
-    items, labels = measurements(files), field_labels(files)
+    items = measurements(files, retests=Retests((), None, Reading(), files).for_curves)
+    labels = field_labels(files)
     if by_visit:  # in the files' order, so that "pre" stays before "post"
         cells = (values(table, "visit") for file in files for table in (file.trials, file.tracks))
         visits = list(dict.fromkeys(comparable(cell) for column in cells for cell in column))

@@ -14,6 +14,7 @@ from msgspec.structs import asdict
 
 from hearsteer.analysis.gathered import Gathered
 from hearsteer.analysis.gathering import doubts_about
+from hearsteer.analysis.retests import Retests
 from hearsteer.analysis.rows import as_columns
 from hearsteer.io.page.numbers import cell, span
 from hearsteer.io.page.page import Page
@@ -22,6 +23,7 @@ from hearsteer.report import figures
 from runner.inference.estimates import Estimate
 from runner.inference.fits.model_fit import ModelFit
 from runner.inference.model.parameters import Parameter
+from runner.inference.people.days import BETWEEN_DAYS
 from runner.progress import progress
 from runner.study.estimator import Fit, Sitting
 from runner.study.labels import Labels
@@ -76,14 +78,14 @@ class Pooled:
         return f"{self.listener}, {self.procedure}".removeprefix(", ")
 
 
-def add_comparison(page: Page, runs: Sequence[Run]) -> None:
+def add_comparison(page: Page, runs: Sequence[Run], retests: Retests) -> None:
     page.heading("Runs compared")
     by_key: dict[tuple[str, str], list[Gathered]] = {}
     for run in runs:
         by_key.setdefault((run.listener, run.procedure), []).append(run.answers)
     groups = []
     for (listener, procedure), own in progress(sorted(by_key.items()), label="Fitting"):
-        groups.append(group := Pooled(listener, procedure, _pool(own)))
+        groups.append(group := Pooled(listener, procedure, retests.applied_to(_pool(own))))
         for text in [*doubts_about(group.answers), *(item.text for item in group.fit.findings)]:
             page.warning(f"{group.label}: {text}")
     parameters = groups[0].whole.model.parameters
@@ -101,6 +103,13 @@ def add_comparison(page: Page, runs: Sequence[Run]) -> None:
         ],
         "Posterior means and 95 % intervals, from all of a listener's runs of a study.",
     )
+    if changes := [(group, found) for group in groups if (found := group.fit.habits.get(BETWEEN_DAYS))]:
+        unit = groups[0].answers.study.estimator.quantity(BETWEEN_DAYS).unit
+        page.table(
+            ["Listener", "Study", f"SD between days ({unit})", "95 % interval"],
+            [[group.listener, group.procedure, sd.value, span(sd.low, sd.high)] for group, sd in changes],
+            "How much all thresholds shift from day to day. The intervals above allow for it.",
+        )
     shown = groups[:MOST_PANELS]
     first = f" The first {MOST_PANELS} rows of the table are shown." if len(groups) > MOST_PANELS else ""
     page.figure(

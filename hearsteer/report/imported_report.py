@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from hearsteer.analysis.imported_curves import Measurement, field_labels, measurements
+from hearsteer.analysis.retests import Retests
 from hearsteer.analysis.rows import as_columns
 from hearsteer.analysis.sources import names_of
 from hearsteer.io.formats.imported import Imported
@@ -18,6 +19,7 @@ from hearsteer.io.page.plots import COLOURS, INK, MUTED, figure, panels
 from hearsteer.report.figures import draw_answers
 from runner.errors import InputError
 from runner.inference.estimates import Estimate
+from runner.inference.people.days import BETWEEN_DAYS
 from runner.progress import progress
 from runner.study.labels import Labels
 from runner.trial import describe
@@ -26,9 +28,9 @@ MOST_PANELS = 24
 MOST_DRAWN_CONDITIONS = 80
 
 
-def imported_report(sources: Sequence[Imported]) -> Page:
+def imported_report(sources: Sequence[Imported], retests: Retests) -> Page:
     files = [source.path for source in sources]
-    items, labels = measurements(sources), field_labels(sources)
+    items, labels = measurements(sources, retests=retests.for_curves), field_labels(sources)
     if not items:
         raise InputError(f"Nothing in {names_of(files)} matches --listener and --where.")
     listeners = sorted({item.listener for item in items})
@@ -104,7 +106,9 @@ def _add_table(page: Page, items: list[Measurement], with_listener: bool) -> Non
         | {"Tracks": len(item.thresholds) or None, "Trials": item.tally.trials or None}
         | cells("Mean of tracks", item.track_threshold)
         | cells("Curve's midpoint", item.curve.threshold if item.curve else None)
-        | {"Width": item.curve and item.curve.width.value, "Unit": item.unit or None}
+        | {"Width": item.curve and item.curve.width.value}
+        | cells("SD between days", item.curve.habits.get(BETWEEN_DAYS) if item.curve else None)
+        | {"Unit": item.unit or None}
         for item in items
     ]
     fullest = dict.fromkeys(name for row in sorted(rows, key=len, reverse=True) for name in row)

@@ -57,8 +57,7 @@ def _add_estimates(
         study,
         fit,
         truth,
-        "Posterior means, which describe the listener's mean over the sitting. Where an interval is open, "
-        "only its bound comes from the data.",
+        f"{fit.method} Where an interval is open, only its bound comes from the data.",
     )
 
 

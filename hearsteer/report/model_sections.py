@@ -6,11 +6,13 @@ from pathlib import Path
 
 from hearsteer.analysis.gathered import Gathered, LoggedRun
 from hearsteer.analysis.gathering import doubts_about, gather
+from hearsteer.analysis.retests import Retests
 from hearsteer.analysis.sources import Source, chosen_outcomes, logs_among
 from hearsteer.io.formats.reading import Reading
 from hearsteer.io.page.page import Page
 from hearsteer.logs.annotated import AnnotatedLog, is_counted
 from hearsteer.report.comparison import Run, add_comparison
+from hearsteer.report.habits_section import add_habits
 from hearsteer.report.listener_sections import add_model_fit
 from hearsteer.report.part_sections import add_fit
 from runner.log.records import Outcome, Presented, Record
@@ -67,13 +69,20 @@ def fittable_parts(log: AnnotatedLog, named: Study | None, reading: Reading) -> 
 
 
 def add_fits(
-    page: Page, members: list[Member], listener: str | None, reading: Reading, whose: str | None
+    page: Page,
+    members: list[Member],
+    listener: str | None,
+    reading: Reading,
+    retests: Retests,
+    whose: str | None,
 ) -> None:
     """`whose` begins the heading of one listener's fit. With None, the page's title is enough."""
     if (named := members[0][1]) and not named.estimator.fits_model:
         answers = gather([source for source, _ in members], named, listener, reading)
         page.heading(named.name)
-        return add_fit(page, named, answers.fit(), [item for run in answers.sittings for item in run.trials])
+        fit = retests.applied_to(answers).fit()
+        add_fit(page, named, fit, [item for run in answers.sittings for item in run.trials])
+        return add_habits(page, named, fit)
     runs: list[Run] = []
     studies: dict[tuple, Study | None] = {}
     versions: dict[str, list[Gathered]] = {}
@@ -100,9 +109,9 @@ def add_fits(
             if whose is not None or is_edited:
                 names = " and ".join(dict.fromkeys(run.procedure for _, run in together))
                 page.heading((whose or "") + _numbered_parts(pooled.logs) + names)
-            add_model_fit(page, pooled)
+            add_model_fit(page, retests.applied_to(pooled))
     if len(runs) > 1:
-        add_comparison(page, runs)
+        add_comparison(page, runs, retests)
 
 
 def _version(log: AnnotatedLog, study: Study, known: list[Gathered]) -> str:

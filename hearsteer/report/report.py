@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hearsteer.analysis.retests import Retests
 from hearsteer.analysis.sources import chosen_outcomes, logs_among, names_of, open_sources, path_of
 from hearsteer.groups.cohort import Sources, cohort_of
 from hearsteer.groups.participants import Participants, read_participants
@@ -99,12 +100,12 @@ def _listeners_report(
     files: Sequence[Path], study: Study | None, listener: str | None, reading: Reading, opened: Sources | None
 ) -> Page:
     sources = open_sources(files, listener, reading)
-    logs = logs_among(sources)
+    logs, retests = logs_among(sources), Retests(files, study, reading, opened.tables if opened else ())
     if study is None and not logs:
         tables = (
             opened.tables if opened else [read_other(path_of(item), reading, listener) for item in sources]
         )
-        return imported_report(tables)
+        return imported_report(tables, retests)
     if reading.where:
         sources = [item for item in sources if isinstance(item, Path) or chosen_outcomes(item, reading)]
         if not sources:
@@ -130,11 +131,11 @@ def _listeners_report(
         _add_stored(page, [log for log in logs if log.header.listener == name], study, reading, whose)
         for members in (members for members in groups if listeners_of(members) == {name}):
             is_alone = len(members) == len(sources) and not any(log.studies[1:] for log in logs)
-            add_fits(page, members, listener, reading, None if is_alone else whose)
+            add_fits(page, members, listener, reading, retests, None if is_alone else whose)
         for log in (log for log in logs if log.header.listener == name):
             add_resolved(page, log, whose)
     for members in (members for members in groups if len(listeners_of(members)) != 1):
-        add_fits(page, members, listener, reading, "" if logs else None)
+        add_fits(page, members, listener, reading, retests, "" if logs else None)
     for part in fittable_parts(logs[0], study, reading) if len(logs) == 1 else ():
         add_tracks_of_fitted(page, logs[0], part)
     _add_records(page, logs)

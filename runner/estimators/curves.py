@@ -13,7 +13,7 @@ from runner.inference.estimates import Estimate, Finding, Quantity, proportion
 from runner.inference.fits.curve_shape import shape_of
 from runner.inference.fits.curves import Curve, fit_curve, logistic_through
 from runner.inference.people.false_alarms import FALSE_ALARM_RATE
-from runner.inference.sampler.habit_estimates import day_change
+from runner.inference.sampler.habit_estimates import joint_day_evidence
 from runner.inference.tally import ConditionCounts, Tally
 from runner.simulation.listeners import ThresholdListener
 from runner.study.estimator import Fit, Sitting
@@ -75,13 +75,12 @@ class CurveEstimator(WatchedEstimator):
                 from_reversals |= threshold.value != curve.threshold.value
             estimates |= {name(key, condition): value for key, value in found.items()}
             habits |= {name(key, condition): value for key, value in curve.habits.items()}
-        changes = [change.evidence for item in curves if (change := day_change(item.posterior.draws))]
         return Fit(
             estimates,
             tuple(findings),
             method=self._method(from_reversals) if curves else "",
             habits=habits,
-            day_evidence=tuple(np.sum(changes, axis=0).tolist()) if changes else (),
+            day_evidence=joint_day_evidence(item.posterior.draws for item in curves),
             curves=tuple(curves),
         )
 

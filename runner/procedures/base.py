@@ -47,6 +47,11 @@ class WatchedProcedure(CountingProcedure):
     def notices(self) -> list[str]:
         return self._notices
 
+    @property
+    def guessed(self) -> set[int]:
+        """The places of the answers that the watch takes for guesses, counted from 0."""
+        return {place for stretch in self.watch.stretches for place in stretch}
+
     def record(self, trial: Trial, response: Response) -> None:
         self.watch.add(AnsweredTrial(trial, response))
         super().record(trial, response)

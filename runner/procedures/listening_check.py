@@ -16,7 +16,7 @@ class ListeningCheck:
     """Page's cumulative sum raises the doubt, and a sequential test on easy trials settles it."""
 
     def __init__(self, alternatives: int) -> None:
-        self.alternatives = alternatives
+        self.alternatives, self._guess = alternatives, rate_in_lapse(alternatives)
         self.suspicion = 0.0
         self.suspect_trials = 0  # the latest ones, since the suspicion was last 0
         self.doubt: float | None = None
@@ -44,7 +44,7 @@ class ListeningCheck:
         if self.doubt is None:
             self._watch(correct, expected)
             return
-        self.doubt = min(self.doubt + evidence_of_guessing(correct, EASY_SCORE, self.alternatives), ABSENT)
+        self.doubt = min(self.doubt + evidence_of_guessing(correct, EASY_SCORE, self._guess), ABSENT)
         if self.doubt <= CLEARED:
             self.doubt, self.suspicion, self.suspect_trials, self.absent_trials = None, 0, 0, 0
         elif self.absent_trials or self.doubt == ABSENT:
@@ -54,11 +54,11 @@ class ListeningCheck:
     def _watch(self, correct: bool, expected: float) -> None:
         """One who never did better than chance has not stopped: the levels may be beyond them."""
         self._trials, self._right = self._trials + 1, self._right + correct
-        guess = rate_in_lapse(self.alternatives)
+        guess = self._guess
         by_chance = self._trials * guess + HEARD_Z * math.sqrt(self._trials * guess * (1 - guess))
         # A detection is steered to where half the sounds are heard, so its score shows nothing.
         self._has_listened |= self._right > by_chance or (self.alternatives == 1 and self._right >= 10)
-        self.suspicion += evidence_of_guessing(correct, expected, self.alternatives)
+        self.suspicion += evidence_of_guessing(correct, expected, self._guess)
         if self.suspicion <= 0 or not self._has_listened:
             self.suspicion, self.suspect_trials = 0, 0
         elif self.suspicion > SUSPECTED:

@@ -122,21 +122,33 @@ class PlompProcedure(SentenceProcedure):
     def __init__(self, study: Design, settings: SteeredPlomp, random: Random) -> None:
         self.settings, self.ears = settings, conditions_by_ear(study)
         super().__init__(study, settings, len(self.ears))
-        _, power = settings.snr_and_power(study)
-        self._steering = {
-            ear: DrawnSteering(PlompWords(study, conditions, power), random)
-            for ear, conditions in self.ears.items()
-        }
+        self._random = random
+        self._steering = {ear: self._start_steering(ear) for ear in self.ears}
+        self._told: dict[str, list[int]] = {ear: [] for ear in self.ears}  # the places of those sentences
+
+    def _start_steering(self, ear: str) -> DrawnSteering:
+        _, power = self.settings.snr_and_power(self.study)
+        return DrawnSteering(PlompWords(self.study, self.ears[ear], power), self._random)
 
     def _apply(self, trial: Trial, response: Response) -> None:
+        """Steering starts again if it was told of answers that turn out to be guesses."""
         super()._apply(trial, response)
-        if trial.counted:
-            ear, ((right,), (words,)) = ear_of(trial.condition), words_of(self.heard[-1:])
-            steering = self._steering[ear]
-            outcome = round(right / words * (len(steering.model.in_lapse) - 1))
-            steering.update(
-                self.ears[ear].index(trial.condition), self.study.levels.index(trial.level), outcome
-            )
+        if not trial.counted:
+            return
+        ear, guessed = ear_of(trial.condition), self.guessed
+        due = [self.answered]
+        if guessed.intersection(self._told[ear]):
+            due = self._told[ear] + due
+            self._steering[ear], self._told[ear] = self._start_steering(ear), []
+        for place in (place for place in due if place not in guessed):
+            self._told[ear].append(place)
+            self._tell(ear, self.heard[place])
+
+    def _tell(self, ear: str, item: AnsweredTrial) -> None:
+        steering, ((right,), (words,)) = self._steering[ear], words_of([item])
+        outcome = round(right / words * (len(steering.model.in_lapse) - 1))
+        condition = self.ears[ear].index(item.trial.condition)
+        steering.update(condition, self.study.levels.index(item.trial.level), outcome)
 
     def _training_condition(self) -> Condition:
         own = next(iter(self.ears.values()))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -13,17 +14,16 @@ from runner.inference.people.absence_watch import SummingWatch
 from runner.trial import AnsweredTrial
 
 DRAWS = 128
-SAME_BUTTON = 0.4  # how often one who does not listen presses the last button again, and not just any
-LEAST_CHANCE = 0.01  # no rating counts as less likely, so that a few slips prove nothing
+ABSENT = 8.0  # the log likelihood ratio of guessing
+LEAST_CHANCE = 0.004  # no rating counts as less likely, so that a few slips prove nothing
 
 
 class RatingWatch(SummingWatch):
     """Each rating is foretold from all before it, so an unusual ear surprises only at first."""
 
     def __init__(self, places: Sequence[Place], audiogram: Audiogram | None) -> None:
-        super().__init__()
+        super().__init__(ABSENT)
         self._places, self._posterior = list(places), Posterior(places, audiogram, DRAWS)
-        self._last: int | None = None
 
     def _evidence(self, item: AnsweredTrial) -> float:
         place, level = place_of(item.trial.condition), item.trial.level
@@ -32,8 +32,15 @@ class RatingWatch(SummingWatch):
         index, answer = self._places.index(place), int(item.response.answer or 0)
         draws = self._posterior.draws(index)
         listening = chances(draws.points, draws.boundaries, np.array([level]))[0, answer] @ draws.weights
-        guessing = (1 - SAME_BUTTON) / CATEGORIES + SAME_BUTTON * (answer == self._last)
         self._posterior.add(index, level, answer)
         self._posterior.refine(index)
-        self._last = answer
-        return math.log(guessing / max(listening, LEAST_CHANCE))
+        return math.log(self._guessing(answer) / max(listening, LEAST_CHANCE))
+
+    def _guessing(self, answer: int) -> float:
+        """One who does not listen presses any button, or keeps to the last. The suspect answers say which."""
+        answers = [item.response.answer for item in self._suspects]
+        if not answers:
+            return 1 / CATEGORIES
+        repeats = sum(first == second for first, second in pairwise(answers))
+        keeps = (repeats + 0.3) / (len(answers) + 1)
+        return (1 - keeps) / CATEGORIES + keeps * (answer == answers[-1])

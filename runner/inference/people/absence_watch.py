@@ -14,6 +14,7 @@ COMPARED_TRIALS = 20
 DOUBTING_TRIALS = 4  # guesses that are counted in with them, since a few right answers may be luck
 BEST_SCORE = 0.88  # nobody is expected to do better, so that frequent lapses are no absence
 ABSENT, BACK = 10.0, 4.0  # the log likelihood ratio of guessing, and its fall that ends a stretch
+YES_WHEN_ABSENT = 0.15
 MOST_TRIALS_AFTER_PEAK = 30
 _ease = operator.itemgetter(0)
 
@@ -33,9 +34,10 @@ class Watch(Protocol):
 
 
 class SummingWatch(ABC):
-    """Page's cumulative sum of the evidence that answers are guesses."""
+    """Page's cumulative sum of the evidence that answers are guesses. At `enough`, they are."""
 
-    def __init__(self) -> None:
+    def __init__(self, enough: float) -> None:
+        self._enough = enough
         self._ended: list[Stretch] = []
         self._suspects: list[AnsweredTrial] = []  # the latest answers, since the sum was last 0
         self._trials, self._sum, self._peak = 0, 0.0, Stretch(range(0), 0)
@@ -49,7 +51,7 @@ class SummingWatch(ABC):
 
     @property
     def stretches(self) -> list[range]:
-        return [item.places for item in (*self._ended, self._peak) if item.evidence >= ABSENT]
+        return [item.places for item in (*self._ended, self._peak) if item.evidence >= self._enough]
 
     @property
     def is_in_doubt(self) -> bool:
@@ -66,7 +68,7 @@ class SummingWatch(ABC):
             self._start_afresh()
 
     def _start_afresh(self) -> None:
-        if self._peak.evidence >= ABSENT:
+        if self._peak.evidence >= self._enough:
             self._ended.append(self._peak)
             del self._suspects[: len(self._peak.places)]
         self._trust(self._suspects)
@@ -81,7 +83,7 @@ class AbsenceWatch(SummingWatch):
     """
 
     def __init__(self, alternatives: int, sign: int) -> None:
-        super().__init__()
+        super().__init__(ABSENT)
         self.alternatives, self.sign = alternatives, sign
         self._record: defaultdict[frozenset, list[tuple[float, bool]]] = defaultdict(list)  # by ease
 
@@ -89,12 +91,19 @@ class AbsenceWatch(SummingWatch):
         trial, correct = item.trial, item.response.correct
         if correct is None:
             return 0
-        record, alternatives = self._record_of(trial), trial.alternatives or self.alternatives
+        record, guess = self._record_of(trial), self._guess(trial.alternatives or self.alternatives)
         place = bisect.bisect(record, self.sign * trial.level, key=_ease)
         harder = [found for _, found in record[max(place - COMPARED_TRIALS, 0) : place]]
-        right = sum(harder) + DOUBTING_TRIALS * rate_in_lapse(alternatives)
+        right = sum(harder) + DOUBTING_TRIALS * guess
         expected = min(right / (len(harder) + DOUBTING_TRIALS), BEST_SCORE)
-        return evidence_of_guessing(correct, expected, alternatives)
+        return evidence_of_guessing(correct, expected, guess)
+
+    def _guess(self, alternatives: int) -> float:
+        """In a detection, one who does not listen says yes at random, or never. The suspects show which."""
+        if alternatives > 1:
+            return rate_in_lapse(alternatives)
+        said_yes = sum(bool(item.response.correct) for item in self._suspects)
+        return min((said_yes + YES_WHEN_ABSENT) / (len(self._suspects) + 1), rate_in_lapse(alternatives))
 
     def _trust(self, items: list[AnsweredTrial]) -> None:
         for item in items:

@@ -18,9 +18,8 @@ PROVEN = 13.0
 LEAST_SURPRISE = 0.02  # no answer counts as less likely than this, so that a few slips prove nothing
 
 
-def evidence_of_guessing(correct: bool, expected: float, alternatives: int) -> float:
-    """What one answer adds to the log likelihood ratio. `expected` is a listener's chance to be right."""
-    guess = rate_in_lapse(alternatives)
+def evidence_of_guessing(correct: bool, expected: float, guess: float) -> float:
+    """What one answer adds to the log likelihood ratio. The last two are the chances to be right."""
     expected = min(max(expected, guess), 1 - LEAST_SURPRISE)
     return math.log(guess / expected if correct else (1 - guess) / (1 - expected))
 
@@ -34,7 +33,9 @@ class Stretch:
 def worst_stretch(trials: Sequence[AnsweredTrial], expected: NDArray, alternatives: int) -> Stretch:
     """The one that looks most like guessing."""
     each = [
-        evidence_of_guessing(bool(item.response.correct), chance, item.trial.alternatives or alternatives)
+        evidence_of_guessing(
+            bool(item.response.correct), chance, rate_in_lapse(item.trial.alternatives or alternatives)
+        )
         for item, chance in zip(trials, expected.tolist(), strict=True)
     ]
     total = np.cumsum([0, *each])

@@ -1,6 +1,7 @@
 """A listener's habits as estimates of their own."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,6 +48,12 @@ def day_change(draws: Draws) -> DayChange | None:
         return None
     shifts = draws.people.habits[observer.layout.day_shifts] / observer.spread
     return DayChange.of_shifts(shifts, draws.weights, observer.habits.days)
+
+
+def joint_day_evidence(fits: Iterable[Draws]) -> tuple[float, ...]:
+    """Of one listener's curves together. It is empty if each has a single day."""
+    each = [change.evidence for draws in fits if (change := day_change(draws))]
+    return tuple(np.sum(each, axis=0).tolist()) if each else ()
 
 
 def habit_estimates(draws: Draws) -> dict[str, Estimate]:

@@ -68,9 +68,8 @@ class SteeredDigitsProcedure(DigitsProcedure):
 
     def _heeded(self) -> list[NDArray]:
         """Without any stretch of guessing. The latest triplet is not yet among those `answered`."""
-        absent = {place for stretch in self.watch.stretches for place in stretch}
-        first = self.answered + 1 - len(self._each)
-        return [found for place, found in enumerate(self._each, first) if place not in absent]
+        guessed, first = self.guessed, self.answered + 1 - len(self._each)
+        return [found for place, found in enumerate(self._each, first) if place not in guessed]
 
     def _level(self) -> float:
         model = self.model
@@ -79,6 +78,8 @@ class SteeredDigitsProcedure(DigitsProcedure):
         limit = self._nearest(max(played, default=self.expected_db) + MOST_RISE_DB)
         levels = self.levels[self.levels <= limit]
         centre = self._nearest(min(model.srt(posterior).value, limit))
+        if self.watch.is_in_doubt:  # an easy triplet settles it
+            return min(centre + TRIED_DB, limit)
         by_digit = all(item.response.words for item in self.track or self.practice)  # a script may not count
         return model.most_telling(posterior, levels[abs(levels - centre) <= TRIED_DB], by_digit)
 

@@ -92,3 +92,34 @@ def test_other_listeners_retests_refine_the_prior(tmp_path):
     assert changing["high"] - changing["low"] > 2 * (steady["high"] - steady["low"])
     assert "SD between days" in changing["notes"]
     assert retests["between_days_sd"] == pytest.approx(3.9, abs=0.05)
+
+
+def test_fit_pools_a_listeners_days_as_results_does(tmp_path):
+    study = hearsteer.load_study(STUDY | {"procedure": STUDY["procedure"] | {"repeats": 30}})
+    for name, change in zip("ABC", [0.5, 5, -5], strict=True):
+        for visit, at in enumerate((-20 - change, -20 + change), 1):
+            listener = study.simulated_listener(visit)
+            listener.middles[:], listener.width = at, 6
+            write_log(tmp_path, records_of(listener, visit), name, visit)
+    row = next(row for row in hearsteer.read_results(tmp_path).results if row["visit"] == "pooled")
+    among_others = hearsteer.fit(tmp_path, listener="A").estimates["threshold"]
+    alone = hearsteer.fit(sorted(tmp_path.glob("A*.msgpack"))).estimates["threshold"]
+    assert (among_others.low, among_others.high) == (row["low"], row["high"])
+    assert length(among_others) > 1.2 * length(alone)
+
+
+@pytest.mark.parametrize("study", [None, STUDY])
+def test_a_tables_other_listeners_refine_the_prior(tmp_path, study):
+    rows = [
+        (name, f"2026-03-0{day}", 0, 2, level, round(100 + 100 / (1 + 19 ** ((at - level) / 5))), 200)
+        for name, change in zip("ABC", [0.5, 4, -4], strict=True)
+        for day, at in ((1, -20 - change), (8, -20 + change))
+        for level in LEVELS
+    ]
+    columns = ["listener", "started", "tone_ipd_deg", "alternatives", "level", "n_correct", "n_trials"]
+    pd.DataFrame(rows, columns=columns).to_csv(tmp_path / "all.csv", index=False)
+    pd.DataFrame(rows[:10], columns=columns).to_csv(tmp_path / "one.csv", index=False)
+    picked = hearsteer.fit(tmp_path / "all.csv", study, listener="A")
+    assert picked == hearsteer.fit(tmp_path / "all.csv", study).listeners["A"]
+    alone = hearsteer.fit(tmp_path / "one.csv", study)
+    assert picked.habits["between_days_sd"].value > 1.2 * alone.habits["between_days_sd"].value

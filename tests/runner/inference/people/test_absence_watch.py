@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import hearsteer
+from tools.bench import absences
 
 
 def sit(study, seed, away=range(0), lapse=0.02):
@@ -40,3 +41,10 @@ def test_every_procedure_notices_an_absence_and_the_fit_leaves_it_out(study_file
 def test_frequent_lapses_are_no_absence():
     study = hearsteer.load_study("gap-detection")
     assert not any(sit(study, seed, lapse=0.15).procedure.notices for seed in range(30))
+
+
+def test_a_listener_who_stops_saying_yes_is_noticed():
+    table, kind, *_ = absences.CASES["yes/no staircase"]
+    study, away = hearsteer.load_study(table), range(60, 110)
+    run, told = absences.sit(study, kind(study, np.random.default_rng(0)), 0, away)
+    assert told in away and len(run.fit().dropped.intersection(away)) > 15
