@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from runner.errors import InputError
+from runner.inference.fits.word_watch import WordWatch
 from runner.inference.fits.words import LAPSE, right_at_most, word_probability, words_of
 from runner.inference.observer import with_lapses
-from runner.inference.people.word_watch import WordWatch
 from runner.inference.plomp_curve import (
     LOWEST_POWER,
     NORMAL_QUIET_DB_SPL,

@@ -7,8 +7,8 @@ import msgspec
 import numpy as np
 
 from runner.errors import InputError
+from runner.inference.fits.word_watch import WordWatch, one_srt_each
 from runner.inference.fits.words import words_of
-from runner.inference.people.word_watch import WordWatch, one_srt_each
 from runner.procedures.base import WatchedProcedure
 from runner.speech_material import QUIET
 from runner.study.design import Design

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from runner.errors import InputError, suggest
 from runner.inference.fits.triplets import TripletModel, triplet_model
-from runner.inference.people.word_watch import WordWatch, one_srt_each
+from runner.inference.fits.word_watch import WordWatch, one_srt_each
 from runner.procedures.base import STOPPED_FOR_A_WHILE, STOPPED_LISTENING, WatchedProcedure
 from runner.procedures.digits import expectation
 from runner.stimuli.digits_in_noise import PRESENTATIONS
