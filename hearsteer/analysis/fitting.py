@@ -328,7 +328,7 @@ def _fit_without_study(
         nothing = f"There are no counted trials or finished tracks{whose}."
         raise InputError(f"{names_of(paths)}: {problems[0] if problems else nothing}")
     findings = tuple(
-        Finding("falling", f"In '{item.label or 'the file'}', performance falls as the level rises.")
+        Finding("falling", f"In {item.name}, performance falls as the level rises.")
         for item in found
         if item.curve and item.curve.sign < 0
     )

@@ -80,6 +80,10 @@ class Measurement:
         return Estimate(*scale.from_axis([mean, mean - half, mean + half]).tolist())
 
     @property
+    def name(self) -> str:
+        return f"'{self.label}'" if self.label else "the file"
+
+    @property
     def levels(self) -> NDArray:
         return next(iter(self.tally)).levels
 
@@ -100,14 +104,14 @@ class Measurement:
         if np.abs(self.levels).max() > HIGHEST_LEVEL:
             return f"A level lies beyond ±{HIGHEST_LEVEL:g}, so no curve is fitted."
         if len(self.levels) < 2:
-            return f"All trials of '{self.label or 'the file'}' have one level, so no curve can be fitted."
+            return f"All trials of {self.name} have one level, so no curve can be fitted."
         if len(self.alternatives) > 1 or not self.alternatives <= set(range(1, 1000)):
             return (
                 "A curve needs the number of alternatives. Add --set alternatives=N (1 for yes/no), "
                 "or name a study with --study."
             )
         if why := self.shape.why_no_curve:
-            return f"No curve is fitted to '{self.label or 'the file'}': {why}."
+            return f"No curve is fitted to {self.name}: {why}."
         return None
 
     @cached_property

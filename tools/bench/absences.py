@@ -13,7 +13,7 @@ import hearsteer
 from runner.study.estimator import Estimator
 from tools.findings import Finding
 
-STAYING, LEAVING = 200, 60
+STAYING, LEAVING = 100, 40
 FEW = {"plomp": 4, "loudness": 2, "loudness-iso": 2, "auditory-filter": 4}  # slow ones get that much fewer
 
 

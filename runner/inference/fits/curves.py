@@ -24,6 +24,9 @@ from runner.plugins import Plugin
 
 POINTS = 25
 WIDTHS = (0.02, 2.0)  # shares of the span of the levels
+# On a log scale, the span is no guide: it may cover decades. A d' that grows with the level itself gives a
+# width of a factor of 30 among two alternatives, and few tasks are much shallower.
+WIDEST_FACTOR = 300
 LINEAR = Quantity()
 SKEW = Parameter(first=-0.5, last=0.5, points=POINTS, limits=(-0.5, 0.5), nuisance=True)
 
@@ -51,7 +54,11 @@ class Curve:
 
     @property
     def width(self) -> Estimate:
-        return self._in_levels("width")
+        """Levels that never got to the threshold do not show it."""
+        found = self.posterior.estimates["width"]
+        if self.posterior.estimates["threshold"].is_bound:
+            found = Estimate(found.value, -math.inf, math.inf)
+        return self._scaled(found)
 
     @property
     def habits(self) -> dict[str, Estimate]:
@@ -86,9 +93,6 @@ class Curve:
         """The probability of a correct answer, with lapses."""
         return self.posterior.curve({}, self.scale.to_axis(levels))
 
-    def _in_levels(self, name: str) -> Estimate:
-        return self._scaled(self.posterior.estimates[name])
-
     def _scaled(self, found: Estimate) -> Estimate:
         return Estimate(*self.scale.from_axis([found.value, found.low, found.high]).tolist())
 
@@ -115,6 +119,8 @@ def fit_curve(
     narrowest, widest = (share * (high - low) for share in WIDTHS)
     # As in psignifit, nobody is expected to be steeper than the levels can show.
     narrowest = max(narrowest, min(min(np.diff(scale.to_axis(counts.levels)), default=0), (high - low) / 4))
+    if scale.scale == "log":
+        widest = min(widest, max(float(scale.to_axis(WIDEST_FACTOR)), 4 * narrowest))
     limits = None if shows_width else (narrowest / 100, widest)
     parameters = {
         "threshold": Parameter(first=low, last=high, points=POINTS),

@@ -144,3 +144,11 @@ def test_a_model_is_fitted_to_thresholds_and_heeds_their_errors(tmp_path, cli):
     assert found["habits"]["residual_sd"]["high"] < 1
     with pytest.raises(hearsteer.InputError, match="which percentage"):
         hearsteer.fit(path, "binaural")
+
+
+def test_answers_at_chance_say_nothing_of_the_width(tmp_path):
+    (path := tmp_path / "t.csv").write_text(
+        "alternatives,level,n_correct,n_trials\n2,1,20,40\n2,2,19,40\n2,3,22,40\n2,4,20,40\n"
+    )
+    found = hearsteer.fit(path).estimates
+    assert found["threshold"].high == found["width"].high == -found["width"].low == float("inf")
