@@ -11,12 +11,12 @@ demo: .venv/booth .venv/built
 	$(BIN)/hearsteer demo --data demo-data
 
 # Some tests wait for a browser or a server, so there is one worker more than cores, each with one thread.
-# Tests that play in real time run last, with a core each, since a busy machine drops audio.
+# Tests that play in real time run last, since a busy machine drops audio. They mostly wait, so four fit.
 # Many tests start the command, which would compile itself each time if bytecode were not kept.
 PYTEST := env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest -q --dist worksteal
 test: .venv/dev .venv/built
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(PYTEST) -n $$(($$(nproc) + 1)) -m "not realtime"
-	$(PYTEST) -n auto --maxprocesses 2 -m realtime
+	$(PYTEST) -n 4 -m realtime
 
 # The provisioned appliance on a real kernel, under qemu. ONLY="resets alsa" picks some of the scenarios.
 test-appliance: .venv/booth .venv/built
