@@ -105,6 +105,21 @@ def simulated_log(paper, tmp_path_factory):
 
 
 @pytest.fixture
+def brief(monkeypatch):
+    """Few mixtures and one core, for tests that need many simulations of speech but no exact threshold."""
+    from hearsteer.speech.fade import sentences as fade
+
+    monkeypatch.setattr(fade, "TOKENS_PER_WORD", 9)
+    monkeypatch.setattr(fade, "TEST_WORDS", 36)
+    monkeypatch.setattr(fade, "PADDING_S", 0.1)
+    monkeypatch.setattr("hearsteer.parallel.cores", lambda: 1)
+    fade._sentence_spectra.cache_clear()
+    yield
+    fade._sentence_spectra.cache_clear()
+    fade._noise_spectra.cache_clear()
+
+
+@pytest.fixture
 def study_file(tmp_path):
     """Writes a study that extends a built-in one."""
 

@@ -33,6 +33,8 @@ LESS_EFFORT = {
     "profiles compare": "--samples 10 --size 40",
     "simulate": "--listeners 2",
 }
+BRIEF_BINAURAL = {"extends": "binaural", "task": {"interval_s": 0.1, "gap_s": 0}}
+TWO_TONES = {"extends": "audiogram", "conditions": [{"ear": "right", "frequency_hz": [1000, 4000]}]}
 OUTPUT_OPTIONS = ("--out", "--report", "--save", "--tables", "--figures")
 
 
@@ -51,7 +53,7 @@ class Lab:
         self.makers = {
             r"data\b.*": self.logs,
             "--agreement": self.retests,
-            "LOG": lambda _: self.measure("binaural", "P01", trials=60),
+            "LOG": lambda _: self.measure(BRIEF_BINAURAL, "P01", trials=60),
             "0a1b2c3d": self.annotation,
             "visit.msgpack": lambda _: self.measure("audiogram", "P01"),
             "participants.csv": self.text("listener,group,age\nP01,NH,24\nP02,HI,67\n"),
@@ -105,11 +107,11 @@ class Lab:
             Path("data").mkdir(exist_ok=True)
             shutil.copy(log, "data/P01_binaural-visit_1.msgpack")
         elif not list(Path().glob("data/*.msgpack")):
-            self.measure("audiogram" if "audiogram" in word else "binaural", "P01", trials=90)
+            self.measure("audiogram" if "audiogram" in word else BRIEF_BINAURAL, "P01", trials=90)
 
     def retests(self, _):
         for seed, listener in enumerate(["P02", "P02", "P03", "P03"]):
-            self.measure("audiogram", listener, seed=seed)
+            self.measure(TWO_TONES, listener, seed=seed)
 
     def annotation(self, _):
         return self.cli.json("annotate", self.stand_ins["LOG"])["annotations"][0]["id"]
@@ -166,7 +168,7 @@ class Lab:
     def booth(self, _):
         Path("ssh").mkdir()
         server = self.stack.enter_context(ssh_server(Path("ssh").resolve()))
-        folder = self.measure("binaural", "P02", "booth", trials=60).parent.resolve()
+        folder = self.measure(BRIEF_BINAURAL, "P02", "booth", trials=60).parent.resolve()
         return ["--ssh-config", server.config, f"booth:{folder}"]
 
     def cluster(self, _):
@@ -183,9 +185,8 @@ class Lab:
 
 
 @pytest.fixture
-def little_effort(monkeypatch):
+def little_effort(monkeypatch, brief):
     """For what has no option. The tests of each subject judge the numbers."""
-    monkeypatch.setattr("hearsteer.parallel.cores", lambda: 1)
     monkeypatch.setitem(hearing4all.EFFORTS, "quick", hearing4all.Effort(2, 1, 1, 5, False, 1500))
     monkeypatch.setattr(experiments, "NULL_DRAWS", 1)
 

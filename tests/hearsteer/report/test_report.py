@@ -75,7 +75,8 @@ def test_a_report_never_overwrites_a_log(cli, simulated_log):
     ],
 )
 def test_a_strong_habit_is_named(habit, kind):
-    assert sum(kind in sit(Person(habit, 1, index)).warnings for index in range(3)) >= 2
+    first, second = (kind in sit(Person(habit, 1, index)).warnings for index in range(2))
+    assert first + second == 2 or first + second + (kind in sit(Person(habit, 1, 2)).warnings) == 2
 
 
 def test_ideal_listeners_seldom_get_a_warning():

@@ -4,7 +4,6 @@ import subprocess
 import pytest
 
 from hearsteer.speech import load_material
-from hearsteer.speech.fade import sentences as fade
 
 WORDS = [("Peter", "Lucy", "Thomas"), ("sees", "ordered", "got")]
 
@@ -28,19 +27,6 @@ def small_folder(tmp_path_factory):
 @pytest.fixture(scope="session")
 def small(small_folder):
     return load_material(small_folder)
-
-
-@pytest.fixture
-def brief(monkeypatch):
-    """Few mixtures and one core, for tests that need many simulations but no exact threshold."""
-    monkeypatch.setattr(fade, "TOKENS_PER_WORD", 9)
-    monkeypatch.setattr(fade, "TEST_WORDS", 36)
-    monkeypatch.setattr(fade, "PADDING_S", 0.1)
-    monkeypatch.setattr("hearsteer.parallel.cores", lambda: 1)
-    fade._sentence_spectra.cache_clear()
-    yield
-    fade._sentence_spectra.cache_clear()
-    fade._noise_spectra.cache_clear()
 
 
 @pytest.fixture
