@@ -103,7 +103,8 @@ def add_comparison(page: Page, runs: Sequence[Run], retests: Retests) -> None:
         ],
         "Posterior means and 95 % intervals, from all of a listener's runs of a study.",
     )
-    if changes := [(group, found) for group in groups if (found := group.fit.habits.get(BETWEEN_DAYS))]:
+    changes = [(group, found) for group in groups if (found := group.fit.habits.get(BETWEEN_DAYS))]
+    if changes:
         unit = groups[0].answers.study.estimator.quantity(BETWEEN_DAYS).unit
         page.table(
             ["Listener", "Study", f"SD between days ({unit})", "95 % interval"],

@@ -91,7 +91,7 @@ def _remedy(names: list[str], table: Table) -> str:
             "give counts with --column n_correct=NAME --column n_trials=NAME."
         )
     field = shlex.quote(f"{field_name(column_key(names[0]))}={names[0]}")
-    empty = f", or its empty rows with --where {first}=" * ("" in table.texts(names[0]))
+    empty = f", or its empty rows with --where {first}=" if "" in table.texts(names[0]) else ""
     return (
         f"{person}If it is a condition, add --column {field}, or "
         f"choose with --where {first}=VALUE{empty}. "

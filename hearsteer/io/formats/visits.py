@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from hearsteer.io.dates import read_dates
 from hearsteer.io.formats.imported import Imported, comparable, values
+from hearsteer.io.ids import id_key
 from hearsteer.io.tables import Table
 from runner.errors import InputError
 
@@ -15,7 +16,7 @@ DATES = ("started", "date", "datum")
 def with_visits(files: Sequence[Imported]) -> list[Imported]:
     """With the column `visit`, from the first column that tells a listener's rows apart."""
     tables = [table for found in files for table in (found.trials, found.tracks) if table.rows]
-    listeners = [list(map(str.casefold, table.texts("listener"))) for table in tables]
+    listeners = [list(map(id_key, table.texts("listener"))) for table in tables]
     for name in (name for name in (*LABELS, *DATES) if all(name in table for table in tables)):
         marks = [_marks(table, name) for table in tables]
         seen = {pair for columns in zip(listeners, marks, strict=True) for pair in zip(*columns, strict=True)}

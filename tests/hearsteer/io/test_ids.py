@@ -16,15 +16,6 @@ def other(request):
     return request.param
 
 
-@pytest.fixture
-def file(tmp_path):
-    def write(name, text):
-        (tmp_path / name).write_text(text, encoding="utf-8")
-        return tmp_path / name
-
-    return write
-
-
 def test_two_ears_make_one_audiogram(file, other, caplog):
     found = read_audiograms(file("a.csv", f"{EARS}{NAME},right,10,10,10,10\n{other},left,60,60,60,60\n"))
     assert found.listeners == [NAME] and found.at([1000])[0, :2, 0].tolist() == [10, 60]

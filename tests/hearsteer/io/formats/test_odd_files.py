@@ -21,15 +21,6 @@ SRTS += "B,left,stationary,65,0,2\n"
 NAMES = {"listener": "Kennung", "noise": "Masker", "noise_db_spl": "Pegel", "srt_db_snr": "SVS"}
 
 
-@pytest.fixture
-def file(tmp_path):
-    def write(name, text):
-        (tmp_path / name).write_text(text, encoding="utf-8")
-        return tmp_path / name
-
-    return write
-
-
 @pytest.mark.parametrize("row", ["#DIV/0!,1", "#WERT!,0", "4o,1", "4,#REF!", "4,?"])
 def test_a_bad_cell_costs_its_row(cli, file, row):
     done = cli("export", file("bad.csv", f"{TRIALS}{row}\n"))
