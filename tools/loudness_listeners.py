@@ -39,9 +39,9 @@ def uneven(ear: Ear, rng: np.random.RandomState) -> Ear:
     return {hz: np.sort(bounds + shifts[hz] * ramp) for hz, bounds in ear.items()}
 
 
-def intolerant(ear: Ear, rng: np.random.RandomState) -> Ear:
-    """The same shape, with "too loud" at 60 to 80 dB HL, and at least 15 dB over the threshold."""
-    top = rng.uniform(60, 80)
+def intolerant(ear: Ear, rng: np.random.RandomState, tops_db_hl: tuple[float, float] = (60, 80)) -> Ear:
+    """The same shape, with "too loud" within `tops_db_hl`, and at least 15 dB over the threshold."""
+    top = rng.uniform(*tops_db_hl)
     starts = {hz: min(bounds[0], top - 15) for hz, bounds in ear.items()}
     return {hz: np.interp(bounds, bounds[[0, -1]], (starts[hz], top)) for hz, bounds in ear.items()}
 

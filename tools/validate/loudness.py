@@ -5,6 +5,8 @@ This takes every sixth listener. For all of them: python -m tools.validate.loudn
 """
 
 import csv
+import functools
+import itertools
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -66,11 +68,15 @@ def in_full(folder: Path) -> Iterator[Finding]:
         yield Finding(
             "A shorter loudness", str(short), "a third of loudness-iso's trials, at its error", is_met
         )
-    for what, change in (("Octaves 15 dB apart", uneven), ("Discomfort at 60 to 80 dB HL", intolerant)):
-        found = score(ears, change=change, seed=1)
+    changes = {
+        "Octaves 15 dB apart": uneven,
+        "Discomfort at 60 to 80 dB HL": intolerant,
+        "Discomfort at 45 to 60 dB HL": functools.partial(intolerant, tops_db_hl=(45, 60)),
+    }
+    for (what, change), study in itertools.product(changes.items(), ("loudness", "loudness-iso")):
+        found = score(ears, study, change=change, seed=1)
         is_met = found.coverage >= 0.9 and found.overshoot_db <= 10
-        yield Finding(what, str(found), "coverage at least 90 %, at most 10 dB over", is_met)
-    yield Finding("The latter in loudness-iso", str(score(ears, "loudness-iso", change=intolerant, seed=1)))
+        yield Finding(f"{what}, {study}", str(found), "coverage at least 90 %, at most 10 dB over", is_met)
     yield from repeated(folder)
 
 

@@ -4,10 +4,13 @@ import math
 from abc import abstractmethod
 from typing import ClassVar
 
+import numpy as np
+
 from runner.audiogram import EARS
 from runner.errors import InputError
-from runner.inference.loudness.function import TOO_LOUD
-from runner.inference.loudness.prior import place_of
+from runner.inference.loudness.function import LOUD, MEDIUM, NOT_HEARD, TOO_LOUD
+from runner.inference.loudness.posterior import Draws, Posterior
+from runner.inference.loudness.prior import place_of, threshold_near
 from runner.inference.loudness.watch import RatingWatch
 from runner.procedures.base import WatchedProcedure
 from runner.study.design import Design
@@ -19,6 +22,17 @@ MOST_PLACES = 24
 UNDER_TOO_LOUD_DB = 5.0  # where later levels end
 OVER_RMS_DB = 1.5  # room for the noise's loudest 125 ms, which the gate goes by
 RECENT_DB = 10.0  # answers this close under the highest level decide the next step
+DRAWS = 512
+# A condition's first level is the lowest of these, unless the audiogram or other frequencies allow more.
+FIRST_DB_HL, FIRST_AFTER_OTHERS_DB_HL, FIRST_WITH_LOSS_DB_HL = 50.0, 65.0, 70.0
+MARGIN_DB = 5.0
+RISE_DB = (10, 10, 10, 10, 10, 8, 6, 5, 4, 2, 0)  # over the highest level so far, by the answer there
+LEAST_RISE_DB = 2.0
+FIRST_RISE_DB = 5  # the very first answer may be a slip, and no other can show that
+# An ear with recruitment may go from threshold to "too loud" within this range, so it gets smaller steps.
+NARROW_RANGE_DB, NARROW_RISE_DB = 20.0, 7
+# A rise is cut short where the level may lie this far into "too loud", with that chance.
+OVERSHOOT_DB, OVERSHOOT_CHANCE = 5.0, 0.005
 
 
 class LoudnessSettings(ProcedureSettings, frozen=True, kw_only=True):
@@ -44,6 +58,7 @@ class LoudnessSettings(ProcedureSettings, frozen=True, kw_only=True):
                 raise InputError(f"conditions: {hz:g} Hz lies outside 125 to 16000 Hz.")
 
     estimator: ClassVar[str] = "loudness"
+    uses_audiogram: ClassVar[bool] = True
 
     def watch(self, study: Design) -> RatingWatch:
         return RatingWatch([place_of(item) for item in study.conditions], study.audiogram)
@@ -60,6 +75,11 @@ class LoudnessProcedure(WatchedProcedure):
         self.rated: list[list[tuple[float, int]]] = [[] for _ in study.conditions]  # levels and answers
         self._zeros_db_spl = [item.zero_db_spl for item in study.hearing_levels] or [0.0] * len(self.rated)
         self._limit_db_hl = self._limit_db_spl = math.inf
+        self._places = [place_of(condition) for condition in study.conditions]
+        self._ears: dict[str, list[int]] = {}
+        for index, (ear, _) in enumerate(self._places):
+            self._ears.setdefault(ear, []).append(index)
+        self._posterior = Posterior(self._places, study.audiogram, DRAWS)
 
     @abstractmethod
     def _due(self) -> list[int]:
@@ -86,6 +106,28 @@ class LoudnessProcedure(WatchedProcedure):
         highest = max(self.rated[index])[0]
         return highest, max(answer for level, answer in self.rated[index] if level >= highest - RECENT_DB)
 
+    def _first_level(self, index: int) -> float:
+        ear, hz = self._places[index]
+        rated = [item for other in self._ears[ear] for item in self.rated[other]]
+        loud = min((level for level, answer in rated if answer >= LOUD), default=np.inf)
+        easy = max((level for level, answer in rated if NOT_HEARD < answer <= MEDIUM), default=-np.inf)
+        after_others = min(max(FIRST_DB_HL, easy - MARGIN_DB), FIRST_AFTER_OTHERS_DB_HL, loud - MARGIN_DB)
+        threshold = threshold_near(self.study.audiogram, (ear, hz)) or 0.0  # unknown hearing may be normal
+        return max(after_others, min(threshold + MARGIN_DB, FIRST_WITH_LOSS_DB_HL))
+
+    def _reach(self, index: int, draws: Draws) -> float:
+        """The highest level that is safe now."""
+        highest, answer = self.top(index)
+        too_loud = np.quantile(
+            draws.boundaries[-1], OVERSHOOT_CHANCE, weights=draws.weights, method="inverted_cdf"
+        )
+        rise_db = RISE_DB[answer]
+        if answer > NOT_HEARD and highest < draws.boundaries[0] @ draws.weights + NARROW_RANGE_DB:
+            rise_db = min(rise_db, NARROW_RISE_DB)
+        if answer > NOT_HEARD and sum(map(len, self.rated)) == 1:
+            rise_db = min(rise_db, FIRST_RISE_DB)
+        return min(highest + rise_db, max(float(too_loud) + OVERSHOOT_DB, highest + LEAST_RISE_DB))
+
     def playable(self, index: int, level: float) -> float:
         """The nearest of the study's levels that is no higher, and under the ceiling."""
         levels = self.study.levels
@@ -107,6 +149,7 @@ class LoudnessProcedure(WatchedProcedure):
 
     def _apply(self, trial: Trial, response: Response) -> None:
         self.heed(trial, response.answer)
-        self.rated[self.study.condition_index(trial.condition)].append(
-            (trial.level, int(response.answer or 0))
-        )
+        index, answer = self.study.condition_index(trial.condition), int(response.answer or 0)
+        self.rated[index].append((trial.level, answer))
+        self._posterior.add(index, trial.level, answer)
+        self._posterior.refine(index)

@@ -6,16 +6,14 @@ from typing import Annotated, ClassVar
 import msgspec
 import numpy as np
 
-from runner.inference.loudness.function import LOUD, MEDIUM, NOT_HEARD, REPORTED_CU, TOO_LOUD
+from runner.inference.loudness.function import NOT_HEARD, REPORTED_CU, TOO_LOUD
 from runner.procedures.loudness.base import LoudnessProcedure, LoudnessSettings
 from runner.study.design import Design
 from runner.study.procedure import Random
 from runner.trial import Response, Trial
 
-FIRST_DB_HL = 65.0
 UP_DB, SMALL_DB, DOWN_DB = 10.0, 5.0, 15.0
 SMALL_STEPS_FROM_DB_HL = 90.0
-EARLY_MEDIUM_DB_HL = 80.0  # whoever says "medium" under this level may tolerate little more
 # The orders of a round's five levels in which no step spans more than half the range.
 ORDERS = [order for order in itertools.permutations(range(5)) if np.abs(np.diff(order)).max() <= 2]
 
@@ -31,7 +29,8 @@ class IsoLoudness(LoudnessSettings, frozen=True, kw_only=True):
     def methods(self, study: Design) -> str:
         return (
             "Levels followed a reconstruction of ISO 16832: a search for the dynamic range, and "
-            f"{self.rounds} rounds of five levels. They stayed 5 dB under any that was rated too loud."
+            f"{self.rounds} rounds of five levels. They began lower than the standard's, rose more "
+            "slowly near discomfort, and stayed 5 dB under any that was rated too loud."
         )
 
 
@@ -74,6 +73,8 @@ class IsoLoudnessProcedure(LoudnessProcedure):
         (index,) = self._due()
         level = self._in_round(index) if index in self._searched else self._in_search(index)
         assert level is not None
+        if self.rated[index] and level > self.top(index)[0]:
+            level = min(level, self._reach(index, self._posterior.draws(index)))
         return Trial(
             block=index + 1, condition=self.study.conditions[index], level=self.playable(index, level)
         )
@@ -82,7 +83,7 @@ class IsoLoudnessProcedure(LoudnessProcedure):
         """Up and down in turn. None once both ends are known."""
         rated = self.rated[index]
         if not rated:
-            return FIRST_DB_HL
+            return self._first_level(index)
         up, down = self._upwards(index), self._downwards(index)
         rose = len(rated) > 1 and rated[-1][0] > max(rated[:-1])[0]
         return down if up is None or (rose and down is not None) else up
@@ -91,8 +92,7 @@ class IsoLoudnessProcedure(LoudnessProcedure):
         highest, answer = self.top(index)
         if answer == TOO_LOUD or highest >= self.playable(index, np.inf):
             return None
-        warning = MEDIUM if highest < EARLY_MEDIUM_DB_HL else LOUD
-        return highest + (SMALL_DB if highest >= SMALL_STEPS_FROM_DB_HL or answer >= warning else UP_DB)
+        return highest + (SMALL_DB if highest >= SMALL_STEPS_FROM_DB_HL else UP_DB)
 
     def _downwards(self, index: int) -> float | None:
         """Down until it is not heard, and from there up until it is."""

@@ -142,9 +142,17 @@ def test_a_much_poorer_ear_is_flagged():
 
 def test_the_standard_search_goes_up_and_down_in_turn():
     run = take(small("loudness-iso", hz=[1000]), lambda t: 0 if t.level < 28 else 10 if t.level > 97 else 4)
-    assert [item.trial.level for item in run.trials[:10]] == [65, 75, 50, 85, 35, 95, 20, 100, 25, 30]
-    early = take(small("loudness-iso", hz=[1000]), lambda t: 5 if t.level < 97 else 10)
-    assert [item.trial.level for item in early.trials if item.trial.level >= 65][:5] == [65, 70, 75, 80, 90]
+    assert [item.trial.level for item in run.trials[:7]] == [50, 55, 35, 65, 20, 75, 25]
+
+
+@pytest.mark.parametrize("name", BOTH)
+@pytest.mark.parametrize("too_loud", [48, 53, 61, 72])
+@pytest.mark.parametrize("slips", [False, True])
+def test_a_sensitive_listener_is_hardly_taken_past_too_loud(name, too_loud, slips):
+    run = small(name, hz=[1000]).start(seed=1)
+    for trial in run:
+        run.record(answer=2 if slips and not run.answered else up_to(too_loud)(trial))
+    assert max(item.trial.level for item in run.trials) <= too_loud + (7 if slips else 4)
 
 
 def test_btux_finds_two_lines():
