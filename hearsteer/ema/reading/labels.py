@@ -28,7 +28,6 @@ from runner.errors import InputError, suggest
 logger = logging.getLogger("hearsteer")
 NO_VALUE = MISSING - {"none"}  # "none" is a common grade
 MOST_LISTED = 25
-MOST_GRADES_WITHOUT_GAPS = 11  # on a longer scale, unused grades are no surprise
 
 
 @dataclass(frozen=True)
@@ -185,12 +184,6 @@ class Columns:
                 f"The grades of '{name}' are irregular: {listing(named)} among {listing(levels)}. If that is "
                 f"a slip or a code, correct it, or name it with --missing '{name}={named[0]}'. If all are "
                 f"grades, list them with --order '{name}=A,B,C'."
-            )
-        steps = np.diff(values)
-        if 3 < len(levels) <= MOST_GRADES_WITHOUT_GAPS and steps.max() > np.median(steps) == 1:
-            logger.warning(
-                f"The grades of '{name}' skip a number: {listing(levels)}. If one of them is a code for "
-                f"'no answer', name it with --missing '{name}=LABEL'."
             )
         return levels
 

@@ -46,7 +46,8 @@ SEQUENCES = (
     ("cold", "warm", "hot"),
     *GRADE_PAIRS,
 )
-USUAL_TOPS = (5, 7, 10)  # of scales, where a grade below may just have gone unused
+HIGHEST_CODE = 9  # for 'no answer' beside a short scale; `has_jump` finds those like 99
+USUAL_TOP = 10  # of a scale, where the grade below may just have gone unused
 REFERENCES = ("baseline", "pre", "before", "unaided", "control", "placebo")  # first, whatever the others are
 _GERMAN_DATE = re.compile(r"(\d\d)\.(\d\d)\.(\d{4})")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d( 00:00:00)?")
@@ -108,14 +109,16 @@ def has_jump(grades: list[float]) -> bool:
 
 
 def stray_grades(uses: Counter[float]) -> list[float]:
-    """A few fractions among whole grades, or a last grade that stands apart. `uses` counts each grade."""
+    """A few fractions among whole grades, or up to two last ones that stand apart. `uses` counts each."""
     grades = sorted(uses)
     steps = np.diff(grades)
     fractions = [grade for grade in grades if grade % 1]
     if fractions and sum(map(uses.__getitem__, fractions)) < uses.total() / 5 and np.ptp(steps) > 1e-9:
         return fractions
-    stands_apart = 2 < len(steps) < 11 and steps[-1] > steps[:-1].max() == 1
-    return grades[-1:] if stands_apart and grades[-1] not in USUAL_TOPS else []
+    if 2 < len(steps) < 11 and steps[-1] > steps[:-1].max() == 1 and grades[-1] != USUAL_TOP:
+        return grades[-1:]
+    has_two_codes = len(steps) > 3 and steps[-2] > steps[:-2].max() == 1 and grades[-1] <= HIGHEST_CODE
+    return grades[-2:] if has_two_codes else []
 
 
 def label_numbers(keys: list[str], codes: Places) -> Places | None:

@@ -106,11 +106,18 @@ def test_missing_codes_on_short_scales_and_just_below(labels):
         graded(labels)
 
 
-def test_a_skipped_grade_gets_a_warning(caplog):
-    graded([-2, -1, 0, 1, 2])
+@pytest.mark.parametrize("labels", [[1, 2, 3, 5], [1, 2, 3, 4, 5, 7], [1, 2, 3, 4, 5, 7, 8]])
+def test_grades_beyond_a_gap_may_be_codes(labels):
+    with pytest.raises(InputError, match="irregular"):
+        graded(labels)
+
+
+@pytest.mark.parametrize(
+    "labels", [[-2, -1, 0, 1, 2], [1, 2, 4, 5], [0, *range(2, 9), 10], [1, 2, 3, 5, 6, 7]]
+)
+def test_a_grade_that_nobody_used_is_no_doubt(labels, caplog):
+    graded(labels)
     assert not caplog.text
-    graded([1, 2, 3, 4, 5, 7])
-    assert "skip a number" in caplog.text
 
 
 def test_a_missing_code_may_hold_for_one_column(tmp_path):
