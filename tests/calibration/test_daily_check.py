@@ -184,7 +184,7 @@ def test_a_level_that_clips_the_microphone_fails(gate):
 
 
 def test_levels_that_have_changed_since_they_passed_block_runs(tmp_path):
-    path, edited = tmp_path / "booth.toml", msgspec.structs.replace(FLAT, full_scale_sine_db_spl=80)
+    path, edited = tmp_path / "booth.toml", msgspec.structs.replace(FLAT, full_scale_sine_db_spl=92)
     passed = save_check(path, FLAT, [item("level", "passed")])
     of_first_release = msgspec.structs.replace(passed, levels_sha256=None)
     assert of_first_release.proves_level(FLAT) and "left out" in check_warning(of_first_release, FLAT)
@@ -235,3 +235,20 @@ def test_a_failure_holds_for_a_copy_of_the_calibration(tmp_path):
     assert save_check(path, calibration, []).failures
     save_check(path, calibration, [Item(name="level", verdict="passed", detail="")])
     assert not last_check(path).failures
+
+
+def test_a_low_typed_level_plays_only_once_it_has_been_measured(tmp_path):
+    path, low = tmp_path / "booth.toml", msgspec.structs.replace(FLAT, full_scale_sine_db_spl=70)
+    for check in (None, save_check(path, low, [item("level", "skipped")])):
+        with pytest.raises(CalibrationError, match="only 70 dB SPL"):
+            check_warning(check, low)
+    assert "left out" in check_warning(save_check(path, low, [item("level", "passed")]), low)
+
+
+def test_a_typed_level_does_not_overrule_a_higher_measured_one(cli, tmp_path):
+    path = tmp_path / "booth.toml"
+    text = 'device = "none"\n[response]\nfrequencies_hz = [125, 8000]\n'
+    path.write_text(text := text + "left_db_spl = [112, 112]\nright_db_spl = [112, 112]\n")
+    assert "12 dB louder" in cli.refusal("calibrate", "--full-scale-sine-db", 100, "--out", path)
+    assert path.read_text() == text
+    cli("calibrate", "--full-scale-sine-db", 111, "--out", path)

@@ -138,6 +138,8 @@ def command(
     else:
         fields |= _identify(device) | {"full_scale_sine_db_spl": full_scale_sine_db}
     calibration = Calibration(**fields | {name: value for name, value in given.items() if value is not None})
+    if earlier and full_scale_sine_db is not None:
+        _refuse_less_than_measured(calibration, earlier, out)
     if calibration.hardware is None:
         logger.warning(
             "The device's mixer and format are not recorded. The first run records them, so before that, "
@@ -154,6 +156,20 @@ def command(
         calibration = _keeping_channels(calibration, earlier)
     _finish(calibration, out, as_json)
     _warn_if_unfit_for_audiograms(calibration)
+
+
+def _refuse_less_than_measured(flat: "Calibration", earlier: "Calibration", out: Path) -> None:
+    """A typed level that is too low makes every sound too loud, so it does not overrule a measured one."""
+    from calibration import CalibrationError
+
+    if earlier.response and flat.hardware in (None, earlier.hardware):
+        measured_db_spl = float(earlier.response.at(1000).min())
+        if (louder_db := measured_db_spl - flat.full_scale_db_spl(1000, 0)) > CHANGED_DB:
+            raise CalibrationError(
+                f"{out} has a measured full scale of {measured_db_spl:.0f} dB SPL at 1 kHz, so this level "
+                f"would play {louder_db:.0f} dB louder. If the amplifier or the headphones have changed, "
+                "measure again, or choose another --out."
+            )
 
 
 def _finish(calibration: "Calibration", out: Path, as_json: bool) -> None:
