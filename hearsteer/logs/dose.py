@@ -17,10 +17,10 @@ Placed = tuple[tuple[int, int], SessionSummary]  # by its log's serial number, a
 
 def recent_exposure_pa2s(logs: Sequence[KnownLog]) -> float:
     """Add up the logs' exposure. A sound counts once, however many records and copies tell of it."""
-    total, checked = 0.0, _with_checked_dates(logs)
+    total, sessions = 0.0, _sessions(logs)
     for log in logs:
         sounds: dict[tuple, float] = {}
-        for data, nows_s in _recent_copies(log, checked):
+        for data, nows_s in _recent_copies(log, sessions):
             sounds |= _recent_sounds(data, nows_s)
         total += sum(sounds.values())
     return total
@@ -28,10 +28,10 @@ def recent_exposure_pa2s(logs: Sequence[KnownLog]) -> float:
 
 def recent_limits(logs: Sequence[KnownLog]) -> Iterator[tuple[KnownLog, Limited]]:
     """Yield the caps that answers have set. Only excluding that very trial, as a slip, takes one back."""
-    checked = _with_checked_dates(logs)
+    sessions = _sessions(logs)
     for log in logs:
         slips = [item for item in in_force(log.notes.all) if item.trials and not log.problem]
-        for data, nows_s in _recent_copies(log, checked):
+        for data, nows_s in _recent_copies(log, sessions):
             now_s = -math.inf
             for record in records_among(data, Session, Limited):
                 if isinstance(record, Session):
@@ -42,32 +42,35 @@ def recent_limits(logs: Sequence[KnownLog]) -> Iterator[tuple[KnownLog, Limited]
                         yield log, record
 
 
-def _with_checked_dates(logs: Sequence[KnownLog]) -> list[Placed]:
+def _sessions(logs: Sequence[KnownLog]) -> list[Placed]:
     return [
         ((log.summary.serial, index), session)
         for log in logs
         for index, session in enumerate(log.summary.sessions)
-        if session.date_checked
     ]
 
 
-def _recent_copies(log: KnownLog, checked: list[Placed]) -> Iterator[tuple[bytes, dict[float, float]]]:
+def _recent_copies(log: KnownLog, sessions: list[Placed]) -> Iterator[tuple[bytes, dict[float, float]]]:
     for file, entry in log.copies.items():
         if entry.summary:
-            nows_s = _nows_s(entry.summary, checked)
+            nows_s = _nows_s(entry.summary, sessions)
             if min(nows_s.values(), default=-math.inf) - entry.summary.last_sound_s < DAY_S:
                 yield read_bytes(Path(file)), nows_s
 
 
-def _nows_s(summary: Summary, checked: list[Placed]) -> dict[float, float]:
+def _nows_s(summary: Summary, sessions: list[Placed]) -> dict[float, float]:
     """The least that the log's clock would show now, by the time on it at which each session began."""
-    nows_s = {}
+    nows_s, is_checked = {}, clock.is_date_checked()
     for index, session in enumerate(summary.sessions):
         age = clock.age_s(session)
-        if session.date_checked is False and clock.certain_age_s(session) is None and clock.is_date_checked():
-            # Its date may have been days behind. But it came before this boot, and before any later session.
-            later = [clock.age_s(other) for place, other in checked if place > (summary.serial, index)]
-            age = min(age, max([clock.system_time()[1] or 0.0, *later]))
+        if clock.certain_age_s(session) is None and not (is_checked and session.date_checked is not False):
+            # The date may have jumped. But it came before this boot, and before any later session.
+            least = [clock.system_time()[1] or 0.0]
+            for later in (other for place, other in sessions if place > (summary.serial, index)):
+                since = clock.age_s(later)
+                # A jump lies either before the later session or after it, so the other stretch is true.
+                least.append(since if is_checked and later.date_checked else min(since, age - since))
+            age = min(age, max(least))
         nows_s[session.time_s] = session.time_s + age
     return nows_s
 

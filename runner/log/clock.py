@@ -1,6 +1,10 @@
 """How long ago a session began, on a board whose date may jump."""
 
+import contextlib
+import ctypes
 import math
+import sys
+import time
 from datetime import datetime
 from pathlib import Path
 from typing import Protocol
@@ -10,6 +14,9 @@ from runner.log.records import Session
 
 BOOT_ID, UPTIME = Path("/proc/sys/kernel/random/boot_id"), Path("/proc/uptime")
 TIME_SERVER_HEARD = Path("/run/systemd/timesync/synchronized")
+HARDWARE_CLOCK = Path("/sys/class/rtc/rtc0/since_epoch")
+MOST_ZONE_S = 14 * 3600 + 60  # a hardware clock may keep local time
+NOT_SYNCHRONISED = 5  # adjtimex's TIME_ERROR
 
 
 class Moment(Protocol):
@@ -31,8 +38,18 @@ def system_time() -> tuple[str, float] | tuple[None, None]:
 
 
 def is_date_checked() -> bool:
-    """Whether a time server has confirmed the date since this boot, as far as systemd knows."""
-    return TIME_SERVER_HEARD.exists()
+    """Whether a time server or a hardware clock vouches for the date. Other systems than Linux have both."""
+    if sys.platform != "linux" or TIME_SERVER_HEARD.exists() or _is_kernel_synchronised():
+        return True
+    # One without a battery starts years in the past, and the system then guesses a later date.
+    with contextlib.suppress(OSError):
+        return abs(int(HARDWARE_CLOCK.read_text()) - time.time()) < MOST_ZONE_S
+    return False
+
+
+def _is_kernel_synchronised() -> bool:
+    """Chrony and ntpd tell only the kernel. A request that is all zeros sets nothing."""
+    return 0 <= ctypes.CDLL(None).adjtimex(ctypes.create_string_buffer(512)) < NOT_SYNCHRONISED
 
 
 def certain_age_s(session: Moment) -> float | None:

@@ -67,7 +67,7 @@ class Session(msgspec.Struct, frozen=True, kw_only=True):
     cap_is_new: bool = False  # given for this session, and not kept from an earlier one
     dose: float = 0.0  # the share of the day's dose that was used up before
     check: dict[str, Any] | None = None  # the last daily check
-    date_checked: bool | None = None  # whether a time server had confirmed `started`
+    date_checked: bool | None = None  # whether a time server or a hardware clock vouched for `started`
 
 
 # The records of trials hold no cycles. Were the collector to walk them, a long log would read half as fast.

@@ -155,14 +155,27 @@ def test_a_date_that_is_corrected_after_a_restart_drops_no_sound(paper, tmp_path
         return History.read(tmp_path, "ann").dose_pa2s
 
     monkeypatch.setattr(clock, "TIME_SERVER_HEARD", tmp_path / "heard")
+    monkeypatch.setattr(clock, "HARDWARE_CLOCK", tmp_path / "none")
+    monkeypatch.setattr(clock, "_is_kernel_synchronised", lambda: False)
     ScriptedBooth(paper).run(tmp_path, trials=2)
     dose = History.read(tmp_path, "ann").dose_pa2s
-    assert move_on(3, "a booth that never has a time server") == 0
+    assert move_on(3, "a booth whose date is set by hand") == dose
     (tmp_path / "heard").touch()
     assert move_on(3, "second boot") == dose > 0
     ScriptedBooth(paper).run(tmp_path, trials=1)
     assert move_on(0.5, "third boot") > dose
     assert move_on(1.1, "third boot") == 0
+
+
+@pytest.mark.parametrize(("behind_s", "is_believed"), [(0, True), (-7200, True), (1e9, False)])
+def test_a_hardware_clock_vouches_only_for_a_date_that_it_shares(
+    tmp_path, monkeypatch, behind_s, is_believed
+):
+    monkeypatch.setattr(clock, "TIME_SERVER_HEARD", tmp_path / "heard")
+    monkeypatch.setattr(clock, "_is_kernel_synchronised", lambda: False)
+    monkeypatch.setattr(clock, "HARDWARE_CLOCK", tmp_path / "rtc")
+    clock.HARDWARE_CLOCK.write_text(f"{datetime.now().timestamp() - behind_s:.0f}\n")
+    assert clock.is_date_checked() == is_believed
 
 
 @pytest.mark.parametrize(
@@ -171,7 +184,7 @@ def test_a_date_that_is_corrected_after_a_restart_drops_no_sound(paper, tmp_path
         ("[stimulus.settings]\nnoise_db_spl = 80", FLAT, "over the booth's cap of 90"),
         ("cap_db_spl = 120\n[stimulus.settings]\nnoise_db_spl = 80", FLAT, "over the booth's cap of 90"),
         ("cap_db_spl = 60", FLAT, "over the study or listener's cap of 60"),
-        ("", replace(FLAT, full_scale_sine_db_spl=85), "would clip"),
+        ("[levels]\nto = 22", replace(FLAT, full_scale_sine_db_spl=90), "would clip"),
         ("[stimulus.settings]\nnoise_db_spl = -10", replace(FLAT, hardware=CARD), "too quiet"),
         (
             "[stimulus.settings]\ncentre_hz = 12000",
