@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from hearsteer.analysis.gathered import Gathered
-from hearsteer.analysis.gathering import doubts_about, gather, gather_opened, parts_for
+from hearsteer.analysis.gathering import gather, gather_opened, parts_for, refuse_unlike
 from hearsteer.analysis.imported_curves import measurements
 from hearsteer.analysis.parabola import parabola_estimates
 from hearsteer.analysis.pooling import pooled_fit
@@ -206,20 +206,14 @@ def _fit_each(
 
 
 def _fit_answers(answers: Gathered, estimator: str, reading: Reading, percents: Sequence[float]) -> FitResult:
-    doubts = doubts_about(answers)
-    names = {log.studies[part].name for log, part in answers.runs}
-    if doubts and len(names) == 1 and answers.study.estimator.pools_trials:
-        raise InputError(
-            f"'{names.pop()}' was changed between these logs, so they are not fitted together. {doubts[0]} "
-            "`hearsteer results` lists each version apart. To pool them, export them and fit that table."
-        )
+    refuse_unlike(answers)
     if estimator == "parabola":
         tally = Tally.of(answers.counted)
         found = Fit(parabola_estimates(answers.study.model, tally), trials=tally.trials)
     else:
         found = _fit(answers, reading)
     found = replace(found, estimates=found.estimates | _at_percents(answers.study, found, percents))
-    warnings = doubts + [finding.text for finding in found.findings]
+    warnings = [finding.text for finding in found.findings]
     if "uncalibrated" in answers.kinds:
         warnings.append("The sound was not calibrated, so this is no measurement.")
     return _result(answers.study, found, warnings)

@@ -138,19 +138,44 @@ def parts_for(study: Study, log: Log) -> list[int]:
 
 
 def doubts_about(answers: Gathered) -> list[str]:
-    """A warning, if the pooled logs differ in a file or a setting of which the fit knows nothing."""
+    """A sentence for each file or setting in which the logs differ, and of which the fit knows nothing."""
     study = answers.study
     edits = doubts_about_edits(answers.runs)
-    logged = [log.studies[part] for log, part in answers.runs]
-    settings = [
-        item.stimulus.settings | {"interval_s": item.task.as_table().get("interval_s", 0)} for item in logged
-    ]
+    settings = [_what_is_heard(log.studies[part]) for log, part in answers.runs]
     unknown = set().union(*settings) - study.conditions[0].keys() - usual_settings(study).keys()
     return edits + [
-        f"These runs differ in {name}, which the fit ignores. Pool them only if that cannot matter."
+        f"These runs differ in {name}, which the fit cannot allow for."
         for name in sorted(unknown)
         if len({item[name] for item in settings if name in item}) > 1
     ]
+
+
+def _what_is_heard(study: Study) -> dict[str, object]:
+    # An audiogram's background is the masker, which its procedure sets and allows for.
+    background = study.background if study.estimator.pools_trials or not study.in_db_hl else None
+    return {
+        **study.stimulus.settings,
+        "interval_s": study.task.as_table().get("interval_s", 0),
+        "the speech material": study.speech and str(study.speech.identity.get("name")),
+        "what the levels mean": (study.levels.unit, study.levels.relative_to),
+        "the sound around the intervals": (study.stimulus.before_s, study.stimulus.after_s),
+        "the background": background and (background.function, *sorted(background.settings.items())),
+    }
+
+
+def refuse_unlike(answers: Gathered) -> None:
+    """Whatever their studies are called, runs with different sounds give no common estimate."""
+    if doubts := doubts_about(answers):
+        names = sorted({log.studies[part].name for log, part in answers.runs})
+        if len(names) > 1:
+            cause, remedy = f"These logs are of {' and '.join(names)}", "Choose with --where study=NAME."
+        else:
+            cause = f"'{names[0]}' was changed between these logs"
+            remedy = "`hearsteer results` lists each version apart."
+        raise InputError(
+            f"{cause}, so they are not fitted together. {doubts[0]} {remedy} "
+            "To pool them, export them and fit that table."
+        )
 
 
 def _add_log(answers: Gathered, log: AnnotatedLog, outcomes: list[Outcome]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hearsteer.analysis.gathered import Gathered, LoggedRun
-from hearsteer.analysis.gathering import doubts_about, gather
+from hearsteer.analysis.gathering import doubts_about, gather, refuse_unlike
 from hearsteer.analysis.retests import Retests
 from hearsteer.analysis.sources import Source, chosen_outcomes, logs_among
 from hearsteer.io.formats.reading import Reading
@@ -79,6 +79,7 @@ def add_fits(
     """`whose` begins the heading of one listener's fit. With None, the page's title is enough."""
     if (named := members[0][1]) and not named.estimator.fits_model:
         answers = gather([source for source, _ in members], named, listener, reading)
+        refuse_unlike(answers)
         page.heading(named.name)
         fit = retests.applied_to(answers).fit()
         add_fit(page, named, fit, [item for run in answers.sittings for item in run.trials])
@@ -99,7 +100,7 @@ def add_fits(
             # Runs that are pooled need the terms of one study, though it was edited between them.
             runs.append(Run(*key, gather([source], studies.setdefault(key, study), listener, reading)))
     if len({run.listener for run in runs} - {""}) <= 1:
-        is_edited = any(known[1:] for known in versions.values())
+        is_edited = any(known[1:] for known in versions.values()) or _are_unlike(runs)
         apart: dict[str, list[tuple[Member, Run]]] = {}
         for member, run in zip(members, runs, strict=True):
             apart.setdefault(run.procedure if is_edited else "", []).append((member, run))
@@ -112,6 +113,12 @@ def add_fits(
             add_model_fit(page, retests.applied_to(pooled))
     if len(runs) > 1:
         add_comparison(page, runs, retests)
+
+
+def _are_unlike(runs: list[Run]) -> bool:
+    """Whether studies of different names differ in a way that no fit can allow for."""
+    logged = [item for run in runs for item in run.answers.runs]
+    return bool(runs and doubts_about(dataclasses.replace(runs[0].answers, runs=logged)))
 
 
 def _version(log: AnnotatedLog, study: Study, known: list[Gathered]) -> str:

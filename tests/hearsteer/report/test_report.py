@@ -135,4 +135,21 @@ def test_versions_of_an_edited_study_are_fitted_apart(cli, study_file, tmp_path)
     assert "was changed" in cli.refusal("fit", *logs)
     cli("report", *logs, "--out", tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
-    assert "mine, version 2" in page and "version 3" not in page and "Pool them" not in page
+    assert "mine, version 2" in page and "version 3" not in page and "cannot allow for" not in page
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "[task]\ninterval_s = 0.7",
+        "[background]\nsettings = { background_db_spl = 40, background_ear = 'left' }",
+    ],
+)
+def test_unlike_studies_are_not_pooled_whatever_their_names(cli, study_file, tmp_path, change):
+    studies = [
+        load_study(study_file(text, "binaural-paper", name)) for name, text in (("one", ""), ("two", change))
+    ]
+    logs = [measure_simulated(study, tmp_path / "data", 1, trials=4)[0] for study in studies]
+    assert "--where study=NAME" in cli.refusal("fit", *logs)
+    cli("report", *logs, "--out", page := tmp_path / "report.html")
+    assert page.read_text().count("Methods</h") == 2 and "cannot allow for" not in page.read_text()
