@@ -17,7 +17,7 @@ from runner.inference.plomp_curve import plomp_db_spl
 from runner.inference.sampler.posterior import Posterior
 from runner.procedures.plomp import SteeredPlomp, conditions_by_ear, ear_of
 from runner.procedures.sentences import FEWEST_SENTENCES, noise_db_spl
-from runner.simulation.sentence_listener import SentenceListener
+from runner.simulation.sentence_listener import NORMAL_DB, SentenceListener
 from runner.study.estimator import Fit, Sitting
 from runner.trial import AnsweredTrial, Condition
 
@@ -29,7 +29,13 @@ SNR_DB = Parameter(first=-20, last=12, points=33)
 SLOPE_PER_DB = Parameter(first=0.05, last=0.23, points=5, scale="log", limits=(0.05, 0.23), nuisance=True)
 PARAMETERS = {"quiet_db_spl": QUIET_DB_SPL, "snr_db": SNR_DB, "slope_per_db": SLOPE_PER_DB}
 DRAWS = 2000
-NAMES = ("attenuation_db", "distortion_db", "srt_in_quiet_db_spl")
+IN_QUIET = "srt_in_quiet_db_spl"
+UNITS = {
+    "attenuation_db": "dB",
+    "distortion_db": "dB",
+    "srt_in_loud_noise_db_snr": "dB SNR",
+    IN_QUIET: "dB SPL",
+}
 
 
 class PlompEstimator(WatchedEstimator):
@@ -41,15 +47,10 @@ class PlompEstimator(WatchedEstimator):
 
     @property
     def meaning(self) -> tuple[object, ...]:
-        return (
-            self.procedure.kind,
-            self._settings.normal_quiet_db_spl,
-            self._settings.snr_and_power(self.study),
-        )
+        return self.procedure.kind, self._settings.norms(self.study), self._settings.exponent(self.study)
 
     def quantities(self) -> dict[str, Quantity]:
-        units = zip(NAMES, ("dB", "dB", "dB SPL"), strict=True)
-        return {name: Quantity(unit, step=self.study.levels.step) for name, unit in units}
+        return {name: Quantity(UNITS[name], step=self.study.levels.step) for name in self._losses(0.0, 0.0)}
 
     def estimate(self, sittings: Sequence[Sitting]) -> Fit:
         (sitting,) = sittings
@@ -59,7 +60,10 @@ class PlompEstimator(WatchedEstimator):
             if not (sentences := [item for item in sitting.counted if ear_of(item.trial.condition) == ear]):
                 continue
             posterior = self._fit(sentences)
-            losses = [posterior.derived(functools.partial(self._reported, row), DRAWS) for row in range(3)]
+            losses = [
+                posterior.derived(functools.partial(self._reported, name), DRAWS)
+                for name in self.quantities()
+            ]
             ends = [self._srt(posterior, item) for item in (conditions[0], conditions[-1])]
             if self._never_reached(posterior, sentences):
                 losses, ends = self._bounds(losses, ends, sentences, conditions)
@@ -77,7 +81,7 @@ class PlompEstimator(WatchedEstimator):
 
     def _never_reached(self, posterior: Posterior, sentences: Sequence[AnsweredTrial]) -> bool:
         """Whether each sentence lay below its SRT. Then the few right words may be guesses."""
-        steps, (_, power) = posterior.mean_steps, self._settings.snr_and_power(self.study)
+        steps, power = posterior.mean_steps, self._settings.exponent(self.study)
         noises = np.array([noise_db_spl(self.study, item.trial.condition) for item in sentences])
         srts = plomp_db_spl(QUIET_DB_SPL.value(steps[0]), noises + SNR_DB.value(steps[1]), power)
         return bool((srts > [item.trial.level for item in sentences]).all())
@@ -99,39 +103,45 @@ class PlompEstimator(WatchedEstimator):
             return Estimate(max(levels), min(found.low, max(levels)), math.inf)
 
         noises = noise_db_spl(self.study, conditions[0]), noise_db_spl(self.study, conditions[-1])
-        unknown = [Estimate(item.value, -math.inf, math.inf) for item in losses[:2]]
-        return [*unknown, above(losses[2], -math.inf)], list(map(above, ends, noises))
+        unknown = [Estimate(item.value, -math.inf, math.inf) for item in losses[:-1]]
+        return [*unknown, above(losses[-1], -math.inf)], list(map(above, ends, noises))
 
     def simulated_listener(self, rng: np.random.RandomState) -> SentenceListener:
-        normal_snr_db, power = self._settings.snr_and_power(self.study)
-        normal = self._settings.normal_quiet_db_spl, normal_snr_db
-        listener = SentenceListener.draw(self.study, rng, normal, power)
+        quiet_db_spl, snr_db = self._settings.norms(self.study)
+        normal = quiet_db_spl or NORMAL_DB[0], NORMAL_DB[1] if snr_db is None else snr_db
+        listener = SentenceListener.draw(self.study, rng, normal, self._settings.exponent(self.study))
         for ear in conditions_by_ear(self.study):
             losses = self._losses(listener.quiet_db_spl, listener.snr_db)
-            listener.truth.update(zip(self._names(ear), losses, strict=True))
+            listener.truth.update(zip(self._names(ear), losses.values(), strict=True))
         return listener
 
     def _names(self, ear: str) -> list[str]:
         whose = f" (ear {ear})" if len(conditions_by_ear(self.study)) > 1 else ""
-        return [name + whose for name in NAMES]
+        return [name + whose for name in self.quantities()]
 
-    def _losses(self, quiet_db_spl: Level, snr_db: Level) -> tuple[Level, Level, Level]:
-        """In the order of NAMES."""
-        distortion_db = snr_db - self._settings.snr_and_power(self.study)[0]
-        return quiet_db_spl - self._settings.normal_quiet_db_spl - distortion_db, distortion_db, quiet_db_spl
+    def _losses(self, quiet_db_spl: Level, snr_db: Level) -> dict[str, Level]:
+        """What the norms allow to be said. The SRT in quiet comes last."""
+        normal_quiet_db_spl, normal_snr_db = self._settings.norms(self.study)
+        if normal_snr_db is None:
+            return {"srt_in_loud_noise_db_snr": snr_db, IN_QUIET: quiet_db_spl}
+        distortion_db = snr_db - normal_snr_db
+        found = {"distortion_db": distortion_db, IN_QUIET: quiet_db_spl}
+        if normal_quiet_db_spl is None:
+            return found
+        return {"attenuation_db": quiet_db_spl - normal_quiet_db_spl - distortion_db} | found
 
-    def _reported(self, index: int, steps: NDArray) -> NDArray:
-        return self._losses(QUIET_DB_SPL.value(steps[0]), SNR_DB.value(steps[1]))[index]
+    def _reported(self, name: str, steps: NDArray) -> NDArray:
+        return self._losses(QUIET_DB_SPL.value(steps[0]), SNR_DB.value(steps[1]))[name]
 
     def _srt(self, posterior: Posterior, condition: Condition) -> Estimate:
-        noise, (_, power) = noise_db_spl(self.study, condition), self._settings.snr_and_power(self.study)
+        noise, power = noise_db_spl(self.study, condition), self._settings.exponent(self.study)
         return posterior.derived(
             lambda steps: plomp_db_spl(QUIET_DB_SPL.value(steps[0]), noise + SNR_DB.value(steps[1]), power),
             DRAWS,
         )
 
     def _fit(self, sentences: Sequence[AnsweredTrial]) -> Posterior:
-        _, power = self._settings.snr_and_power(self.study)
+        power = self._settings.exponent(self.study)
 
         def words(
             *, level: NDArray, noise: float, quiet_db_spl: NDArray, snr_db: NDArray, slope_per_db: NDArray

@@ -37,10 +37,10 @@ FIRST_DB_SPL, MOST_RISE_DB = 65, 10  # nothing comes much louder than what the e
 
 
 class SteeredPlomp(SentenceSettings, frozen=True, kw_only=True):
-    """A and D count from the normal values: unless given, the natural German test's in the study's noise."""
+    """A and D count from normal hearing with the same material, so they are given only with its values."""
 
     kind: str = "plomp"
-    normal_quiet_db_spl: float = NORMAL_QUIET_DB_SPL
+    normal_quiet_db_spl: float | None = None
     normal_snr_db: float | None = None
     power: Annotated[float, msgspec.Meta(ge=LOWEST_POWER, le=1)] | None = None
 
@@ -62,19 +62,22 @@ class SteeredPlomp(SentenceSettings, frozen=True, kw_only=True):
                         f"conditions: noise of {louder:g} dB SPL could stay unplayed, since levels "
                         f"rise by {MOST_RISE_DB} dB at most. Add the level {louder - MOST_RISE_DB:g}."
                     )
-        self.snr_and_power(study)
 
-    def snr_and_power(self, study: Design) -> tuple[float, float]:
-        """Normal hearing's rising part, and the exponent."""
+    def norms(self, study: Design) -> tuple[float | None, float | None]:
+        """Normal hearing's flat and rising parts, as far as they are known."""
         (noise,) = _noises(study)
-        snr_db = NORMAL_SNRS_DB.get(noise) if self.normal_snr_db is None else self.normal_snr_db
-        if snr_db is None:
-            raise InputError(f"procedure: give 'normal_snr_db', since none is known for '{noise}' noise.")
-        return snr_db, self.power or usual_power(noise)
+        # Logs of 0.1.0 name the German matrix test by its SRT in quiet alone.
+        if self.normal_snr_db is None and self.normal_quiet_db_spl == NORMAL_QUIET_DB_SPL:
+            return NORMAL_QUIET_DB_SPL, NORMAL_SNRS_DB.get(noise)
+        return self.normal_quiet_db_spl, self.normal_snr_db
+
+    def exponent(self, study: Design) -> float:
+        (noise,) = _noises(study)
+        return self.power or usual_power(noise)
 
     def watch(self, study: Design) -> WordWatch:
         """An ear's sentences are one track, whatever their noise."""
-        _, power = self.snr_and_power(study)
+        power = self.exponent(study)
 
         def srts(condition: Condition) -> tuple[str, NDArray]:
             in_noise = noise_db_spl(study, condition) + WATCHED_SNRS_DB
@@ -127,7 +130,7 @@ class PlompProcedure(SentenceProcedure):
         self._told: dict[str, list[int]] = {ear: [] for ear in self.ears}  # the places of those sentences
 
     def _start_steering(self, ear: str) -> DrawnSteering:
-        _, power = self.settings.snr_and_power(self.study)
+        power = self.settings.exponent(self.study)
         return DrawnSteering(PlompWords(self.study, self.ears[ear], power), self._random)
 
     def _apply(self, trial: Trial, response: Response) -> None:

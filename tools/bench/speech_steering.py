@@ -28,7 +28,12 @@ NAMES = ("attenuation_db", "distortion_db")
 def measure() -> Iterator[Finding]:
     plomp = load_study("plomp")
     one_ear = tuple(dict(condition) for condition in plomp.conditions if condition["ear"] == "right")
-    settings = SteeredPlomp(sentences=max(STEERED), training_sentences=0)
+    settings = SteeredPlomp(
+        sentences=max(STEERED),
+        training_sentences=0,
+        normal_quiet_db_spl=NORMAL_DB[0],
+        normal_snr_db=NORMAL_DB[1],
+    )
     study = replace(plomp, condition_sets=one_ear, procedure=settings)
     runs = list(parallel_map(partial(_run, study), range(LISTENERS), label="Listeners"))
     steered, tracked, pooled, covered = (np.array(values) for values in zip(*runs, strict=True))

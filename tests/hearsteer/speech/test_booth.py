@@ -85,7 +85,9 @@ def test_a_listener_who_only_guesses_gets_a_bound():
 
 @pytest.mark.parametrize(("quiet_db_spl", "snr_db"), [(20, -7), (52, -1)])
 def test_steering_finds_a_and_d_without_sudden_loud_sounds(quiet_db_spl, snr_db):
-    study = load_study("plomp")
+    study = load_study(
+        {"extends": "plomp", "procedure": {"normal_quiet_db_spl": 19.9, "normal_snr_db": -7.1}}
+    )
     procedure = run(study, listener_with(study, quiet_db_spl, snr_db))
     estimates = procedure.estimates()
     assert estimates["distortion_db (ear left)"].value == pytest.approx(snr_db + 7.1, abs=2)
@@ -99,7 +101,7 @@ def test_steering_finds_a_and_d_without_sudden_loud_sounds(quiet_db_spl, snr_db)
 
 
 def test_a_knee_above_the_noises_leaves_a_and_d_open():
-    study = load_study("plomp")
+    study = load_study({"extends": "plomp", "procedure": {"normal_quiet_db_spl": 19.9}})
     estimates = run(study, listener_with(study, 76, -7)).estimates()
     assert estimates["distortion_db (ear right)"].low == -math.inf
     assert estimates["attenuation_db (ear right)"].high == math.inf
@@ -107,15 +109,22 @@ def test_a_knee_above_the_noises_leaves_a_and_d_open():
 
 
 def test_d_counts_from_normal_hearing_in_the_study_s_own_noise(study_file):
-    def study_in(noise, levels="[65, 75]"):
+    def study_in(noise, levels="[65, 75]", norms=""):
         conditions = f'[[conditions]]\near = "left"\nnoise = ["quiet", "{noise}"]\nnoise_db_spl = {levels}\n'
-        return load_study(study_file(conditions, "plomp"))
+        return load_study(study_file(f"{conditions}[procedure]\n{norms}", "plomp"))
 
-    study = study_in("fluctuating")
+    study = study_in("fluctuating", norms="normal_quiet_db_spl = 19.9")
     normal = SentenceListener(study, np.random.RandomState(1), 19.9, -19.3, power=0.3)
     assert run(study, normal).estimates()["distortion_db"].value == pytest.approx(0, abs=1.5)
-    with pytest.raises(InputError, match="give 'normal_snr_db'"):
-        study_in("icra5-like")
+    for norms, first in (
+        ("", "srt_in_loud_noise_db_snr"),
+        ("normal_quiet_db_spl = 25", "srt_in_loud_noise_db_snr"),
+        ("normal_snr_db = -5", "distortion_db"),
+    ):
+        assert list(study_in("stationary", norms=norms).estimator.quantities()) == [
+            first,
+            "srt_in_quiet_db_spl",
+        ]
     with pytest.raises(InputError, match="Add the level 65"):
         study_in("stationary", 75)
 
@@ -217,7 +226,8 @@ def test_a_plomp_log_feeds_the_fit(cli, study_file, espeak, tmp_path):
         {name: item.value for name, item in result.estimates.items()}, abs=6
     )
     assert "espeak-en. Synthetic speech has no clinical norms" in material_note(read_log(path).studies[0])
-    assert fit["distortion_db"] == pytest.approx(result.estimates["distortion_db (ear left)"].value, abs=0.2)
+    snr_db = result.estimates["srt_in_loud_noise_db_snr (ear left)"].value
+    assert fit["distortion_db"] == pytest.approx(snr_db + 7.1, abs=0.2)
 
 
 def test_what_cannot_work_is_refused_beforehand(short, study_file, tmp_path):
