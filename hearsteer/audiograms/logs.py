@@ -78,10 +78,7 @@ def _doubts(audiogram: Audiogram) -> list[str]:
     if any(point.needs_masking and not point.unresolved for point in audiogram.points):
         doubts.append("some thresholds need masking, so the poorer ear may be worse than shown.")
     if any(point.no_response for point in points):
-        doubts.append(
-            "the booth reached its limit without a response. Averages take that as 120 dB HL, which may "
-            "overstate the loss."
-        )
+        doubts.append("the booth reached its limit without a response.")
     if any(point.at_floor and point.level_db_hl > LOWEST_USUAL_DB_HL for point in points):
         doubts.append(
             "some tones were heard at the booth's lowest level, so hearing may be better than shown."

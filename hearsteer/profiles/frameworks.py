@@ -10,7 +10,7 @@ from hearsteer.audiograms.collection import PTA4_HZ, Audiograms, Ears, pta4
 from hearsteer.io.wording import count_of, some_names
 from hearsteer.profiles.assignment import INSUFFICIENT_CODE, UNIDENTIFIED_CODE, Assignment
 from hearsteer.profiles.choices import Choices
-from hearsteer.profiles.rule_based.bounds import BothEnds, taken_as_ceiling, with_no_response
+from hearsteer.profiles.rule_based.bounds import PossibleEars, with_no_response
 from hearsteer.profiles.rule_based.rules import our_rules, read_rules
 from hearsteer.profiles.rule_based.standard import bisgaard, extend_who
 from runner.errors import InputError, suggest
@@ -39,23 +39,22 @@ def assign_all(audiograms: Audiograms, frameworks: str | Sequence[str], choices:
             extend_who(found, ears, choices.who_complete, choices.who_unilateral) if name == "who" else found
         )
 
-    usual, assigned = BothEnds(audiograms, choices.ear or "better"), {}
+    usual, assigned = PossibleEars(audiograms, choices.ear or "better"), {}
     for name in names:
         ears = usual.ears
         if name in by_rule:
             assignment = usual.assign(partial(classify, name))
         elif name == "hearing4all":
             from hearsteer.profiles.fitted.hearing4all import hearing4all
-            from hearsteer.profiles.fitted.unheard import with_bounds
 
-            ends = BothEnds(with_bounds(audiograms), choices.ear or "worse")
+            ends = PossibleEars(audiograms, choices.ear or "worse")
             ears, assignment = ends.ears, hearing4all(ends, choices)
         else:
             from hearsteer.profiles.fitted.archetypes import bear_archetypes
             from hearsteer.profiles.fitted.unheard import with_likely_thresholds
 
             ears = with_likely_thresholds(audiograms).ears(choices.ear or "better")
-            assignment = bear_archetypes(ears, choices)
+            assignment = bear_archetypes(ears, audiograms, choices)
         assigned[name] = ears, assignment
     return assigned
 
@@ -81,7 +80,7 @@ def _columns(ears: Ears, assignment: Assignment) -> dict[str, list]:
         "framework": [assignment.title] * len(ears),
         "profile": assignment.profiles.tolist(),
         "status": [assignment.status] * len(ears),
-        "pta4": pta4(ears.at(PTA4_HZ)).tolist(),
+        "pta4": np.where(ears.no_response_at(PTA4_HZ).any(1), np.nan, pta4(ears.at(PTA4_HZ))).tolist(),
         "no_response": with_no_response(assignment, ears).tolist(),
         "untested_hz": _untested(np.isnan(ears.at(frequencies)), frequencies),
         **{name: values.tolist() for name, values in assignment.extras.items()},
@@ -97,17 +96,14 @@ def _untested(lacking: np.ndarray, frequencies: Sequence[float]) -> list[str]:
 
 def cautions(assigned: Assigned) -> list[str]:
     """What a reader of the profiles should know, framework by framework."""
-    lines, at_ceiling = [], []
+    lines = []
     for ears, assignment in assigned.values():
         classed = assignment.codes != INSUFFICIENT_CODE
         lacking = np.isnan(ears.at(assignment.frequencies_hz))[classed]
         untested = ", ".join(f"{hz:g}" for hz in np.compress(lacking.any(0), assignment.frequencies_hz))
-        taken = taken_as_ceiling(assignment, ears)
-        at_ceiling += ears.take(taken).listeners
         counts = {
             "could not be classed for lack of data": (~classed).sum(),
             f"had untested frequencies ({untested} Hz), so the others were used": lacking.any(1).sum(),
-            "had no response somewhere, taken as 120 dB HL": taken.sum(),
             "got no single profile, since a threshold lies somewhere above the highest level tested": (
                 assignment.codes < UNIDENTIFIED_CODE
             ).sum(),
@@ -116,8 +112,6 @@ def cautions(assigned: Assigned) -> list[str]:
         if said:
             lines.append(f"{assignment.title}: of {count_of(len(ears), 'ear')}, {said}.")
         lines += [f"{assignment.title}: {remark}" for remark in assignment.remarks]
-    if at_ceiling:
-        lines.append(f"Profiles that rest on no response taken as 120 dB HL: {some_names(at_ceiling)}.")
     return lines + (_lone_ears(ears.audiograms) if ears.by_hearing else [])
 
 

@@ -14,7 +14,6 @@ from hearsteer.logs.annotated import AnnotatedLog
 from hearsteer.logs.digits import digits_note
 from hearsteer.profiles.choices import Choices
 from hearsteer.profiles.frameworks import assign_all
-from hearsteer.profiles.rule_based.bounds import marked_profiles
 from hearsteer.report.audiogram_section import audiogram_figure, audiogram_numbers
 from hearsteer.report.audiogram_text import MARKS, NOT_CERTIFIED, audiogram_warnings
 from hearsteer.report.loudness_section import draw_function, function_numbers, functions_at
@@ -158,7 +157,7 @@ def _loudness_rows(fit: Fit) -> Iterator[list[str]]:
 def _profile_rows(audiograms: Audiograms) -> Iterator[list[str]]:
     """As `hearsteer profiles assign --ear both` gives them."""
     for name, (ears, assignment) in assign_all(audiograms, list(PROFILES), Choices(ear="both")).items():
-        marked = (text.partition(" (") for text in marked_profiles(assignment, ears))
+        marked = (text.partition(" (") for text in assignment.profiles)
         profiles = (PLAIN_WORDS.get(profile, profile) + bracket + mark for profile, bracket, mark in marked)
         found = dict(zip(ears.names, profiles, strict=True))
         yield [PROFILES[name], *(found.get(ear, NOT_MEASURED) for ear in EARS)]

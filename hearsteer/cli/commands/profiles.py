@@ -126,14 +126,12 @@ def assign(
 
 def _print_profiles(assigned: dict[str, Any]) -> None:
     """Each listener if they fit on a few screens, and else the counts."""
-    from hearsteer.profiles.rule_based.bounds import marked_profiles
-
     if sum(len(ears) for ears, _ in assigned.values()) <= 200:
         rows = [
             (index, *who, one.title, profile, one.status)
             for ears, one in assigned.values()
             for index, (*who, profile) in enumerate(
-                zip(ears.listeners, ears.dates, ears.names, marked_profiles(one, ears), strict=True)
+                zip(ears.listeners, ears.dates, ears.names, one.profiles, strict=True)
             )
         ]
         rows.sort(key=lambda row: row[0])

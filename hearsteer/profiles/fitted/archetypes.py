@@ -2,18 +2,20 @@
 
 import functools
 import itertools
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment, nnls
 
-from hearsteer.audiograms.collection import Ears
+from hearsteer.audiograms.collection import Audiograms, Ears
 from hearsteer.parallel import parallel_map
 from hearsteer.profiles.assignment import INSUFFICIENT_CODE, UNIDENTIFIED_CODE, Assignment
 from hearsteer.profiles.choices import Choices
 from hearsteer.profiles.fitted import features
 from hearsteer.profiles.fitted.unheard import LIKELY
+from hearsteer.profiles.rule_based.bounds import UNDETERMINED, possible_audiograms
 from hearsteer.profiles.rule_based.rules import our_rules
 from runner.errors import InputError, require
 
@@ -23,7 +25,8 @@ RUNS_PER_TASK, SUBSAMPLE_SHARE, FEATURES_PER_AXIS = 10, 5 / 6, 3
 FEWEST_PEOPLE, MOST_PEOPLE, FEWEST_FEATURES = 30, 1000, 4
 
 
-def bear_archetypes(ears: Ears, choices: Choices) -> Assignment:
+def bear_archetypes(ears: Ears, as_read: Audiograms, choices: Choices) -> Assignment:
+    """`ears` have a likely threshold for each no-response of `as_read`."""
     trees = require("sklearn.tree", "analysis")
     usual = features.available(
         ears, [*features.expand(ears, ["air"]), *features.suprathreshold_columns(ears)]
@@ -38,15 +41,26 @@ def bear_archetypes(ears: Ears, choices: Choices) -> Assignment:
             f"There are {usable.sum()} and {len(names)}. The framework 'bear' needs only one audiogram."
         )
     x, runs = x[usable], RUNS[choices.effort]
-    task = functools.partial(_votes, np.nan_to_num(features.z_scores(x)), features.z_scores(bands[usable]))
+    unheard = features.rest_on_no_response(ears, names)
+    doubted = unheard & usable
+    # Their other possible audiograms are voted on too, but shape no archetype.
+    others = [
+        np.column_stack([features.feature(replace(ears, audiograms=item), name) for name in names])[doubted]
+        for item in ([as_read, *possible_audiograms(as_read)] if doubted.any() else ())
+    ]
+    z = (np.vstack([x, *others]) - np.nanmean(x, 0)) / np.where(np.nanstd(x, 0) > 0, np.nanstd(x, 0), 1)
+    task = functools.partial(_votes, np.nan_to_num(z), features.z_scores(bands[usable]))
     streams = np.random.default_rng(choices.seed).spawn(runs // RUNS_PER_TASK)
     shares = (
         np.sum(list(parallel_map(task, streams, label="Archetypes", scheduler=choices.scheduler)), 0) / runs
     )
 
     codes, probability = np.full(len(ears), INSUFFICIENT_CODE), np.full(len(ears), np.nan)
-    codes[usable] = np.where(shares.max(1) > 0.5, shares.argmax(1), UNIDENTIFIED_CODE)
-    probability[usable] = shares.max(1)
+    voted = np.where(shares.max(1) > 0.5, shares.argmax(1), UNIDENTIFIED_CODE)
+    codes[usable], probability[usable] = voted[: len(x)], shares.max(1)[: len(x)]
+    differs = (voted[len(x) :].reshape(len(others), doubted.sum()) != codes[doubted]).any(0)
+    undetermined = np.flatnonzero(doubted)[differs]
+    codes[undetermined], probability[undetermined] = UNIDENTIFIED_CODE - 1, np.nan
     remarks = [f"Fitted to {runs} subsamples. Features: {', '.join(names)}."]
     if all(name.startswith("air_") for name in names):
         remarks.append("The original needs tests of speech and loudness; these data have thresholds only.")
@@ -59,8 +73,8 @@ def bear_archetypes(ears: Ears, choices: Choices) -> Assignment:
     source = "the method recalled from Sanchez-Lopez et al. (2020); the details are ours"
     frequencies = [hz for measure in rule.measures.values() for hz in measure.hz]
     extras = {"probability": probability}
-    if (unheard := features.rest_on_no_response(ears, names)).any():
-        remarks.append(f"For {unheard.sum():,} of the ears, no response stands as {LIKELY}.")
+    if unheard.any():
+        remarks.append(f"For {unheard.sum():,} of the ears, no response was fitted as {LIKELY}.")
     return Assignment(
         "BEAR-style archetypes",
         "reconstructed",
@@ -70,6 +84,7 @@ def bear_archetypes(ears: Ears, choices: Choices) -> Assignment:
         frequencies,
         extras,
         remarks,
+        unsettled=[UNDETERMINED],
         unheard=unheard,
     )
 
@@ -87,7 +102,7 @@ def _votes(z: NDArray, bands: NDArray, rng: np.random.Generator) -> NDArray:
     """How often each person's largest weight is on each archetype, over subsamples of people and tests."""
     votes = np.zeros((len(z), len(CORNERS)))
     for _ in range(RUNS_PER_TASK):
-        people = rng.permutation(len(z))[: min(round(SUBSAMPLE_SHARE * len(z)), MOST_PEOPLE)]
+        people = rng.permutation(len(bands))[: min(round(SUBSAMPLE_SHARE * len(bands)), MOST_PEOPLE)]
         tests = rng.permutation(z.shape[1])[: round(SUBSAMPLE_SHARE * z.shape[1])]
         axes = features.principal_axes(z[people][:, tests])[0][:2]
         kept = z[:, np.unique(tests[np.argsort(-np.abs(axes), 1)[:, :FEATURES_PER_AXIS]])]

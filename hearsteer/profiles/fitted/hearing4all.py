@@ -23,7 +23,7 @@ from hearsteer.profiles.fitted.hearing4all_model import (
 )
 from hearsteer.profiles.fitted.mixtures import FORMS, Mixture, fit_mixtures, variance_floors
 from hearsteer.profiles.fitted.unheard import with_likely_thresholds
-from hearsteer.profiles.rule_based.bounds import BothEnds
+from hearsteer.profiles.rule_based.bounds import PossibleEars
 from runner.errors import InputError, require
 
 MOST_PROFILES, PEOPLE_PER_PROFILE, FEWEST_PEOPLE = 30, 5, 30
@@ -43,7 +43,7 @@ class Effort:
 EFFORTS = {"quick": Effort(10, 2, 2, 50, False, 1500), "paper": Effort(1000, 20, 20, 500, True, 10_000)}
 
 
-def hearing4all(ends: BothEnds, choices: Choices) -> Assignment:
+def hearing4all(ends: PossibleEars, choices: Choices) -> Assignment:
     if model := choices.model:
         model = model if isinstance(model, Hearing4allModel) else load_model(model)
         model.check_features(ends.ears)

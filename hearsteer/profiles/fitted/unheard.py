@@ -7,21 +7,11 @@ from numpy.typing import NDArray
 from scipy.special import erfcx
 
 from hearsteer.audiograms.collection import NO_RESPONSE_DB, Audiograms
+from hearsteer.profiles.rule_based.bounds import REACHED_DB_HL
 
-REACHED_DB_HL = 70  # by any audiometer
 RETEST_SD_DB = 5
 ROUNDS = 10
 LIKELY = "the threshold that is likely above the level that went unheard, given the rest of the audiogram"
-
-
-def with_bounds(audiograms: Audiograms) -> Audiograms:
-    """Where no level is named, the audiometer reached at least the highest that anybody heard there."""
-    air, silent = audiograms.levels["air"], audiograms.no_response["air"]
-    bare = silent & (audiograms.air_bounds == NO_RESPONSE_DB)
-    if not bare.any():
-        return audiograms
-    reached = np.max(air, (0, 1), where=np.isfinite(air) & ~silent, initial=REACHED_DB_HL)
-    return replace(audiograms, lowest_air=np.where(bare, reached, audiograms.air_bounds))
 
 
 def with_likely_thresholds(audiograms: Audiograms) -> Audiograms:
@@ -31,7 +21,10 @@ def with_likely_thresholds(audiograms: Audiograms) -> Audiograms:
     if not silent.any():
         return audiograms
     ears, likely = np.isfinite(air).any(-1), air.copy()
-    likely[ears] = _filled(with_bounds(audiograms).air_bounds[ears], silent[ears])
+    # Where no level is named, the audiometer most likely reached the highest that anybody heard there.
+    reached = np.max(air, (0, 1), where=np.isfinite(air) & ~silent, initial=REACHED_DB_HL)
+    bounds = np.where(silent & (audiograms.air_bounds == NO_RESPONSE_DB), reached, audiograms.air_bounds)
+    likely[ears] = _filled(bounds[ears], silent[ears])
     return replace(
         audiograms, levels=audiograms.levels | {"air": np.where(silent, likely, air)}, lowest_air=None
     )

@@ -10,7 +10,6 @@ from hearsteer.io.wording import count_of
 from hearsteer.profiles.assignment import Assignment
 from hearsteer.profiles.frameworks import Assigned, cautions
 from hearsteer.profiles.report import plots
-from hearsteer.profiles.rule_based.bounds import marked_profiles
 
 FEW = 20  # so many listeners stand at the top
 
@@ -65,5 +64,5 @@ def _add_listeners(page: Page, assigned: Assigned) -> None:
         del columns["date"]
     for own, assignment in assigned.values():
         other_ear = "" if (own.sides == ears.sides).all() else ", own choice of ear"
-        columns[assignment.title + other_ear] = marked_profiles(assignment, own)
+        columns[assignment.title + other_ear] = assignment.profiles.tolist()
     add_table(page, columns)

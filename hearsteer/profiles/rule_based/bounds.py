@@ -1,39 +1,61 @@
-"""No response at a known level means any threshold from there upwards, so a rule is tried at both ends."""
+"""No response means any threshold from some level upwards, so a rule is tried all over that range."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hearsteer.audiograms.collection import NO_RESPONSE_DB, Audiograms, Ears
-from hearsteer.profiles.assignment import INSUFFICIENT_CODE, UNIDENTIFIED_CODE, Assignment
+from hearsteer.profiles.assignment import UNIDENTIFIED_CODE, Assignment
 
 UNDETERMINED = "undetermined (no response)"
-TAKEN_AS_CEILING = " (with no response taken as 120 dB HL)"
+REACHED_DB_HL = 70  # by any audiometer
+FULL_RANGE_HZ = (500, 4000)  # where an audiometer reaches furthest
+SPLITS_HZ = (750, 1500, 3000)
 
 
-class BothEnds:
-    """One choice of ears. It is made at each end, since the better ear may change."""
+def lowest_thresholds(audiograms: Audiograms) -> NDArray:
+    """Where no level is named, the listener's own answers show how far the audiometer reached at least.
+
+    Other people's do not, since a file may come from several audiometers.
+    """
+    air, silent, hz = audiograms.levels["air"], audiograms.no_response["air"], audiograms.frequencies_hz
+    reached = np.max(air, 1, where=np.isfinite(air) & ~silent, initial=REACHED_DB_HL, keepdims=True)
+    in_full_range = (FULL_RANGE_HZ[0] <= hz) & (hz <= FULL_RANGE_HZ[1])
+    reached = np.where(in_full_range, reached.max(2, keepdims=True, initial=REACHED_DB_HL), reached)
+    return np.where(silent & (audiograms.air_bounds == NO_RESPONSE_DB), reached, audiograms.air_bounds)
+
+
+def possible_audiograms(audiograms: Audiograms) -> Iterator[Audiograms]:
+    """All unheard thresholds rise together, and then those of one ear or one end rise alone."""
+    lowest, air = lowest_thresholds(audiograms), audiograms.levels["air"]
+    high_tones = [audiograms.frequencies_hz > hz for hz in SPLITS_HZ]
+    parts = [*high_tones, np.arange(air.shape[1])[:, None] == 0]
+    for share in (0, 1 / 3, 2 / 3, *parts, *(~part for part in parts)):
+        yield replace(audiograms, levels=audiograms.levels | {"air": lowest + share * (air - lowest)})
+
+
+class PossibleEars:
+    """One choice of ears. It is made for each possible audiogram, since the better ear may change."""
 
     def __init__(self, audiograms: Audiograms, which: str) -> None:
         self.ears = audiograms.ears(which)
-        self._at_bounds = None
-        if audiograms.lowest_air is not None:
-            bounded = np.asarray((audiograms.lowest_air < audiograms.levels["air"]).any((1, 2)))
-            lowest = replace(audiograms, levels=audiograms.levels | {"air": audiograms.lowest_air})
-            self._at_bounds = lowest.take(bounded).ears(which)
-            self._places = np.flatnonzero(bounded[self.ears.rows])
+        bounded = np.asarray(audiograms.no_response["air"].any((1, 2)))
+        others = possible_audiograms(audiograms.take(bounded)) if bounded.any() else ()
+        self._others = [item.ears(which) for item in others]
+        self._places = np.flatnonzero(bounded[self.ears.rows])
 
     def assign(self, rule: Callable[[Ears], Assignment], ceiling: Assignment | None = None) -> Assignment:
-        """The rule's profile where both ends agree, and else a label that says what is known.
+        """The rule's profile where all of them agree, and else a label that says what is known.
 
         `ceiling` is the rule's result at 120 dB HL, if that is at hand.
         """
         ceiling = ceiling or rule(self.ears)
-        if not self._at_bounds:
+        if not self._others:
             return ceiling
-        low, high = rule(self._at_bounds).codes, ceiling.codes[self._places]
+        tried = [ceiling.codes[self._places], *(rule(ears).codes for ears in self._others)]
+        low, high = np.min(tried, 0), np.max(tried, 0)
         differ = (low != high) & (ceiling.unheard is None or ceiling.unheard[self._places])
         places = self._places[differ]
         pairs = list(zip(low[differ].tolist(), high[differ].tolist(), strict=True))
@@ -53,27 +75,6 @@ def with_no_response(assignment: Assignment, ears: Ears) -> NDArray:
     if assignment.unheard is not None:
         return assignment.unheard
     return np.asarray(ears.no_response_at(assignment.frequencies_hz).any(1))
-
-
-def taken_as_ceiling(assignment: Assignment, ears: Ears) -> NDArray:
-    """The ears whose profile rests on a no-response for which only 120 dB HL was tried."""
-    taken = with_no_response(assignment, ears) & (assignment.codes >= UNIDENTIFIED_CODE)
-    taken &= assignment.codes != INSUFFICIENT_CODE
-    audiograms = ears.audiograms
-    if assignment.unsettled is None:  # unless a likely threshold stands in its place
-        at_ceiling = audiograms.no_response["air"] & (audiograms.levels["air"] == NO_RESPONSE_DB)
-        return taken & at_ceiling.any((1, 2))[ears.rows]
-    bare = audiograms.no_response["air"] & (audiograms.air_bounds == NO_RESPONSE_DB)
-    if assignment.unheard is not None:  # a feature may draw on any frequency, and on the other ear
-        return taken & bare.any((1, 2))[ears.rows]
-    used = np.isin(audiograms.frequencies_hz, assignment.frequencies_hz)
-    return taken & bare[ears.rows, ears.sides][:, used].any(1)
-
-
-def marked_profiles(assignment: Assignment, ears: Ears) -> list[str]:
-    """For people to read."""
-    marks = np.where(taken_as_ceiling(assignment, ears), TAKEN_AS_CEILING, "").astype(object)
-    return (assignment.profiles + marks).tolist()
 
 
 def _label(assignment: Assignment, low: int, high: int) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from hearsteer.audiograms.collection import PTA4_HZ, Audiograms, Ears, pta4
 from hearsteer.audiograms.standard import BISGAARD, BISGAARD_HZ
 from hearsteer.profiles.assignment import INSUFFICIENT_CODE, Assignment
-from hearsteer.profiles.rule_based.bounds import BothEnds, marked_profiles
+from hearsteer.profiles.rule_based.bounds import PossibleEars
 from hearsteer.profiles.rule_based.rules import FEWEST_THRESHOLDS, our_rules
 
 MATCHED_HZ = [hz for hz in BISGAARD_HZ if hz != 375]
@@ -57,9 +57,9 @@ def verified_profiles(
     audiogram = Audiograms.of_one(thresholds, unheard=unheard)
     if not audiogram.frequencies_hz.size:
         return []
-    better, both = BothEnds(audiogram, "better"), BothEnds(audiogram, "both")
+    better, both = PossibleEars(audiogram, "better"), PossibleEars(audiogram, "both")
     whose = "better" if len(both.ears) > 1 else better.ears.names[0]
     grade = better.assign(lambda ears: extend_who(our_rules()["who"].assign(ears), ears, False, False))
-    rows = [(f"WHO grade, {whose} ear", marked_profiles(grade, better.ears)[0])]
-    shapes = zip(both.ears.names, marked_profiles(both.assign(bisgaard), both.ears), strict=True)
+    rows = [(f"WHO grade, {whose} ear", grade.profiles[0])]
+    shapes = zip(both.ears.names, both.assign(bisgaard).profiles, strict=True)
     return rows + [(f"Bisgaard standard audiogram, {ear} ear", shape) for ear, shape in shapes]

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import msgspec
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -93,7 +94,7 @@ def test_differences_are_taken_frequency_by_frequency():
 def test_flags():
     assert math.isnan(assigned([10, 10], "who", (250, 500)).pta4)
     row = assigned([10, 10, None, 10, "NR", 10], "who")
-    assert (row.profile, row.no_response, row.untested_hz) == ("moderate", True, "1000")
+    assert (row.profile, row.no_response, row.untested_hz) == ("mild to moderate (no response)", True, "1000")
 
 
 @pytest.mark.parametrize(
@@ -102,7 +103,8 @@ def test_flags():
         ([50, 50, ">75", ">75"], "moderately severe or worse (no response)"),
         ([30, 30, 30, "75NR"], "moderate to moderately severe (no response)"),
         ([90, 90, 90, "NR at 75 dB"], "profound"),
-        ([50, 50, "NR", "NR"], "profound"),
+        ([50, 50, "NR", "NR"], "moderately severe or worse (no response)"),
+        ([85, 85, "NR", "NR"], "profound"),
     ],
 )
 def test_an_unheard_level_is_a_lower_bound(levels, grade):
@@ -137,7 +139,17 @@ def test_the_report_on_a_log_says_what_is_in_doubt(cli, simulated_log, tmp_path)
     page = (tmp_path / "page.html").read_text()
     for words in ("simulated listener", "need masking", "severe or worse (no response)"):
         assert words in page
-    assert "taken as 120" not in page
+
+
+def test_a_bare_no_response_gets_only_a_profile_that_holds_wherever_the_threshold_lies():
+    rng = np.random.RandomState(0)
+    truth = np.clip(rng.uniform(20, 100, (400, 1)) + rng.normal(0, 10, (400, 6)).cumsum(1), 0, 120) // 5 * 5
+    limits = rng.choice([70, 90, 110], (400, 1))  # three audiometers
+    cells = pd.DataFrame(truth, columns=OCTAVES).astype(object).mask(truth > limits, "NR")
+    found, true = profiles.assign(cells), profiles.assign(pd.DataFrame(truth, columns=OCTAVES))
+    given = ~found.profile.str.contains("no response")
+    assert (found.profile == true.profile)[given].all() and (given & found.no_response).sum() > 200
+    assert found.pta4.dropna().equals(true.pta4[found.pta4.notna()])
 
 
 def test_the_further_who_grades():
@@ -170,7 +182,7 @@ def test_the_booths_rows():
     assert [profile for _, profile in verified_profiles({"right": right, "left": left})] == [
         "mild",
         "N1",
-        "N7 (with no response taken as 120 dB HL)",
+        "N7",
     ]
     assert verified_profiles({"right": {}}) == []
 
@@ -184,13 +196,14 @@ def clinic(tmp_path):
 def test_the_command(cli, clinic, tmp_path):
     command = ("profiles", "assign", clinic, "--code", "999=no-response")
     rows = csv.DictReader(cli(*command, "--framework", "WHO", "--format", "csv").stdout.splitlines())
-    assert [(row["listener"], row["profile"]) for row in rows] == [("'=1+1", "moderate"), ("<b>", "moderate")]
+    assert [(row["listener"], row["profile"]) for row in rows] == [
+        ("'=1+1", "moderate"),
+        ("<b>", "mild to moderate (no response)"),
+    ]
     assert len(cli.json(*command)["profiles"]) == 14
     assert "WARHICS-style" in cli(*command, "--report", tmp_path / "page.html").stdout
     page = (tmp_path / "page.html").read_text()
-    assert (
-        "taken as 120 dB HL: &lt;b&gt;." in page and "moderate (with no response taken as 120 dB HL)" in page
-    )
+    assert "&lt;b&gt;" in page and "mild to moderate (no response)" in page
     assert "no spreadsheet" in cli.refusal(*command, "--out", tmp_path / "profiles.xlsx")
     assert "Did you mean 'who'" in cli.refusal(*command, "--framework", "woh")
     assert "at least 30 people" in cli.refusal(*command, "--framework", "hearing4all")
