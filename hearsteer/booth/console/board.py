@@ -12,7 +12,8 @@ HEARTBEAT_S = 1.0
 class Board:
     """Nothing queues up: a slow reader misses values in between, and holds up nobody else."""
 
-    def __init__(self) -> None:
+    def __init__(self, heartbeat_s: float = HEARTBEAT_S) -> None:
+        self._heartbeat_s = heartbeat_s
         self._encoded: dict[str, bytes] = {}
         self._readers: set[asyncio.Event] = set()
 
@@ -41,7 +42,7 @@ class Board:
                 news = {name: value for name, value in self._encoded.items() if sent.get(name) is not value}
                 sent |= news
                 yield _join(news).decode()
-                timer = asyncio.get_running_loop().call_later(HEARTBEAT_S, changed.set)
+                timer = asyncio.get_running_loop().call_later(self._heartbeat_s, changed.set)
                 await changed.wait()
                 timer.cancel()
         finally:

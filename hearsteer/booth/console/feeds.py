@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import secrets
+import time
 from collections.abc import Awaitable, Callable
 
 import msgspec
@@ -53,6 +54,7 @@ class Feeds:
 
         async def hear(text: str) -> None:
             deadline.reschedule(asyncio.get_running_loop().time() + SILENT_SCREEN_S)
+            hub.screens[number] = time.monotonic()
             touched = msgspec.json.decode(text, type=Touched)
             if touched.buttons == (STOP,) and hub.status.is_active:
                 await hub.insist(Pressed(touched.cue, touched.buttons, number))
@@ -61,14 +63,14 @@ class Feeds:
 
         if len(hub.screens) >= MOST_CLIENTS:
             return await socket.close()
-        hub.screens.add(number)
+        hub.screens[number] = time.monotonic()
         hub.tell_screens()
         try:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(SILENT_SCREEN_S) as deadline:
                     await self._serve(socket, hub.screen, hear)
         finally:
-            hub.screens.remove(number)
+            del hub.screens[number]
             hub.tell_screens()
 
     async def _serve(self, socket: WebSocket, board: Board, hear: Callable[[str], Awaitable[None]]) -> None:

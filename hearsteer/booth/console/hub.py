@@ -6,6 +6,7 @@ import importlib
 import logging
 import multiprocessing
 import socket
+import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
@@ -16,6 +17,8 @@ import msgspec
 from hearsteer.booth.console.board import Board
 from hearsteer.booth.console.messages import (
     MOST_BYTES,
+    SCREEN_BEAT_S,
+    STALLED_S,
     Ordered,
     Pressed,
     Screens,
@@ -30,7 +33,7 @@ from runner.errors import InputError
 
 logger = logging.getLogger("hearsteer")
 PAPERS_S = 2.0
-ALIVE_S = 0.5  # how often the booth is told of its screens
+ALIVE_S, TESTING_ALIVE_S = 0.5, 0.1  # how often the booth is told of its screens
 RETRY_S = 0.005
 
 
@@ -42,9 +45,9 @@ def _at_desk(name: str, *arguments: object) -> Any:
 class Hub:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.console, self.screen = Board(), Board()
+        self.console, self.screen = Board(), Board(SCREEN_BEAT_S)
         self.shown, self.status = Shown(), Status()
-        self.screens: set[int] = set()
+        self.screens: dict[int, float] = {}  # when each last gave a sign of life
         self._upcoming = Wording()
         self._live: dict[str, Any] = {}
         self._papers_due, self._live_due = asyncio.Event(), asyncio.Event()
@@ -105,7 +108,10 @@ class Hub:
 
     def tell_screens(self) -> None:
         self.console.post("screens", len(self.screens))
-        self.tell(Screens(self.screens))
+        stalled = {
+            number for number, heard_s in self.screens.items() if time.monotonic() - heard_s > STALLED_S
+        }
+        self.tell(Screens(set(self.screens), stalled))
 
     def look_again(self) -> None:
         self._papers_due.set()
@@ -138,7 +144,7 @@ class Hub:
     async def _keep_telling(self) -> None:
         """Tell the booth of its screens, except while it prepares a job and reads nothing."""
         while True:
-            await asyncio.sleep(ALIVE_S)
+            await asyncio.sleep(TESTING_ALIVE_S if self.status.is_active else ALIVE_S)
             if self.status.state != "preparing":
                 self.tell_screens()
 

@@ -61,6 +61,8 @@ class Link:
         if self.buttons:
             self.buttons.show(cue)
         self._cue = cue
+        if cue.phase == "answer":
+            self.screens.silence_answers = cue.task == "detection"
         self._show_on_screens()
 
     def send(self, message: Shown | Status) -> None:
@@ -97,7 +99,7 @@ class Link:
             if isinstance(message, Pressed):
                 presses += [Press(button, monotonic_s()) for button in self._buttons_of(message)]
             elif isinstance(message, Screens):
-                self.screens.note_connected(message.connected)
+                self.screens.note_connected(message.connected, message.stalled)
             elif message.order == "repeat":
                 self._unsent = dict(self._latest)
             else:

@@ -8,6 +8,8 @@ from runner.boxes.base import DONE
 
 MOST_BYTES = 100_000
 SILENT_SCREEN_S = 3.0  # after which a screen counts as lost
+SCREEN_BEAT_S = 0.2  # how often a screen is asked for a sign of life
+STALLED_S = 0.6  # without one, a touch might come too late for its tone
 
 Order = Literal["start", "pause", "stop", "repeat"]  # a web server that has just started asks for a repeat
 
@@ -123,9 +125,10 @@ class Ordered(msgspec.Struct, frozen=True, tag=True):
 
 
 class Screens(msgspec.Struct, frozen=True, tag=True):
-    """Sent at each change, and twice a second to show that the web server is alive."""
+    """Sent at each change, and several times a second to show that the web server is alive."""
 
     connected: set[int]
+    stalled: set[int] = set()
 
 
 class Settings(msgspec.Struct, frozen=True):

@@ -10,7 +10,7 @@ import msgspec
 
 from hearsteer.booth.console.link import Link
 from hearsteer.booth.console.messages import Answer, Health, Order, Part, Run, Status, Wording
-from hearsteer.booth.console.screen_watch import LOST_SCREEN, NO_SCREEN
+from hearsteer.booth.console.screen_watch import LOST_SCREEN, NO_SCREEN, STALLED_SCREEN
 from runner.log.records import FAMILIARISATION, Outcome, Presented, Record, Result
 from runner.study.study import Study
 from runner.visit.replay import answered_trial
@@ -143,7 +143,7 @@ class Reporter(logging.Handler):
         if (
             status.state == "paused"
             and not fault
-            and status.detail not in ("operator", "no answer", NO_SCREEN, LOST_SCREEN)
+            and status.detail not in ("operator", "no answer", NO_SCREEN, LOST_SCREEN, STALLED_SCREEN)
         ):
             sound = Health("Sound", "bad", status.detail)
         elif status.state not in ("measuring", "paused"):

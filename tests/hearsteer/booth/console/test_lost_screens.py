@@ -61,6 +61,15 @@ def test_a_spare_screen_may_go_only_once_another_has_answered(test):
     assert test.pauses_after(Screens({1, 2}), Screens({1}))
 
 
+def test_a_short_stall_voids_a_tone_and_needs_no_touch_to_end(test):
+    assert not test.pauses_after(Pressed(1, (1,), screen=1), Screens({1, 2}, stalled={2}))
+    assert test.pauses_after(Screens({1, 2}, stalled={1}))
+    test.link.show(Cue("paused"))
+    assert test.pauses_after() and not test.pauses_after(Screens({1, 2}))
+    test.link.show(Cue("answer", 3, (1, 2, 3)))  # a choice waits for its answer
+    assert not test.pauses_after(Screens({1, 2}, stalled={1}))
+
+
 def test_a_silent_web_server_loses_every_screen(test, monkeypatch):
     monkeypatch.setattr(screen_watch, "monotonic_s", lambda: monotonic_s() + 4)
     assert test.pauses_after()
