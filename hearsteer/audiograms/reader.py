@@ -186,7 +186,6 @@ def _from_file(item: Any, reading: Reading) -> Audiograms:
         item,
         sheet=reading.sheet,
         is_header=lambda row: headers.is_header(in_our_words(row, reading)),
-        refuse_rivals=True,
     )
     return from_table(table, reading.codes, reading)
 

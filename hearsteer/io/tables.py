@@ -225,15 +225,14 @@ def read_table(
     expect: Sequence[str] = (),
     sheet: str | None = None,
     is_header: Callable[[list[str]], bool] | None = None,
-    refuse_rivals: bool = False,
 ) -> Table:
     """Title rows and empty rows are passed over. `expect` (column names) or `is_header` finds the header.
 
-    With `refuse_rivals`, a workbook must not have such a table on two sheets.
+    A workbook must not have such a table on two sheets.
     """
     likeness = is_header or _count_of(expect)
     if within_limit(path, MOST_BYTES).suffix.lower() in SPREADSHEETS:
-        name, rows = _sheet_rows(path, sheet or None, likeness, refuse_rivals)
+        name, rows = _sheet_rows(path, sheet or None, likeness)
         table = _table(str(path), "", _filled(rows), likeness)
         return replace(table, above=[[name], *table.above])
     return _table(str(path), *_text_rows(path, likeness), likeness)
@@ -313,9 +312,7 @@ def _text_rows(path: Path, likeness: Likeness) -> tuple[str, Numbered]:
     return separator, numbered
 
 
-def _sheet_rows(
-    path: Path, sheet: str | None, likeness: Likeness, refuse_rivals: bool
-) -> tuple[str, list[list[str]]]:
+def _sheet_rows(path: Path, sheet: str | None, likeness: Likeness) -> tuple[str, list[list[str]]]:
     """Of the named sheet, or else of the one that looks most like the table wanted."""
     sheets = read_sheets(path, sheet)
     if sheet is not None and sheet not in sheets:
@@ -325,13 +322,11 @@ def _sheet_rows(
         rows = map(_as_text, sheets[name])
         merits[name] = max(map(likeness, itertools.islice(filter(any, rows), HEADER_WITHIN_ROWS)), default=-1)
     best, *rivals = (name for name in merits if merits[name] == max(merits.values()))
-    if rivals and merits[best] > 0 and refuse_rivals:
+    if rivals and merits[best] > 0:
         raise InputError(
             f"{path} has such a table both on the sheet '{best}' and on '{rivals[0]}'. Choose one with "
             "--sheet, or put them on one sheet."
         )
-    if rivals and merits[best] > 0:
-        logger.warning(f"{path}: only the sheet '{best}' was read, and not '{rivals[0]}', which looks alike.")
     return best, list(map(_as_text, sheets[best]))
 
 

@@ -258,7 +258,6 @@ def _table(source: Any, reading: Reading) -> Table:
             Path(source),
             sheet=reading.sheet,
             is_header=lambda row: is_header(in_our_words(row, reading)),
-            refuse_rivals=True,
         )
     if getattr(source, "ndim", None) == 1:  # a data frame's row
         source = dict(source)

@@ -91,12 +91,14 @@ def test_a_file_past_the_limit(read, monkeypatch):
         read("a,b\n1,2\n")
 
 
-def test_the_fitting_sheet_is_found_and_a_twin_is_named(tmp_path, caplog):
+def test_the_fitting_sheet_is_found_and_a_rival_is_asked_about(tmp_path):
     rows = [["Title"], [], ["id", "level"], [7, 0.1 + 0.2]]
     path = workbook(tmp_path / "book.xlsx", empty=[], notes=[["read", "me"]], data=rows, more=rows)
-    table = read_table(path, expect=["level"])
+    one = workbook(tmp_path / "one.xlsx", empty=[], notes=[["read", "me"]], data=rows)
+    table = read_table(one, expect=["level"])
     assert (table.rows, table.lines, table.above) == ([["7", "0.3"]], [4], [["data"], ["Title", ""]])
-    assert "not 'more'" in caplog.text
+    with pytest.raises(InputError, match="'data' and on 'more'"):
+        read_table(path, expect=["level"])
     assert list(read_tables(path, ["level"])) == ["notes", "data", "more"]
     assert read_tables(path, ["level"])["more"].rows == table.rows
     assert read_table(path, sheet="notes").columns == ["read", "me"]

@@ -6,7 +6,7 @@ from hearsteer.ema.settings import load_settings
 from tests.hearsteer.ema.small_study import CLEAN, GRADES, ORDERED, assert_clean, read, write
 
 
-def test_workbook_with_a_sheet_for_each_participant(tmp_path, frame, caplog, monkeypatch):
+def test_workbook_with_a_sheet_for_each_participant(tmp_path, frame, monkeypatch):
     monkeypatch.delattr("python_calamine.CalamineWorkbook")  # only the capped child may open it
     with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
         for name, part in frame.groupby("id"):
@@ -14,8 +14,8 @@ def test_workbook_with_a_sheet_for_each_participant(tmp_path, frame, caplog, mon
         book.book.create_sheet("empty")
         book.book.create_sheet("Notes").append(["One sheet a person"])
     assert_clean(read(tmp_path / "book.xlsx", participant="@sheet", **ORDERED))
-    read(tmp_path / "book.xlsx", participant="@file", **ORDERED)
-    assert "only the sheet 'a'" in caplog.text
+    with pytest.raises(InputError, match="sheet 'a' and on 'b'"):
+        read(tmp_path / "book.xlsx", participant="@file", **ORDERED)
 
 
 def test_folder_with_a_file_for_each_participant(tmp_path, frame):
