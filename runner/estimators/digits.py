@@ -45,7 +45,7 @@ class DigitsEstimator(WatchedEstimator):
                 continue
             name, posterior = self.study.estimate_name(SRT, condition), self.posterior(track)
             srt = estimates[name] = self._srt(track, posterior, sitting.in_order)
-            found = [*_about_answers(study, srt, posterior), *self._about_ears(study, condition)]
+            found = [*_about_answers(study, srt, posterior), *self._about_ears(study, condition, srt)]
             findings += [Finding(kind, text, (name,)) for kind, text in found]
         method = "The SNR at which half the triplets are wholly right, " + (
             "as the track's mean. An unfinished track is fitted."
@@ -71,10 +71,17 @@ class DigitsEstimator(WatchedEstimator):
             return Estimate(mean, mean - half, mean + half)
         return srt
 
-    def _about_ears(self, study: Design, condition: Condition) -> list[tuple[str, str]]:
+    def _about_ears(self, study: Design, condition: Condition, srt: Estimate) -> list[tuple[str, str]]:
         presentation, settings, found = presentation_of(study, condition), self.procedure, []
+        srt_db_spl = settings.noise_db_spl(study, condition) + srt.value
         if expectation.may_cross(study.audiogram, presentation):
             text = f"The other ear is much better, and may have heard the digits for the {presentation} one."
+            found.append((NEEDS_MASKING, text))
+        elif expectation.may_cross_unknown(study.audiogram, presentation, srt_db_spl):
+            text = (
+                f"The digits for the {presentation} ear were loud enough for a normal other ear to hear. "
+                "Measure an audiogram first, which can rule that out."
+            )
             found.append((NEEDS_MASKING, text))
         in_loud_noise_db = expectation.in_loud_noise_db(study.audiogram, presentation, settings.normal_snr_db)
         if settings.expected_snr_db(study, condition) - in_loud_noise_db > AUDIBILITY_DB:

@@ -68,3 +68,10 @@ def may_cross(audiogram: Audiogram | None, presentation: str) -> bool:
         return False
     own, other = (in_quiet_db_spl(audiogram, ear) for ear in (presentation, other_ear(presentation)))
     return own - other > SAFE_DIFFERENCE_DB
+
+
+def may_cross_unknown(audiogram: Audiogram | None, presentation: str, srt_db_spl: float) -> bool:
+    """Whether the other ear has no audiogram, and would have understood that speech if it is normal."""
+    if presentation not in EARS or thresholds_db_hl(audiogram, other_ear(presentation)) is not None:
+        return False
+    return srt_db_spl >= NORMAL_QUIET_DB_SPL + LEAST_CROSSING_DB

@@ -107,7 +107,11 @@ def test_the_audiogram_moves_the_start_and_not_the_estimate(study):
 
 @pytest.mark.parametrize(
     ("audiogram", "presentation", "kind"),
-    [(flat(75, 75), "diotic", "audibility"), (flat(50, 0), "right", "needs masking")],
+    [
+        (flat(75, 75), "diotic", "audibility"),
+        (flat(50, 0), "right", "needs masking"),
+        (None, "left", "needs masking"),
+    ],
 )
 def test_it_says_what_else_may_have_been_measured(audiogram, presentation, kind):
     run = digits(conditions=[{"presentation": presentation}]).start(audiogram=audiogram)
