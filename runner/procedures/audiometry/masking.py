@@ -204,7 +204,10 @@ class Masking:
             if (item := self.crossing(other)) and item.has_room and item.unmasked >= self.attenuation_db
             if self._fits_a_gap(other)
         ]
-        return index in sorted(rivals, key=self._difference_db)[-SPOT_CHECKS:]
+        likeliest = sorted(rivals, key=self._difference_db, reverse=True)
+        # Air-bone gaps are widest for low tones, so one check goes there.
+        low = [other for other in likeliest if self._places[other][1] <= LOW_HZ][:1]
+        return index in list(dict.fromkeys(low + likeliest))[:SPOT_CHECKS]
 
     def threshold(self, index: int, search: Search) -> Threshold:
         """What an unmasked search with a result comes to."""
@@ -219,7 +222,8 @@ class Masking:
                 presentations=own.point.presentations + found.point.presentations,
             )
             low = found.estimate.low if self._rose_in_both_ears(index) else own.estimate.low
-            estimate = Estimate(own.estimate.value, low, own.estimate.high)
+            # The search allows for some central masking, and a listener may have none.
+            estimate = Estimate(own.estimate.value, low, own.estimate.high + min(CENTRAL_MASKING_DB))
             return Threshold(point, estimate, [*search.trial_numbers, *masked.trial_numbers])
         if masked is None and not self._is_in_doubt(index, found.point):
             if not (self.masks and self._cannot_be_checked(index)):
