@@ -113,6 +113,19 @@ def test_good_ears_get_no_masker_and_like_losses_two_checks_each(kind):
     assert len({trial.block for trial in checks}) == 4
 
 
+def test_a_shadow_at_a_low_tone_is_found_though_the_ears_differ_more_at_high_ones():
+    frequencies = (1000, 2000, 4000, 500)
+    right = {("right", hz): level for hz, level in zip(frequencies, (80, 62, 62, 80), strict=True)}
+    air, bone = (right | {("left", hz): level for hz in frequencies} for level in (50, 10))
+    bone |= {("left", 2000): 40, ("left", 4000): 40}
+    person = Head(random.Random(1), air, bone, sd_db=1, slips=0, attenuation=0)
+    conditions = [{"ear": ["right", "left"], "frequency_hz": frequencies}]
+    run = load_study({"extends": "audiogram", "conditions": conditions}).start()
+    for trial in run:
+        run.record(person.hears(trial))
+    assert all(run.estimates()[f"right_{hz}_hz"].high >= 80 for hz in (500, 1000))
+
+
 def test_a_small_difference_is_checked_only_if_the_other_ears_low_tones_allow_for_a_gap():
     for low_db_hl, wanted in ((0, False), (40, True)):
         person = head((low_db_hl, low_db_hl), (low_db_hl, low_db_hl))
