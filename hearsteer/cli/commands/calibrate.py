@@ -16,6 +16,7 @@ logger = logging.getLogger("hearsteer")
 UNEQUAL_EARS_DB = 6.0
 CHANGED_DB = 3.0
 OTHER_SHAPE_DB = 6.0  # from 250 to 4000 Hz, where the fit on the coupler matters least
+UNDER_MEASURED_DB = 6.0  # a flat level may have been read at another frequency than 1 kHz
 MOST_ROWS = 25
 CALIBRATOR = Decibels(70, 130)
 
@@ -164,7 +165,7 @@ def _refuse_less_than_measured(flat: "Calibration", earlier: "Calibration", out:
 
     if earlier.response and flat.hardware in (None, earlier.hardware):
         measured_db_spl = float(earlier.response.at(1000).min())
-        if (louder_db := measured_db_spl - flat.full_scale_db_spl(1000, 0)) > CHANGED_DB:
+        if (louder_db := measured_db_spl - flat.full_scale_db_spl(1000, 0)) > UNDER_MEASURED_DB:
             raise CalibrationError(
                 f"{out} has a measured full scale of {measured_db_spl:.0f} dB SPL at 1 kHz, so this level "
                 f"would play {louder_db:.0f} dB louder. If the amplifier or the headphones have changed, "
