@@ -12,16 +12,18 @@ def _meanings(**words: str) -> dict[str, str]:
 
 
 EAR_WORDS = _meanings(
-    right="r re rt right rechts rechtes rechter ad od droit droite",
-    left="l le li lt left links linkes linker as og oi gauche",
+    right="r re rt right rechts rechtes rechter ad od droit droite derecho derecha hö höger højre høyre",
+    left="l le li lt left links linkes linker as og oi gauche izquierdo izquierda vä vänster venstre",
     unspecified="unspecified",
 )
 KIND_WORDS = _meanings(
-    air="ac air ll luft luftleitung unaided unversorgt htl insert ca aérienne lg lucht luchtgeleiding",
-    bone="bc bone kl knochen knochenleitung co osseuse bg beengeleiding botgeleiding",
+    air="ac air ll luft luftleitung unaided unversorgt htl insert ca aérienne lg lucht luchtgeleiding "
+    "aérea aerea luftledning",
+    bone="bc bone kl knochen knochenleitung co osseuse bg beengeleiding botgeleiding ósea osea benledning",
     discomfort="ucl ull ldl discomfort uncomfortable us ubs unbehaglichkeit unbehaglichkeitsschwelle "
     "inconfort",
-    aided="aided ff sf freefield soundfield freifeld aufblähkurve champlibre vrijveld vrijeveld",
+    aided="aided ff sf freefield soundfield freifeld aufblähkurve champlibre vrijveld vrijeveld "
+    "campolibre ljudfält fritfelt frittfelt",
     vibrogram="vib vibrogram vibrogramm",
 )
 MASKED_WORDS = {"masked", "vertäubt", "maskiert", "masqué", "gemaskeerd"}
@@ -30,17 +32,19 @@ SHORT_WORDS = {"ca", "co", "lg", "bg", "oi"}
 LEVEL_WORDS = {"level", "threshold", "thresholds", "thr", "thresh", "hl", "db", "pegel", "schwelle", "value"}
 LEVEL_WORDS |= {"hörschwelle", "intensity", "wert", "seuil", "niveau", "drempel"}
 _FILLERS = {"ear", "ohr", "conduction", "conductor", "unmasked", "hearing", "tone", "pta", "freq", "at"}
-_FILLERS |= {"x", "f", "oreille", "oor"}
+_FILLERS |= {"x", "f", "oreille", "oor", "oído", "vía", "öra", "øre"}
 _WORDS = sorted(
     {*EAR_WORDS, *KIND_WORDS, *MASKED_WORDS, *LEVEL_WORDS, *_FILLERS} - SHORT_WORDS, key=len, reverse=True
 )
 _WORD = re.compile("|".join(_WORDS))
 _FREQUENCY = re.compile(r"(\d*[.,]?\d+)[\s_(]*(khz|hz|k(?!l))?")
-_TWO_WORDS = re.compile(r"(free|sound|champ|vrije?)[\W_](field|libre|veld)")
+_TWO_WORDS = re.compile(r"(free|sound|champ|campo|vrije?|fritt?)[\W_](field|libre|veld|felt)")
 _DEVICE = r"(hearing )?aids?|ha|hg|ci|hör(gerät|system)\w*|implant\w*|appareils?|prothèses?|(hoor)?toestel\w*"
-_WITH_AIDS = re.compile(rf"\b((with|mit|avec|met) ?({_DEVICE})|versorgt|appareillée?s?)\b")
+_DEVICE += r"|aud[ií]fonos?|h[öø]re?appara\w+"
+_WITH_AIDS = re.compile(rf"\b((with|mit|avec|met|con|med) ?({_DEVICE})|versorgt|appareillée?s?)\b")
 _WITHOUT_AIDS = re.compile(
-    rf"\b((without|ohne|sans|zonder) ?({_DEVICE})|not aided|nicht versorgt|non appareillée?s?)\b"
+    rf"\b((without|ohne|sans|zonder|sin|utan|uden|uten) ?({_DEVICE})"
+    r"|not aided|nicht versorgt|non appareillée?s?)\b"
 )
 MOST_WORDS_IN_LABEL = 3
 _NHANES = re.compile(r"auxu(500|1k(?=1)|[23468]k)1?([rl])")
@@ -48,9 +52,9 @@ _NHANES = re.compile(r"auxu(500|1k(?=1)|[23468]k)1?([rl])")
 # In order of preference, where a table has several.
 ROLES = {
     "date": "date testdate examdate visitdate dateoftest audiogramdate datum messdatum untersuchungsdatum "
-    "onderzoeksdatum visit session timepoint",
+    "onderzoeksdatum fecha dato visit session timepoint",
     "first_name": "firstname givenname forename vorname",
-    "ear": "ear side earside testear ohr seite oreille côté oor zijde",
+    "ear": "ear side earside testear ohr seite oreille côté oor zijde oído öra øre",
     "frequency": "frequency frequencyhz frequencykhz freq freqhz freqkhz frequenz frequenzhz frequenzkhz hz "
     "fréquence fréquencehz frequentie frequentiehz",
     "masked": "masked masking vertäubt vertäubung maskiert masqué gemaskeerd",
@@ -70,12 +74,12 @@ AGE_NAMES: tuple[str, ...] = (
     "alterjahre",
     "ridageyr",
 )
-AGE_NAMES += ("âge", "leeftijd")
+AGE_NAMES += ("âge", "leeftijd", "edad", "ålder", "alder")
 OCCASIONS = {"phase", "time", "zeitpunkt", "messzeitpunkt", "occasion", "period", "wave"}
 KIND_COLUMNS = {"conduction", "conductiontype", "type", "kind", "test", "testtype", "measure", "measurement"}
 KIND_COLUMNS |= {"mode", "condition", "pathway", "route", "transducertype", "leitung", "messung"}
-KIND_COLUMNS |= {"art", "typ", "voie", "meting"}
-CONDUCTION_COLUMNS = {"conduction", "conductiontype", "leitung", "geleiding"}
+KIND_COLUMNS |= {"art", "typ", "voie", "meting", "vía"}
+CONDUCTION_COLUMNS = {"conduction", "conductiontype", "leitung", "geleiding", "ledning"}
 # fmt: off
 AUDIOMETRIC_HZ = {
     125, 160, 200, 250, 315, 375, 400, 500, 630, 750, 800, 1000, 1250, 1500, 1600, 2000, 2500, 3000, 3150,
@@ -199,7 +203,7 @@ def ear_in_cell(text: str) -> str | None:
 def read_headings(columns: list[str]) -> list[Heading | None]:
     """Bare numbers such as 1 and 2 are in kHz only beside a 0.5, or where they carry on from 500."""
     names = {name.casefold() for name in columns}
-    bare_khz = any(re.search(r"(?<!\d)0[.,_]50{0,2}(?![\d\s_]*k|\d)", name) for name in names) or any(
+    bare_khz = any(re.search(r"((?<!\d)0[.,_]|^[.,])50{0,2}(?![\d\s_]*k|\d)", name) for name in names) or any(
         [name.replace("500", later) in names for later in ("1", "2", "1000")] == [True, True, False]
         for name in names
     )

@@ -16,6 +16,7 @@ from hearsteer.audiograms import headers
 from hearsteer.audiograms.collection import EARS, KINDS, in_one_spelling
 from hearsteer.audiograms.headers import letters
 from hearsteer.audiograms.layout import Layout, is_kind_column, kind_of
+from hearsteer.io.dates import same_date
 from hearsteer.io.person import TRAITS
 from hearsteer.io.tables import MISSING, NO, YES, Table, column_key, summary_rows
 from hearsteer.io.wording import some_names
@@ -23,6 +24,7 @@ from hearsteer.io.wording import some_names
 logger = logging.getLogger("hearsteer")
 AIR, BONE, AIDED, UNSPECIFIED = *map(KINDS.index, ("air", "bone", "aided")), EARS.index("unspecified")
 HEARD = {"", "normal", "heard", "ok", "valid", "threshold", "measured", "response", "gehört"} | YES
+SHORT_KINDS = {"a": "air"} | dict.fromkeys(("b", "been", "bot", "ben"), "bone")  # clear only in such a column
 BY_FILE, BY_ROW = "the file's name stands in", "the rows' numbers stand in"
 NOT_HEARD = {"noresponse", "nr", "notheard", "nichtgehört", "nonperçu", "nietgehoord"}
 
@@ -121,7 +123,8 @@ class Rows:
             known: dict[str, str] = {}
             for row, (listener, text) in enumerate(zip(self.listeners, self._texts(place), strict=True)):
                 given = self.kept[row] and text.casefold() not in MISSING
-                if given and (first := known.setdefault(listener, text)).casefold() != text.casefold():
+                first = known.setdefault(listener, text) if given else text
+                if first.casefold() != text.casefold() and not same_date(first, text):
                     problem = (
                         f"'{listener}' has both '{first}' and '{text}'. If these are two people, give each "
                         "an ID. If not, correct or rename this column"
@@ -194,17 +197,21 @@ def _ear(text: str) -> int | None:
 
 
 def _kind(text: str) -> int | None:
-    if kind := kind_of(text) or {"a": "air", "b": "bone", "been": "bone", "bot": "bone"}.get(text.casefold()):
+    if kind := kind_of(text) or SHORT_KINDS.get(text.casefold()):
         return KINDS.index(kind)
     return AIR if letters(text) in headers.LEVEL_WORDS else None
 
 
 def _transducer(text: str) -> int:
-    if re.search(r"bone|knochen|osseu|beengeleid|vibrat|^(bc|kl)$|b[78]\d", letters(text)):
+    if re.search(r"bone|knochen|osseu|[óo]sea|benled|beengeleid|vibrat|^(bc|kl)$|b[78]\d", letters(text)):
         return BONE
     return (
         AIDED
-        if re.search(r"field|feld|veld|champ|speaker|spreker|sprecher|parleur|^(ff|sf)$", letters(text))
+        if re.search(
+            r"field|feld|felt|fält|veld|champ|campo|altavo"
+            r"|h[öø][gjy]t+al|speaker|spreker|sprecher|parleur|^(ff|sf)$",
+            letters(text),
+        )
         else AIR
     )
 

@@ -8,8 +8,12 @@ from hearsteer.audiograms.headers import Heading
 from hearsteer.io.tables import Table
 from runner.errors import InputError
 
-_AIR = re.compile(r"\b(air|ac|ll)\b|luft|lucht|aérienne", re.IGNORECASE)
-_BONE = re.compile(r"bone.?conduction|knochenleitung|conduction osseuse|(been|bot)geleiding", re.IGNORECASE)
+_AIR = re.compile(r"\b(air|ac|ll)\b|luft|lucht|aérienne|a[ée]rea", re.IGNORECASE)
+_BONE = re.compile(
+    r"bone.?conduction|knochenleitung|conduction osseuse|(been|bot)geleiding"
+    r"|benledning|v[ií]a [óo]sea",
+    re.IGNORECASE,
+)
 _IN_SPL = re.compile(r"(?<![\d ])\s*db[\s_(]*spl", re.IGNORECASE)  # but not "speech at 65 dB SPL"
 
 

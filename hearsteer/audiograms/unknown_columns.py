@@ -8,12 +8,12 @@ import numpy as np
 from hearsteer.audiograms.headers import says_with_aids
 from hearsteer.audiograms.layout import kind_of
 from hearsteer.audiograms.rows import AIDED, Rows
-from hearsteer.io.dates import read_dates
+from hearsteer.io.dates import is_date
 from hearsteer.io.file_map import Question
-from hearsteer.io.person import describes_a_person, ignoring
+from hearsteer.io.person import CLASSES, TRAITS, describes_a_person, ignoring, words_in
 from hearsteer.io.tables import MISSING, column_key, letters, parse_number
 
-MOST_LABELS = 12
+MOST_LABELS, MOST_QUALIFIERS = 12, 3
 _OTHER_MEASURE = re.compile(r"(db)?(spl|nhl|ehl)|mcl|abr|assr")
 
 
@@ -28,27 +28,38 @@ def refuse_unknown(rows: Rows) -> None:
     points = list(zip(rows.listeners, rows.dates, *(values.tolist() for values in said), strict=True))
     points = [points[row] for row in kept]
     distinct = len(set(points))
+    is_long = "frequency" in layout.roles
+    has_parts = is_long or layout.ear_by_row or bool(rows.kind_columns)
+    has_kinds = bool(rows.kind_columns) or all(heading.kind for heading in layout.levels.values())
+    # What is one ear's own, such as its tympanogram, can be no conduction if that is known.
+    wholes = [point[: 3 if has_kinds else 2] for point in points] if has_parts else []
     for place in places:
         name, cells = layout.names[place], [table.rows[row][place] for row in kept]
         labels = sorted(cell for cell in set(cells) if cell.casefold() not in MISSING)
-        if len(labels) > MOST_LABELS:
+        # Without its dates, one visit's left ear could be joined to another's right.
+        are_dates = has_parts and bool(labels) and all(map(is_date, labels)) and letters(name) not in TRAITS
+        if len(labels) > MOST_LABELS and not are_dates:
             continue
+        shown = f"({', '.join(labels[:4])[:80]})"
         if odd := next(filter(_names_another_measure, labels), None):
             problem = f"holds '{odd}', which could mean that these levels are no unaided thresholds in dB HL"
         elif (
             distinct < len(points)
             and "listener" in layout.roles
-            and _is_category(name, labels)
+            and (are_dates or _is_category(name, labels))
             and len(set(zip(points, cells, strict=True))) > distinct
         ):
-            problem = f"({', '.join(labels[:4])[:80]}) tells apart rows of one listener and ear"
+            problem = f"{shown} tells apart rows of one listener and ear"
+        elif _may_qualify(name, labels) and "listener" in layout.roles and _varies(wholes, cells):
+            problem = f"{shown} differs within one audiogram, so it may say how a level was measured"
         else:
             continue
         quoted = shlex.quote(name)
+        roles = ["date", "conduction", *["heard"] * is_long, *["ear"] * ("ear" not in layout.roles)]
         raise Question(
             f"{table.source}: the column '{name}' {problem}. Choose rows with --where {quoted}=VALUE, or "
-            f"say what it is, with --column date={quoted} or --column conduction={quoted}. If it changes "
-            f"nothing, add {ignoring([name])}.",
+            f"say what it is, with {' or '.join(f'--column {role}={quoted}' for role in roles)}. "
+            f"If it changes nothing, add {ignoring([name])}.",
             [name],
         )
 
@@ -59,11 +70,21 @@ def _names_another_measure(label: str) -> bool:
     return is_kind or says_with_aids(label[:80]) or bool(_OTHER_MEASURE.fullmatch(letters(label)))
 
 
+def _may_qualify(name: str, labels: list[str]) -> bool:
+    """A few words, as for air and bone, or heard and not heard, in a language that is not known."""
+    are_words = 0 < len(labels) <= MOST_QUALIFIERS and not any(map(re.compile(r"\d").search, labels))
+    return are_words and not describes_a_person(name) and CLASSES.isdisjoint(words_in(name))
+
+
+def _varies(wholes: list[tuple], cells: list[str]) -> bool:
+    return len(set(zip(wholes, map(str.casefold, cells), strict=False))) > len(set(wholes))
+
+
 def _is_category(name: str, labels: list[str]) -> bool:
     """And no measure or date of a visit."""
     is_measure = any(number and number % 1 for number in map(parse_number, labels))
     is_year = all(re.fullmatch(r"(19|20)\d\d", label) for label in labels)
-    return not (describes_a_person(name) or is_measure or is_year or read_dates(labels))
+    return not (describes_a_person(name) or is_measure or is_year or any(map(is_date, labels)))
 
 
 def _refuse_unclear_aids(rows: Rows) -> None:

@@ -6,12 +6,15 @@ import re
 import numpy as np
 
 from hearsteer.audiograms.collection import Audiograms
-from hearsteer.io.dates import read_dates
-from hearsteer.io.tables import Table, parse_number
+from hearsteer.audiograms.headers import AGE_NAMES
+from hearsteer.io.dates import is_date, read_dates
+from hearsteer.io.person import TRAITS
+from hearsteer.io.tables import MISSING, Table, letters, parse_number
 from runner.errors import InputError, suggest
 
 VISITS = ("all", "first", "last")
 _YEAR = re.compile(r"(?<![\d.,])(19|20)\d\d(?!\d)|\d\d?\.\d\d?\.\d\d")
+_DAY_NUMBER = re.compile(r"[34]\d{4}([.,]\d+)?")  # a spreadsheet's date that has lost its format
 _NUMBER_S_LABEL = re.compile(r"^(v|t|visit|session|besuch|termin)[ _]?(?=\d)", re.IGNORECASE)
 _MONTH = re.compile(r"\d\d?\.(19|20)\d\d")
 _BEFORE_WORDS = re.compile(r"pr[eäé][ _-]?(op\w*)?|baseline|before|vorher|avant", re.IGNORECASE)
@@ -76,8 +79,14 @@ def _days_after_treatment(label: str) -> float | None:
 
 def _refuse_unread_dates(details: Table, rows: list[int], whose: str) -> None:
     for name, *texts in zip(details.columns, *(details.rows[row] for row in rows), strict=True):
-        if len(set(texts)) > 1 and all(map(_YEAR.search, texts)):
+        given = [text for text in texts if text.casefold() not in MISSING]
+        if len(set(given)) < 2 or letters(name) in TRAITS:
+            continue
+        if all(_YEAR.search(text) or _DAY_NUMBER.fullmatch(text) or is_date(text) for text in given):
             raise InputError(f"{whose} seem to be dated in the column '{name}'. Add --column 'date={name}'.")
+        ages = [age for age in map(parse_number, given) if age is not None]
+        if letters(name) in AGE_NAMES and ages != sorted(ages):
+            raise InputError(f"{whose} have no dates, and '{name}' falls from row to row. Sort them by age.")
 
 
 def _moment(moments: dict[str, datetime.datetime], date: str, whose: str) -> float:

@@ -11,6 +11,7 @@ from hearsteer.io.formats.imported import Row, values
 from hearsteer.io.frames import existing_path
 from hearsteer.io.ids import id_key
 from hearsteer.io.person import is_person_name, named_person
+from hearsteer.io.stray_codes import refuse_stray_code
 from hearsteer.io.tables import (
     MISSING,
     Table,
@@ -144,7 +145,7 @@ def _cells(table: Table, name: str) -> list:
 
 
 def _refuse_mixed(table: Table, name: str) -> None:
-    """One '>80' among ages would make each age a category."""
+    """One '>80' among ages would make each age a category, and one 999 would flatten the slope."""
     filled = [text for text in table.texts(name) if text.casefold() not in MISSING]
     if 2 * sum(parse_number(text) is not None for text in filled) > len(filled):
-        table.numbers(name, missing_ok=True)
+        refuse_stray_code(table, name, table.numbers(name, missing_ok=True))

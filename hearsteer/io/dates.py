@@ -1,11 +1,11 @@
 """Dates as people write them. A column is read as a whole, since one cell may settle day and month."""
 
 import re
-import time
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
 _MONTHS = "jan|jän feb mar|mär|mrz apr may|mai jun jul aug sep oct|okt nov dec|dez"
+_EARLIEST_TODAY = 2027  # a Raspberry Pi may start in 1970
 _DATE = re.compile(
     r"(\d{1,4}|[^\W\d_]+)(\. ?|[/_ -])(\d\d?|[^\W\d_]+)[.,]?[./_ -] ?(\d{4}|\d\d?)"
     r"(?:[ t_,]+(\d\d?):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?(am|pm)?)?"
@@ -26,6 +26,16 @@ def read_dates(texts: Iterable[str]) -> dict[str, datetime]:
     return found
 
 
+def is_date(text: str) -> bool:
+    """Even if its parts could be read in several orders."""
+    return bool(_date(text, True) or _date(text, False) or _DATE.fullmatch(text.casefold()))
+
+
+def same_date(first: str, second: str) -> bool:
+    """Whether two spellings agree, if both have the day first or both the month."""
+    return any((one := _date(first, order)) and one == _date(second, order) for order in (True, False))
+
+
 def _date(text: str, day_first: bool) -> datetime | None:
     if text[:4].isdecimal() and (clock := _PSYCHOPY_TIME.search(text)):
         text = f"{text[: clock.start()]} {':'.join(clock.groups('00'))}"
@@ -42,10 +52,16 @@ def _date(text: str, day_first: bool) -> datetime | None:
         else:
             day, month = first, second
         hours = int(hour or 0) % 12 + 12 * (half == "pm") if half else int(hour or 0)
-        number = int(year) if len(year) == 4 else time.strptime(year, "%y").tm_year
+        number = int(year) if len(year) == 4 else _past_year(int(year))
         return datetime(number, _month(month), int(day), hours, int(minute or 0), int(seconds or 0))
     except ValueError:
         return None
+
+
+def _past_year(digits: int) -> int:
+    """No birth or measurement lies in the future. A year is spared for a slow clock."""
+    latest = max(datetime.now(UTC).year, _EARLIEST_TODAY) + 1
+    return latest - (latest - digits) % 100
 
 
 def _month(text: str) -> int:

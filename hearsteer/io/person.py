@@ -32,11 +32,11 @@ TRAITS |= {"geb", "geboren", "geburtstag", "geburtsjahr", "born", "birthday", "b
 TRAITS |= {"datedenaissance", "sexe", "geboortedatum", "geslacht"}
 TRAITS |= {"site", "centre", "center", "clinic", "zentrum", "standort", "klinik"}
 _OF_A_PERSON = re.compile(
-    "age|âge|leeftijd|alter|years?|jahre?|sex|gender|group|gruppe|cohort|pta|srt|wrs|score|diagnosis|diagnose|a?etiology"
+    "age|âge|leeftijd|edad|[aå]lder|alter|years?|jahre?|sex|gender|group|gruppe|cohort|pta|srt|wrs|score|diagnosis|diagnose|a?etiology"
     "|tinnitus|duration|education|height|weight|handedness|degree|severity|notes?|comments?|remarks?"
     "|bemerkung(en)?|kommentar|date|datum|time"
 )
-_CLASSES = {"type", "typ", "configuration", "shape", "category"}  # as of a hearing loss
+CLASSES = {"type", "typ", "configuration", "shape", "category"}  # as of a hearing loss
 _ID_WORD = re.compile(_LABEL)
 
 
@@ -121,7 +121,7 @@ def _could_name(table: Table, place: int, several_rows_each: bool) -> bool:
         return False
     if any(map(_ID_WORD.fullmatch, words)):
         return True
-    if describes_a_person(name) or _CLASSES.intersection(words):
+    if describes_a_person(name) or CLASSES.intersection(words):
         return False
     if len(labels) < 2 or (place and {label.casefold() for label in labels} <= YES | NO):
         return False

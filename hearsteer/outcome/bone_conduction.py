@@ -1,5 +1,6 @@
 """Patients' bone conduction, from a log or an audiogram file."""
 
+import itertools
 import math
 from pathlib import Path
 
@@ -20,15 +21,18 @@ def bone_thresholds(path: Path, ear: str) -> tuple[float, ...]:
     row = next((row for row in reversed(rows) if not all(map(math.isnan, bone[row]))), rows[-1])
     levels = bone[row]
     for hz, level in zip(PTA4_HZ, levels, strict=True):
-        if math.isnan(level) or found.no_response["bone"][row, side, found.frequencies_hz.tolist().index(hz)]:
-            raise InputError(f"{path} has no bone-conduction threshold for the {ear} ear at {hz} Hz.")
+        lacking = f"{path} has no bone-conduction threshold for the {ear} ear at {hz} Hz"
+        if math.isnan(level):
+            raise InputError(f"{lacking}.")
+        if found.no_response["bone"][row, side, found.frequencies_hz.tolist().index(hz)]:
+            raise InputError(f"{lacking}, since the tone drew no response.")
     return tuple(levels)
 
 
 def bone_columns(audiograms: Audiograms) -> dict[str, dict[str, str]]:
     """Each listener's latest bone conduction, as the cells of a table of patients."""
     levels, found = audiograms.at(PTA4_HZ, "bone"), dict[str, dict[str, str]]()
-    for row in sorted(range(len(audiograms)), key=audiograms.dates.__getitem__):
+    for row in itertools.chain(*visits_in_order(audiograms)):
         for side, ear in enumerate(EARS):
             own = dict(zip(PTA4_HZ, levels[row, side].tolist(), strict=True))
             if not all(map(math.isnan, own.values())):

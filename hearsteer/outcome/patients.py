@@ -17,6 +17,7 @@ from hearsteer.audiograms.collection import PTA4_HZ
 from hearsteer.audiograms.headers import letters
 from hearsteer.io.file_map import Reading, as_described, in_our_words
 from hearsteer.io.person import is_person_name, person_column, whose
+from hearsteer.io.stray_codes import refuse_stray_code
 from hearsteer.io.tables import SPREADSHEETS, Table, column_key, read_table, summary_rows, table_from_frame
 from runner.errors import InputError, suggest
 
@@ -25,7 +26,7 @@ CURVES = {"bone": "bc", "vibrogram": "vib", "aided": "ff"}
 MAXIMUM_OUTPUT_DB_HL = {"500": 75, "1000": 83, "2000": 90, "4000": 80}
 AVERAGES = {"pta3": ("1000", "2000", "4000"), "pta4": ("500", "1000", "2000", "4000")}
 OTHER_NAMES = {
-    "age": "ageyears agey alter alterjahre âge leeftijd ageatsurgery ageatimplantation",
+    "age": "ageyears agey alter alterjahre âge leeftijd edad ålder alder ageatsurgery ageatimplantation",
     "wrs_max": "maxwrs mev wrsmaxpercent",
     "wrs65": "wrs65db ev65 wrs65percent aidedwrs65 wrs65dbspl",
     "bc_pta4": "bcpta pta4bc bc4pta klpta4 bc bcpta4db bcpta4dbhl",
@@ -41,6 +42,7 @@ _UNIT = re.compile(
 )
 IMPLANT_SIDES = ("implantside", "implantedside", "implantear", "implantedear", "opseite", "side", "seite")
 ROUNDING_DB = 1
+WORDS_IN_LIST, FEWEST_SCORES = 20, 5
 LEVELS = (cells.LOWEST_DB, cells.HIGHEST_DB)
 POSSIBLE: dict[str, tuple[float, float]] = {"age": (0, 120), "wrs_max": (0, 100), "wrs65": (0, 100)}
 POSSIBLE |= {f"{curve}_{average}": LEVELS for curve in CURVES.values() for average in AVERAGES}
@@ -84,6 +86,7 @@ class Patients:
         if table.place != "patient":
             logger.info(f"{table.source}: {self.whose}")
         _refuse_old_predictions(self.table)
+        self.unheard: dict[str, NDArray] = {}  # the patients in whom a measure drew no response
         self.measures = self._thresholds()
         for name in POSSIBLE:
             if self._columns_of(name):  # a stated average stands, where it is filled in
@@ -155,6 +158,10 @@ class Patients:
             raise self.table.error(row, column, f"{values[row]:g} lies outside {lowest} to {highest}")
         for row in np.flatnonzero((values > 0) & (values <= 1) & (highest == 100)).tolist():
             raise self.table.error(row, column, f"{values[row]:g} looks like a share. Give scores in percent")
+        if highest == 100 and _are_counts(values):
+            problem = f"no score is over {WORDS_IN_LIST}, as if words were counted. Give scores in percent"
+            raise self.table.error(int(np.nanargmax(values)), column, problem)
+        refuse_stray_code(self.table, column, values)
         return values
 
     def _thresholds(self) -> dict[str, NDArray]:
@@ -182,8 +189,6 @@ class Patients:
                             row, column, f"'{text}' is no level. Write NR, or leave it empty"
                         ) from None
                     levels[row] = levels[row] if np.isnan(level) else level
-        for levels in found.values():
-            levels[np.isinf(levels)] = np.nan
         code = codes.suspect(np.concatenate([[], *found.values()]))
         for name, levels in found.items():
             for row in np.flatnonzero(levels == code).tolist():
@@ -193,7 +198,8 @@ class Patients:
             for average, frequencies in AVERAGES.items():
                 if all(f"{curve}_{hz}" in found for hz in frequencies):
                     found[f"{curve}_{average}"] = np.mean([found[f"{curve}_{hz}"] for hz in frequencies], 0)
-        return found
+        self.unheard = {name: np.isinf(levels) for name, levels in found.items()}
+        return {name: np.where(self.unheard[name], np.nan, levels) for name, levels in found.items()}
 
     def _implanted_ears(self, named: set[str]) -> list[str] | None:
         """None where the columns of thresholds leave no choice."""
@@ -206,6 +212,13 @@ class Patients:
         if place is None or not named:
             return None
         return _ears(self.table, place)
+
+
+def _are_counts(scores: NDArray) -> bool:
+    """In percent, lists of 20, 25 or 50 words give only multiples of 5 or 2."""
+    given = scores[np.isfinite(scores)]
+    is_odd = (given % 2 == 1) & (given % 5 != 0)
+    return bool(len(given) >= FEWEST_SCORES and given.max() <= WORDS_IN_LIST and is_odd.any())
 
 
 def _implant_column(table: Table) -> int | None:

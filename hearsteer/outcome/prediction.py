@@ -17,7 +17,8 @@ def prediction_table(patients: Patients, model: Model, lists: int, word_interval
     count = len(patients.names)
     x = np.array([patients.values(name) for name in model.names]).reshape(-1, count).T
     lacking = np.isnan(x).any(1)
-    notes = [_note(row, model) for row in x]
+    unheard = [patients.unheard.get(name, np.zeros(count, bool)) for name in model.names]
+    notes = [_note(*row, model) for row in zip(x, np.reshape(unheard, (-1, count)).T, strict=True)]
     if lacking.all():
         raise InputError(f"{patients.table.source}: nothing can be predicted: {notes[0]}.")
     outside = np.array(["outside" in note for note in notes]) & ~lacking
@@ -78,10 +79,12 @@ def accuracy_text(found: Mapping[str, float]) -> str:
     )
 
 
-def _note(values: Sequence[float], model: Model) -> str:
+def _note(values: Sequence[float], unheard: Sequence[bool], model: Model) -> str:
     notes = []
-    for value, one in zip(values, model.predictors, strict=True):
-        if value != value:
+    for value, is_unheard, one in zip(values, unheard, model.predictors, strict=True):
+        if value != value and is_unheard:
+            notes.append(f"{one.name} is unknown, since a tone drew no response")
+        elif value != value:
             notes.append(f"{one.name} is missing")
         elif not one.lowest <= value <= one.highest:
             notes.append(f"{one.name} {value:g} is outside {one.lowest:g} to {one.highest:g}")

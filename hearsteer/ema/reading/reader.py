@@ -14,10 +14,10 @@ from hearsteer.ema.reading.labels import Columns, Factor, listing
 from hearsteer.ema.reading.participants import Roster, drop_nameless
 from hearsteer.ema.reading.sources import read_source
 from hearsteer.ema.settings import Settings
+from hearsteer.io.stray_codes import stray_code
 from runner.errors import InputError
 
 logger = logging.getLogger("hearsteer")
-MISSING_CODES = (-9999, -999, -99, 999, 9999)
 
 
 def read_data(reports: Any, settings: Settings, people: Any = None) -> Data:
@@ -123,9 +123,8 @@ def _check_covariate(name: str, values: NDArray) -> None:
         raise InputError(f"The covariate '{name}' does not vary in the usable rows, so it explains nothing.")
     if np.abs(values).max() > 1e100 or np.ptp(values) < 1e-100:
         raise InputError(f"The covariate '{name}' is too large or too small to compute with. Rescale it.")
-    for end, others in ((values[0], values[1:]), (values[-1], values[:-1])):
-        if end in MISSING_CODES and np.abs(others - end).min() > np.ptp(others):
-            raise InputError(
-                f"The covariate '{name}' holds {end:g}, far from its other values, as a code for 'not "
-                f"measured' would be. Name it with --missing '{name}={end:g}'."
-            )
+    if (code := stray_code(values)) is not None:
+        raise InputError(
+            f"The covariate '{name}' holds {code:g}, unlike its other values, as a code for 'not measured' "
+            f"would be. Name it with --missing '{name}={code:g}'. If it is true, write it as {code:g}.01."
+        )

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from hearsteer.audiograms.collection import EARS, KINDS, PTA4_HZ, Ears, pta4
 from hearsteer.audiograms.headers import letters
+from hearsteer.io.stray_codes import refuse_stray_code
 from hearsteer.profiles.rule_based.standard import bisgaard
 from runner.errors import InputError, suggest
 
@@ -67,7 +68,9 @@ def _column(ears: Ears, name: str) -> NDArray | None:
     details, found = ears.audiograms.details, None
     for column, own in [(name, True), *((f"{ear}_{name}", ears.sides == at) for at, ear in enumerate(EARS))]:
         if column in details:
-            values = details.numbers(column, missing_ok=True)[ears.rows]
+            values = details.numbers(column, missing_ok=True)
+            refuse_stray_code(details, column, values)
+            values = values[ears.rows]
             found = np.where(own & np.isfinite(values), values, np.nan if found is None else found)
     return found
 

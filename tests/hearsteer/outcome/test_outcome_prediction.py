@@ -64,7 +64,10 @@ def test_a_clinics_table(cli, tmp_path):
     )
     first, second = cli.json("outcome", "predict", path)["patients"]
     assert (first["patient"], first["predicted"]) == ("A", pytest.approx(82.132, abs=1e-3))
-    assert (second["predicted"], second["note"]) == (None, "bc_pta4 is missing")
+    assert (second["predicted"], second["note"]) == (
+        None,
+        "bc_pta4 is unknown, since a tone drew no response",
+    )
     assert cli("outcome", "predict", path, "--format", "csv").stdout.startswith("patient,predicted,low,high,")
 
 
