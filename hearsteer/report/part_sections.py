@@ -13,6 +13,7 @@ from hearsteer.report.methods import methods_without_model
 from hearsteer.report.sections import SECTIONS
 from hearsteer.report.threshold_sections import add_by_condition, add_counts, add_curves, add_tracks
 from hearsteer.speech.booth import material_note
+from runner.estimators.absences import left_out
 from runner.inference.tally import Tally
 from runner.study.design import OF_BACKGROUND
 from runner.study.estimator import Fit
@@ -95,7 +96,8 @@ def add_fit(
     for finding in fit.findings:
         page.warning(finding.text)
     if section := SECTIONS.get(type(study.estimator)):
-        return section(page, study, fit, trials, truth)
+        heeded = [left_out(item) if item.trial.number in fit.dropped else item for item in trials]
+        return section(page, study, fit, heeded, truth)
     add_estimates(page, study, fit, truth)
     add_by_condition(page, study, fit.estimates, "threshold", "thresholds")
     counted = [item for item in trials if item.trial.counted]

@@ -11,6 +11,7 @@ from runner.inference.people.attention import absence_finding
 from runner.inference.tally import times_of
 from runner.study.estimator import Estimator, Fit, Sitting
 from runner.study.procedure import ProcedureSettings
+from runner.trial import AnsweredTrial
 
 
 class WatchedEstimator(Estimator):
@@ -21,6 +22,11 @@ class WatchedEstimator(Estimator):
         heeded, findings, dropped = _without_absences(sittings, self.procedure)
         found = super().fit(heeded)
         return replace(found, findings=(*findings, *found.findings), dropped=dropped)
+
+
+def left_out(item: AnsweredTrial) -> AnsweredTrial:
+    uncounted = msgspec.structs.replace(item.trial, counted=False)
+    return msgspec.structs.replace(item, trial=uncounted, excluded=True)
 
 
 def _without_absences(
@@ -37,8 +43,7 @@ def _without_absences(
             )
             dropped |= {before + numbers[at] for at in places if trials[at].trial.counted}
             for at in places:
-                uncounted = msgspec.structs.replace(trials[at].trial, counted=False)
-                trials[at] = msgspec.structs.replace(trials[at], trial=uncounted, excluded=True)
+                trials[at] = left_out(trials[at])
         heeded.append(replace(sitting, trials=trials))
         before += max(numbers, default=0)
     return heeded, findings, frozenset(dropped)
