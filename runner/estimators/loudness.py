@@ -134,7 +134,8 @@ class LoudnessEstimator(WatchedEstimator):
 class BtuxEstimator(LoudnessEstimator):
     method: ClassVar[str] = (
         "Levels are from the BTUX fit (Oetting, Brand and Ewert 2014), as reconstructed. It has no "
-        "intervals, so those of the steered test's model are given, widened where needed to hold its values."
+        "intervals, so those of the steered test's model are given, widened where needed to hold its values. "
+        "Where no rating reached 'medium', the levels are that model's too."
     )
 
     @property
@@ -143,7 +144,13 @@ class BtuxEstimator(LoudnessEstimator):
 
     def _estimates(self, rated: Rated, draws: dict[Place, Draws]) -> dict[str, Estimate]:
         of_model, estimates = super()._estimates(rated, draws), {}
-        fitted = {place: fit_btux(own[0], own[1].astype(int), REPORTED_CU) for place, own in rated.items()}
+        # Soft ratings alone, as after a slip on "too loud", would send its lines anywhere.
+        fitted = {
+            place: fit_btux(own[0], own[1].astype(int), REPORTED_CU)
+            if np.any((own[1] >= MEDIUM) & (own[1] < TOO_LOUD))
+            else None
+            for place, own in rated.items()
+        }
         for place in draws:
             values = fitted[place] if rated[place].size else _between(place, fitted)
             for index, name in enumerate(level_names(place)):
@@ -151,7 +158,7 @@ class BtuxEstimator(LoudnessEstimator):
                 if values is not None:
                     value = values[index]
                     estimates[name] = Estimate(value, min(found.low, value), max(found.high, value))
-                elif found.is_bound:
+                else:
                     estimates[name] = found
         return estimates
 

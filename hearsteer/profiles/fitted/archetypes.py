@@ -45,7 +45,7 @@ def bear_archetypes(ears: Ears, as_read: Audiograms, choices: Choices) -> Assign
     doubted = unheard & usable
     # Their other possible audiograms are voted on too, but shape no archetype.
     others = [
-        np.column_stack([features.feature(replace(ears, audiograms=item), name) for name in names])[doubted]
+        features.feature_matrix(replace(ears, audiograms=item), names)[1][doubted]
         for item in ([as_read, *possible_audiograms(as_read)] if doubted.any() else ())
     ]
     z = (np.vstack([x, *others]) - np.nanmean(x, 0)) / np.where(np.nanstd(x, 0) > 0, np.nanstd(x, 0), 1)

@@ -155,6 +155,12 @@ def test_a_sensitive_listener_is_hardly_taken_past_too_loud(name, too_loud, slip
     assert max(item.trial.level for item in run.trials) <= too_loud + (7 if slips else 4)
 
 
+def test_a_slip_on_too_loud_does_not_send_the_standard_fit_astray():
+    run = take(small("loudness-iso"), lambda t: 10 if t.level == 20 else int(np.sum(t.level > USUAL)))
+    assert max(item.trial.level for item in run.trials[6:]) == 15
+    assert run.estimates()["right_2000_hz_25_cu"].value == pytest.approx(70, abs=20)
+
+
 def test_btux_finds_two_lines():
     """From 2.5 CU at 20 dB with 0.5 CU/dB, and from 25 CU at 65 dB with 1 CU/dB."""
     levels = np.array([18, 22, 25, 35, 45, 75, 80, 85, 90, 105.0])

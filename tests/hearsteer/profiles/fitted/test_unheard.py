@@ -36,3 +36,15 @@ def test_fits_and_scores_are_not_drawn_to_120_db():
     assert compared.x.max() < 105
     assert len(compared.tables["no_response"]["listener"]) == (true > 80).any(1).sum()
     assert "120" not in " ".join(compared.cautions)
+
+
+def test_an_archetype_is_withheld_if_it_depends_on_an_unheard_threshold():
+    pytest.importorskip("sklearn")
+    rng = np.random.RandomState(0)
+    low, high = rng.uniform(20, 115, (2, 30, 1))
+    levels = np.hstack([low, low, low, high, high, high]) // 5 * 5
+    cells = pd.DataFrame(levels, columns=[250, 500, 1000, 2000, 4000, 8000]).astype(object)
+    cells.iloc[0] = [30, 30, 30, ">30", ">30", ">30"]
+    cells.iloc[1] = [115, 115, 115, 115, 115, ">115"]
+    found = profiles.assign(cells, "bear-archetypes").profile
+    assert found[:2].tolist() == ["undetermined (no response)", "C"]
