@@ -12,6 +12,7 @@ from hearsteer.io.ids import tidy_id
 from hearsteer.logs import annotations
 from hearsteer.logs.annotations import Annotation
 from hearsteer.logs.finding import KnownLog, find_logs
+from runner.audiogram import CLEAR_GAP_DB, Audiogram
 from runner.errors import InputError
 from runner.estimators.audiogram import findings_of
 from runner.log import reader
@@ -70,9 +71,9 @@ class AnnotatedLog(reader.Log):
 
     @cached_property
     def results(self) -> dict[int, Result]:
-        """The booth's, made again where trials are excluded."""
+        """The booth's, made again where trials are excluded or bone conduction came later."""
         results = dict(self.logged_results)
-        for part in filter(self.excluded_outcomes, self.logged_results):
+        for part in filter(self._is_outdated, self.logged_results):
             fit = self.fit(part)
             results[part] = replace(
                 results[part],
@@ -84,12 +85,28 @@ class AnnotatedLog(reader.Log):
             )
         return results
 
+    def _is_outdated(self, part: int) -> bool:
+        return bool(self.excluded_outcomes(part) or self._later_gaps(part))
+
+    def _later_gaps(self, part: int) -> Audiogram | None:
+        """A later part's audiogram with a clear air-bone gap, if this part's estimates would use one."""
+        later = [other for other, result in self.logged_results.items() if other > part and result.audiogram]
+        if not later or not self.studies[part].estimator.uses_bone_conduction:
+            return None
+        for other in sorted(later, reverse=True):
+            found = self.fit(other).audiogram
+            if found and found.reliable and not self.exclusion(other):
+                gaps = (found.gap_db(point) or 0 for point in found.bone)
+                if max(gaps, default=0) >= CLEAR_GAP_DB:
+                    return found
+        return None
+
     @cached_property
     def _fits(self) -> dict[int, Fit]:
         return {}
 
     def _fit(self, part: int, study: Study) -> Fit:
-        result = None if self.excluded_outcomes(part) else self.current_result(part)
+        result = None if self._is_outdated(part) else self.current_result(part)
         if result is None:
             return self._refit(part, study)
         counted = len(self.counted(part))
@@ -104,6 +121,8 @@ class AnnotatedLog(reader.Log):
 
     def _refit(self, part: int, study: Study, quietly: bool = False) -> Fit:
         sitting = self.sitting(part)
+        if audiogram := self._later_gaps(part):
+            sitting = dataclasses.replace(sitting, study=replace(sitting.study, audiogram=audiogram))
         try:
             return study.estimator.fit([sitting])
         except InputError as error:

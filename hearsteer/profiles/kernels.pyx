@@ -67,16 +67,19 @@ def measures(
     const Py_ssize_t[::1] labels,
     Py_ssize_t classes,
     const double[:, ::1] sums=None,
+    bint without_copies=False,
 ):
     """Davies–Bouldin, Calinski–Harabasz, the silhouette and the number of classes present.
 
     A person counts `weights` times, and not at all with a label from `classes` up.
     sums: from `add_distances`, for this labelling. Without it there is no silhouette.
+    without_copies: in the silhouette, a person's own copies are not among their neighbours.
     """
     cdef Py_ssize_t count = x.shape[0], size = x.shape[1], i, j, k, own, present = 0
     cdef double[:, ::1] centres = np.zeros((classes + 1, size))  # the last is everybody's
     cdef double[::1] members = np.zeros(classes), spreads = np.zeros(classes)
     cdef double people = 0, within = 0, between = 0, bouldin = 0, silhouette = 0, worst, apart, near, far
+    cdef double neighbours
     for i in range(count):
         if labels[i] < classes:
             members[labels[i]] += weights[i]
@@ -99,8 +102,9 @@ def measures(
         apart = squared_distance(&x[i, 0], &centres[own, 0], size)
         within += weights[i] * apart
         spreads[own] += weights[i] * sqrt(apart) / members[own]
-        if sums is not None and members[own] > 1:
-            near, far = sums[own, i] / (members[own] - 1), INFINITY
+        neighbours = members[own] - (weights[i] if without_copies else 1)
+        if sums is not None and neighbours > 0:
+            near, far = sums[own, i] / neighbours, INFINITY
             for k in range(classes):
                 if members[k] and k != own:
                     far = min(far, sums[k, i] / members[k])

@@ -47,6 +47,7 @@ def level_names(place: Place) -> list[str]:
 
 class LoudnessEstimator(WatchedEstimator):
     pools_trials: ClassVar[bool] = False  # loudness differs between days by more than a run's error
+    uses_bone_conduction: ClassVar[bool] = True
     method: ClassVar[str] = (
         "Levels are posterior means with 95 % intervals, from one model of both ears and all frequencies."
     )
@@ -94,7 +95,7 @@ class LoudnessEstimator(WatchedEstimator):
     def estimate(self, sittings: Sequence[Sitting]) -> Fit:
         (sitting,) = sittings
         rated = self.rated(sitting)
-        posterior = Posterior(list(rated), sitting.study.audiogram, DRAWS)
+        posterior = Posterior(list(rated), sitting.study.audiogram, DRAWS, with_gaps=True)
         for index, (levels, answers) in enumerate(rated.values()):
             for level, answer in zip(levels, answers, strict=True):
                 posterior.add(index, level, int(answer))

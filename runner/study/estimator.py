@@ -156,6 +156,7 @@ class Estimator(ABC):
     pools_trials: ClassVar[bool] = True
     fits_model: ClassVar[bool] = False  # whether a fit has a `model_fit`
     gives_audiogram: ClassVar[bool] = False
+    uses_bone_conduction: ClassVar[bool] = False  # then an air-bone gap that a later part finds counts too
     drops_trials: ClassVar[bool] = False  # whether a fit can have `dropped` ones
     fits_days: ClassVar[bool] = False  # whether `estimate` itself allows for change between days
 

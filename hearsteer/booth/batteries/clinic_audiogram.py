@@ -5,7 +5,7 @@ import math
 from pathlib import Path
 from typing import Any
 
-from hearsteer.audiograms import read_audiograms
+from hearsteer.audiograms import Audiograms, read_audiograms
 from runner.audiogram import EARS, Audiogram, Point
 from runner.errors import InputError
 
@@ -26,13 +26,17 @@ def read_clinical(path: Path, listener: str, their_id: str | None = None, **read
             f"Of the people in {path}, none is '{wanted}'. "
             "Give their ID in that file with --audiogram-listener, or a file with their audiogram alone."
         )
-    levels, silent = found.levels["air"][row].tolist(), found.no_response["air"][row].tolist()
-    points = tuple(
+    if not (points := _points(found, row, "air")):
+        raise InputError(f"{path} gives no air-conduction threshold for a right or a left ear.")
+    bone = _points(found, row, "bone") if "bone" in found.levels else ()
+    return Audiogram(method="imported", points=points, bone=bone)
+
+
+def _points(found: Audiograms, row: int, kind: str) -> tuple[Point, ...]:
+    levels, silent = found.levels[kind][row].tolist(), found.no_response[kind][row].tolist()
+    return tuple(
         Point(ear=ear, frequency_hz=hz, level_db_hl=level, no_response=unheard)
         for side, ear in enumerate(EARS)
         for hz, level, unheard in zip(found.frequencies_hz.tolist(), levels[side], silent[side], strict=True)
         if not math.isnan(level)
     )
-    if not points:
-        raise InputError(f"{path} gives no air-conduction threshold for a right or a left ear.")
-    return Audiogram(method="imported", points=points)

@@ -20,14 +20,16 @@ BLOCK_CELLS, SAMPLES_PER_TASK = 64_000, 50
 class Scorer:
     """For features x, and class codes shaped (labelling, person)."""
 
-    def __init__(self, x: NDArray, codes: NDArray, silhouette: bool = True) -> None:
+    def __init__(
+        self, x: NDArray, codes: NDArray, silhouette: bool = True, without_copies: bool = False
+    ) -> None:
         self.order = np.lexsort(codes)
         self.x, codes = np.ascontiguousarray((x - x.mean(0))[self.order], float), codes[:, self.order]
         self.named = np.maximum(codes.max(1), -1) + 1
         self.has_unidentified = (codes == UNIDENTIFIED_CODE).any(1)
         self.labels = np.where(codes < 0, self.named[:, None], codes).astype(np.intp)
         self.first_rows = np.append(0, np.cumsum(self.named + 1))
-        self.silhouette = silhouette
+        self.silhouette, self.without_copies = silhouette, without_copies
 
     def scores(self, weights: NDArray | None = None) -> NDArray:
         """Shaped (with and without the unidentified, labelling, MEASURES)."""
@@ -38,9 +40,9 @@ class Scorer:
         found = np.empty((2, len(labels), 4))
         for index, named in enumerate(self.named.tolist()):
             own = None if sums is None else sums[self.first_rows[index] : self.first_rows[index + 1]]
-            found[:, index] = measures(x, weights, labels[index], named + 1, own)
+            found[:, index] = measures(x, weights, labels[index], named + 1, own, self.without_copies)
             if self.has_unidentified[index]:
-                found[1, index] = measures(x, weights, labels[index], named, own)
+                found[1, index] = measures(x, weights, labels[index], named, own, self.without_copies)
         bits = np.log2(np.maximum(found[..., 3:], 2))
         return np.concatenate([found[..., :3], found[..., :3] * bits ** [-1, 1, 1]], -1)
 

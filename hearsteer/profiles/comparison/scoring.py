@@ -103,7 +103,8 @@ def compare_frameworks(
     if not np.ptp(x, 0).any():
         raise InputError("The features are the same for everybody.")
 
-    scorer = Scorer(x, np.array([one.codes for one in assignments]))
+    # A small cohort's people stand in a sample many times, and their copies would make any class look tight.
+    scorer = Scorer(x, np.array([one.codes for one in assignments]), without_copies=size > 2 * len(x))
     drawn = scorer.bootstrap(samples, size, seed)
     # Samples larger than the cohort would make the intervals too narrow.
     paired = drawn if size <= len(x) else scorer.bootstrap(samples, len(x), seed)

@@ -28,8 +28,10 @@ class Draws:
 
 
 class Posterior:
-    def __init__(self, places: Sequence[Place], audiogram: Audiogram | None, draws: int) -> None:
-        self._prior, self._normals = prior_for(places, audiogram), _normals(draws)
+    def __init__(
+        self, places: Sequence[Place], audiogram: Audiogram | None, draws: int, with_gaps: bool = False
+    ) -> None:
+        self._prior, self._normals = prior_for(places, audiogram, with_gaps), _normals(draws)
         self._levels: list[list[float]] = [[] for _ in places]
         self._answers: list[list[int]] = [[] for _ in places]
         # The factors are kept about the prior's mean, where they are small numbers.

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from runner.audiogram import EARS, Audiogram
+from runner.audiogram import CLEAR_GAP_DB, EARS, Audiogram
 from runner.inference.loudness.function import DISCOMFORT, PARAMETERS, THRESHOLD
 from runner.trial import Condition
 
@@ -65,7 +65,23 @@ def threshold_near(audiogram: Audiogram | None, place: Place) -> float | None:
     return float(np.interp(np.log(hz), np.log(list(curve)), list(curve.values())))
 
 
-def prior_for(places: Sequence[Place], audiogram: Audiogram | None) -> Prior:
+def gap_near(audiogram: Audiogram | None, place: Place) -> float:
+    """The air-bone gap in dB, on a log axis. Zero if it is not known, or if that ear shows no clear one."""
+    ear, hz = place
+    bone = sorted(audiogram.bone if audiogram else (), key=lambda point: point.frequency_hz)
+    gaps = {point.frequency_hz: audiogram.gap_db(point) for point in bone if audiogram and point.ear == ear}
+    known = {at: max(gap_db, 0) for at, gap_db in gaps.items() if gap_db is not None}
+    if max(known.values(), default=0) < CLEAR_GAP_DB:
+        return 0.0
+    return float(np.interp(np.log(hz), np.log(list(known)), list(known.values())))
+
+
+def prior_for(places: Sequence[Place], audiogram: Audiogram | None, with_gaps: bool = False) -> Prior:
+    """An air-bone gap weakens every sound, so it raises discomfort as much as the threshold.
+
+    Steering leaves the gaps out, since a wrong one would make its steps bolder.
+    """
+    gaps_db = np.array([gap_near(audiogram, place) if with_gaps else 0.0 for place in places])
     known = known_thresholds(audiogram)
     every = [*places, *known]
     octaves = np.log2([hz / 1000 for _, hz in every])
@@ -93,7 +109,7 @@ def prior_for(places: Sequence[Place], audiogram: Audiogram | None) -> Prior:
             errors = np.diag(error_db**2 + is_bound * BEYOND_BOUND_DB**2) + SHARED_ERROR_DB**2
             gain = np.linalg.solve(covariance[np.ix_(seen, seen)] + errors, covariance[seen, own]).T
             centre = mean[own] + gain @ (levels + is_bound * BEYOND_BOUND_DB - mean[seen])
-            centre[DISCOMFORT::PARAMETERS] += shift_db
+            centre[DISCOMFORT::PARAMETERS] += shift_db + (1 - DISCOMFORT_PER_DB) * gaps_db
             components.append((share * trust, centre, covariance[own, own] - gain @ covariance[seen, own]))
     return Prior(*map(np.array, zip(*components, strict=True)))
 

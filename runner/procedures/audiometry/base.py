@@ -314,15 +314,16 @@ class AudiogramProcedure(CountingProcedure):
             if not self._found():
                 self._put_off[key] = self._open.pop(key)
         elif search.ended and search.shows_absence:
-            self._note_absence(search)
+            if not search.may_drown_tones:
+                self._note_absence(search)
             self._dropped[key] += 1
             del self._open[key]
             if self._dropped[key] < MOST_SEARCHES:
                 self._search(key)
         elif search.ended:
             self.finished[key] = self._open.pop(key)
-            at = search.threshold
-            if self._silent[key] and at is not None and at <= search.highest - CLEARLY_DB:
+            is_clear = search.threshold is not None and search.threshold <= search.highest - CLEARLY_DB
+            if self._silent[key] and is_clear and not search.may_drown_tones:
                 self._note_absence(search)
 
     def _apply_check(self, key: int, heard: bool) -> None:

@@ -67,6 +67,11 @@ class Search(ABC):
         return any(sum(level >= clear for level in run) >= SUSPECT_MISSES for run in self.runs_of_misses)
 
     @property
+    def may_drown_tones(self) -> bool:
+        """Whether a listener who attends may miss even the highest tones at random."""
+        return False
+
+    @property
     def misses_highest(self) -> bool:
         """Once is enough, since a second search has to confirm it."""
         return self.answers.count((self.highest, False)) > self.answers.count((self.highest, True))
@@ -104,6 +109,10 @@ class MaskedSearch(Search):
         """The loudest that came with the tone nearest to that level."""
         played = zip(self.answers, self.maskers, strict=False)
         return max((-abs(tone - level), masker) for (tone, _), masker in played)[1]
+
+    @property
+    def may_drown_tones(self) -> bool:
+        return self.crossing.may_overmask
 
     @property
     def may_be_overmasked(self) -> bool:

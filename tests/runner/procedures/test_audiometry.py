@@ -265,3 +265,18 @@ def test_unfit_audiograms_are_refused(study_file, text, message):
 @pytest.mark.parametrize("wait_s", [[0.2, 0.7], [0.9, 1.4]])
 def test_waits_just_half_a_second_apart_are_accepted(study_file, wait_s):
     assert list(load_study(study_file(f"task.wait_s = {wait_s}", "audiogram")).task.wait_s) == wait_s
+
+
+def test_tones_that_the_masker_drowns_are_no_absence():
+    """With two conductive losses, the masker comes back about as loud as the tone."""
+    rng, air = np.random.default_rng(0), dict.fromkeys((500, 1000, 2000, 4000), 40)
+
+    def hears(trial):
+        masker = trial.condition.get("masker_db_hl") or 0
+        return trial.level + rng.normal(0, 3) > max(8, masker - 47)
+
+    for seed in range(3):
+        procedure = load_study("audiogram-bone").start(seed=seed, audiogram={"right": air, "left": air})
+        for trial in procedure:
+            procedure.record(bool(hears(trial)))
+        assert procedure.fit().audiogram.absences == ()

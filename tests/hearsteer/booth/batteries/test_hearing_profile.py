@@ -1,8 +1,11 @@
+import dataclasses
+
 import msgspec
 import pytest
 
 import hearsteer
 from hearsteer.audiograms import read_audiograms
+from hearsteer.booth.batteries.clinic_audiogram import read_clinical
 from hearsteer.booth.batteries.next_visit import plan_visit
 from hearsteer.booth.simulated_battery import SimulatedPerson, simulate_visits
 from hearsteer.logs.annotated import read_log
@@ -78,6 +81,30 @@ def test_the_demos_listener_has_one_loss_in_all_parts(log):
         assert bone[name].value == pytest.approx(air[name].value, abs=10)
         assert 0 < loudness[f"{name}_15_cu"].value - air[name].value < 45
     assert all(study.audiogram == log.results[1].audiogram for study in log.studies[2:])
+
+
+def test_a_gap_that_the_last_part_finds_raises_that_ears_extrapolated_loudness(log):
+    replace, last = msgspec.structs.replace, log.logged_results[5]
+    bone = tuple(
+        Point(ear="left", frequency_hz=one.frequency_hz, level_db_hl=one.level_db_hl - 30)
+        for one in last.audiogram.points
+        if one.ear == "left"
+    )
+    last = replace(last, audiogram=replace(last.audiogram, bone=bone))
+    records = [last if record is log.logged_results[5] else record for record in log.records]
+    other = dataclasses.replace(log, records=records, logged_results=log.logged_results | {5: last})
+    right, left = (
+        other.results[3].estimates[name].value - log.results[3].estimates[name].value
+        for name in ("right_2000_hz_45_cu", "left_2000_hz_45_cu")
+    )
+    assert left > abs(right) + 5  # under the gap, since this listener rated as one without any
+    assert other.fit(3).estimates == other.results[3].estimates
+
+
+def test_a_clinics_bone_conduction_is_kept(tmp_path):
+    (path := tmp_path / "clinic.csv").write_text("id,L500,L1000,BC_L_500\nP,50,45,10\n")
+    audiogram = read_clinical(path, "P")
+    assert list(map(audiogram.gap_db, audiogram.bone)) == [40]
 
 
 def test_the_log_feeds_the_tools(log):

@@ -45,6 +45,13 @@ def test_a_bootstrap_sample_scores_as_in_scikit_learn(seed, people, features):
         np.testing.assert_allclose(identified[index], peer_scores(x[named], labels[named]), 1e-6, 1e-6)
 
 
+def test_copies_do_not_raise_a_small_cohorts_silhouette():
+    x = np.random.default_rng(0).normal(size=(30, 4))
+    codes = np.argsort(np.argsort(x[:, 0]))[None] // 4
+    copied = Scorer(x, codes, without_copies=True).scores(np.full(30, 33))
+    assert copied[0, 0, 2] == pytest.approx(metrics.silhouette_score(x, codes[0]), abs=1e-6)
+
+
 def test_singletons_and_twins():
     x, labels = np.array([[0.0, 0], [0, 0], [5, 0], [0, 0], [9, 5]]), np.array([0, 0, 1, 1, 3])
     np.testing.assert_allclose(Scorer(x, labels[None]).scores()[0, 0], peer_scores(x, labels), atol=1e-6)
