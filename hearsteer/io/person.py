@@ -26,10 +26,11 @@ _NAMES = [
     )
 ]
 _WEAK = len(_NAMES) - 2
+BIRTH_DATES = {"dob", "birthdate", "dateofbirth", "geburtsdatum", "gebdatum", "geb", "geboren", "geburtstag"}
+BIRTH_DATES |= {"geburtsjahr", "born", "birthday", "birthyear", "yearofbirth"}
+BIRTH_DATES |= {"datedenaissance", "geboortedatum"}
 # One person has one of each.
-TRAITS = {"dob", "birthdate", "dateofbirth", "geburtsdatum", "gebdatum", "sex", "gender", "geschlecht"}
-TRAITS |= {"geb", "geboren", "geburtstag", "geburtsjahr", "born", "birthday", "birthyear", "yearofbirth"}
-TRAITS |= {"datedenaissance", "sexe", "geboortedatum", "geslacht"}
+TRAITS = BIRTH_DATES | {"sex", "gender", "geschlecht", "sexe", "geslacht"}
 TRAITS |= {"site", "centre", "center", "clinic", "zentrum", "standort", "klinik"}
 _OF_A_PERSON = re.compile(
     "age|âge|leeftijd|edad|[aå]lder|alter|years?|jahre?|sex|gender|group|gruppe|cohort|pta|srt|wrs|score|diagnosis|diagnose|a?etiology"

@@ -18,7 +18,7 @@ def prediction_table(patients: Patients, model: Model, lists: int, word_interval
     x = np.array([patients.values(name) for name in model.names]).reshape(-1, count).T
     lacking = np.isnan(x).any(1)
     unheard = [patients.unheard.get(name, np.zeros(count, bool)) for name in model.names]
-    notes = [_note(*row, model) for row in zip(x, np.reshape(unheard, (-1, count)).T, strict=True)]
+    notes = [_note(row, [one[at] for one in unheard], model) for at, row in enumerate(x)]
     if lacking.all():
         raise InputError(f"{patients.table.source}: nothing can be predicted: {notes[0]}.")
     outside = np.array(["outside" in note for note in notes]) & ~lacking

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from hearsteer.audiograms.collection import EARS, Audiograms
 from hearsteer.audiograms.headers import AGE_NAMES, letters
 from hearsteer.io.ids import id_key
+from hearsteer.io.person import BIRTH_DATES
 from hearsteer.io.tables import MISSING, parse_number
 from hearsteer.io.wording import some_names
 from hearsteer.speech.listener import Measurement
@@ -135,6 +136,11 @@ def _ages(audiograms: Audiograms, age: float | Mapping[str, float] | None) -> ND
             logger.warning(f"Ages that are no number of years, such as '{odd[0]}', count as unknown.")
         ages = np.where(np.isnan(ages), [sound.get(text, math.nan) for text in cells], ages)
     ages = np.where(np.isnan(ages), given, ages)
+    births = [name for name in details.columns if letters(name) in BIRTH_DATES]
+    if births and np.isnan(ages).all():
+        logger.warning(
+            f"No age is computed from '{births[0]}'. A column 'age' would sharpen the predictions."
+        )
     if children := np.count_nonzero(ages < ADULT_YEARS):
         logger.warning(f"The norms and the typical losses are adults'. Listeners under 18: {children:,}.")
     return ages
