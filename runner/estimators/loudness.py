@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from runner.audiogram import LEAST_ATTENUATION_DB, other_ear, threshold_name
+from runner.audiogram import CLEAR_GAP_DB, LEAST_ATTENUATION_DB, other_ear, threshold_name
 from runner.errors import InputError
 from runner.estimators.absences import WatchedEstimator
 from runner.inference.estimates import NEEDS_MASKING, UNRELIABLE, Estimate, Finding, Quantity, interval
@@ -21,7 +21,8 @@ from runner.inference.loudness.function import (
     reported_levels,
 )
 from runner.inference.loudness.posterior import Draws, Posterior
-from runner.inference.loudness.prior import Place, known_thresholds, place_of
+from runner.inference.loudness.prior import Place, gap_near, known_thresholds, place_of
+from runner.procedures.audiometry.crossing import WIDEST_GAP_DB
 from runner.simulation.loudness_listener import LoudnessListener
 from runner.study.estimator import Fit, Sitting
 from runner.tasks.loudness import CATEGORIES as WORDS
@@ -31,6 +32,7 @@ DRAWS, SWEEPS = 2048, 3
 # People shift their whole scale from one run to the next, which no run can show. This is half the SD between
 # visits that Al-Salim et al. (2010) found, since theirs holds the error of two measurements too.
 SITTING_SD_DB = 3.5
+NORMAL_DB_HL = 10  # the usual threshold of a sound cochlea
 LEAST_GAIN = 0.1  # in nats a rating, of the model over chance
 EXTRAPOLATED, LIMITED = "extrapolated", "too loud"
 CARELESS = Finding(
@@ -95,15 +97,18 @@ class LoudnessEstimator(WatchedEstimator):
     def estimate(self, sittings: Sequence[Sitting]) -> Fit:
         (sitting,) = sittings
         rated = self.rated(sitting)
-        posterior = Posterior(list(rated), sitting.study.audiogram, DRAWS, with_gaps=True)
-        for index, (levels, answers) in enumerate(rated.values()):
-            for level, answer in zip(levels, answers, strict=True):
-                posterior.add(index, level, int(answer))
-        for index in [*range(len(rated))] * SWEEPS:
-            posterior.refine(index)
-        ears = {ear for (ear, _), own in rated.items() if own.size}
-        draws = {place: posterior.draws(index) for index, place in enumerate(rated) if place[0] in ears}
+        gaps_db = {place: gap_near(sitting.study.audiogram, place) for place in rated}
+        draws = _drawn(rated, sitting, [gap_db or 0 for gap_db in gaps_db.values()])
         estimates = self._estimates(rated, draws)
+        # Without bone conduction any loss may be conductive, which only louder sounds would have shown.
+        possible_db = {place: _widest_gap_db(own) for place, own in draws.items() if gaps_db[place] is None}
+        beyond = [name for finding in _extrapolations(rated, estimates) for name in finding.estimates]
+        if beyond and max(possible_db.values(), default=0) >= CLEAR_GAP_DB:
+            widest_db = [possible_db.get(place, gap_db) or 0 for place, gap_db in gaps_db.items()]
+            if_conductive = self._estimates(rated, _drawn(rated, sitting, widest_db))
+            for name in beyond:
+                own = estimates[name]
+                estimates[name] = Estimate(own.value, own.low, max(own.high, if_conductive[name].high))
         findings = (
             *_carelessness(rated, draws),
             *_limits(rated),
@@ -162,6 +167,21 @@ class BtuxEstimator(LoudnessEstimator):
                 else:
                     estimates[name] = found
         return estimates
+
+
+def _drawn(rated: Rated, sitting: Sitting, gaps_db: Sequence[float]) -> dict[Place, Draws]:
+    posterior = Posterior(list(rated), sitting.study.audiogram, DRAWS, np.array(gaps_db))
+    for index, (levels, answers) in enumerate(rated.values()):
+        for level, answer in zip(levels, answers, strict=True):
+            posterior.add(index, level, int(answer))
+    for index in [*range(len(rated))] * SWEEPS:
+        posterior.refine(index)
+    ears = {ear for (ear, _), own in rated.items() if own.size}
+    return {place: posterior.draws(index) for index, place in enumerate(rated) if place[0] in ears}
+
+
+def _widest_gap_db(own: Draws) -> float:
+    return float(np.clip(own.boundaries[0] @ own.weights - NORMAL_DB_HL, 0, WIDEST_GAP_DB))
 
 
 def _between(place: Place, fitted: dict[Place, NDArray | None]) -> NDArray | None:

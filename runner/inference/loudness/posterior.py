@@ -29,9 +29,9 @@ class Draws:
 
 class Posterior:
     def __init__(
-        self, places: Sequence[Place], audiogram: Audiogram | None, draws: int, with_gaps: bool = False
+        self, places: Sequence[Place], audiogram: Audiogram | None, draws: int, gaps_db: NDArray | float = 0.0
     ) -> None:
-        self._prior, self._normals = prior_for(places, audiogram, with_gaps), _normals(draws)
+        self._prior, self._normals = prior_for(places, audiogram, gaps_db), _normals(draws)
         self._levels: list[list[float]] = [[] for _ in places]
         self._answers: list[list[int]] = [[] for _ in places]
         # The factors are kept about the prior's mean, where they are small numbers.

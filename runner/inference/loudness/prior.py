@@ -65,23 +65,22 @@ def threshold_near(audiogram: Audiogram | None, place: Place) -> float | None:
     return float(np.interp(np.log(hz), np.log(list(curve)), list(curve.values())))
 
 
-def gap_near(audiogram: Audiogram | None, place: Place) -> float:
-    """The air-bone gap in dB, on a log axis. Zero if it is not known, or if that ear shows no clear one."""
+def gap_near(audiogram: Audiogram | None, place: Place) -> float | None:
+    """The air-bone gap in dB, on a log axis. Zero if that ear shows no clear one, and None if unknown."""
     ear, hz = place
     bone = sorted(audiogram.bone if audiogram else (), key=lambda point: point.frequency_hz)
     gaps = {point.frequency_hz: audiogram.gap_db(point) for point in bone if audiogram and point.ear == ear}
     known = {at: max(gap_db, 0) for at, gap_db in gaps.items() if gap_db is not None}
     if max(known.values(), default=0) < CLEAR_GAP_DB:
-        return 0.0
+        return 0.0 if known else None
     return float(np.interp(np.log(hz), np.log(list(known)), list(known.values())))
 
 
-def prior_for(places: Sequence[Place], audiogram: Audiogram | None, with_gaps: bool = False) -> Prior:
+def prior_for(places: Sequence[Place], audiogram: Audiogram | None, gaps_db: NDArray | float = 0.0) -> Prior:
     """An air-bone gap weakens every sound, so it raises discomfort as much as the threshold.
 
     Steering leaves the gaps out, since a wrong one would make its steps bolder.
     """
-    gaps_db = np.array([gap_near(audiogram, place) if with_gaps else 0.0 for place in places])
     known = known_thresholds(audiogram)
     every = [*places, *known]
     octaves = np.log2([hz / 1000 for _, hz in every])

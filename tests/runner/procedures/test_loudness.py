@@ -209,3 +209,13 @@ def test_the_noise_has_its_level_its_band_and_a_flat_envelope(hz):
 def test_unsafe_settings_are_refused(change, reason):
     with pytest.raises(InputError, match=reason):
         hearsteer.load_study({"extends": "loudness", **change})
+
+
+def test_without_bone_conduction_the_intervals_hold_a_conductive_loss():
+    bounds = USUAL + 45
+    study = hearsteer.load_study(
+        {"extends": "loudness", "levels": {"to": 80}, "conditions": [{"ear": "left", "frequency_hz": 500}]}
+    )
+    run = take(study, lambda trial: int(np.searchsorted(bounds, trial.level)), audiogram={"left": {500: 55}})
+    loud = run.estimates()["left_500_hz_45_cu"]
+    assert loud.low < bounds[8:].mean() < loud.high
