@@ -4,6 +4,7 @@ import logging
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hearsteer.outcome.model import Model
 from hearsteer.outcome.patients import AVERAGES, Patients
@@ -79,7 +80,7 @@ def accuracy_text(found: Mapping[str, float]) -> str:
     )
 
 
-def _note(values: Sequence[float], unheard: Sequence[bool], model: Model) -> str:
+def _note(values: NDArray, unheard: Sequence[bool], model: Model) -> str:
     notes = []
     for value, is_unheard, one in zip(values, unheard, model.predictors, strict=True):
         if value != value and is_unheard:
