@@ -335,6 +335,6 @@ def _fit_without_study(
         )
     lapse = found[0].curve.posterior.lapse if len(found) == 1 and found[0].curve else None
     habits = {name: value for item in found for name, value in item.habits.items()}
-    return FitResult(
-        None, sum(item.tally.trials for item in found), estimates, lapse, warnings, findings, habits=habits
-    )
+    units = {name: unit for item in found for name, unit in item.units(percents).items()}
+    trials = sum(item.tally.trials for item in found)
+    return FitResult(None, trials, estimates, lapse, warnings, findings, units, habits)

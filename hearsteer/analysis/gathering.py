@@ -17,6 +17,7 @@ from hearsteer.analysis.sources import (
 from hearsteer.analysis.table_trials import add_imported
 from hearsteer.io.formats.imported import Imported
 from hearsteer.io.formats.reading import Reading, read_other
+from hearsteer.io.formats.repeats import refuse_repeated_runs
 from hearsteer.io.formats.unknown_columns import refuse_unlike_files
 from hearsteer.io.tables import gc_paused
 from hearsteer.logs.annotated import AnnotatedLog, is_counted
@@ -24,6 +25,8 @@ from runner.errors import InputError
 from runner.log.reader import Log
 from runner.log.records import Outcome
 from runner.study.study import Study
+
+TELLING_TRIALS = 30  # two runs with so many equal trials, in the same order, are one
 
 
 class NothingToFitError(InputError):
@@ -61,7 +64,9 @@ def gather_opened(
     """`names` are those of the files, as the user gave them."""
     answers = Gathered(study)
     fields = [*study.conditions[0], *usual_settings(study)]
-    refuse_unlike_files([source for source in sources if isinstance(source, Imported)], fields)
+    tables = [source for source in sources if isinstance(source, Imported)]
+    refuse_unlike_files(tables, fields)
+    refuse_repeated_runs(tables)
     seen: dict[tuple, AnnotatedLog | Imported] = {}
     for source in sources:
         before = len(answers.sittings)
@@ -72,14 +77,19 @@ def gather_opened(
         if len(sources) == 1:
             break
         # Logs say which visit they are, but a table can only be known by its trials.
-        added = tuple(
-            (*item.trial.condition.values(), item.trial.level, item.response.correct)
+        runs = [
+            tuple(
+                (*item.trial.condition.values(), item.trial.level, item.response.correct)
+                for item in sitting.counted
+            )
             for sitting in answers.sittings[before:]
-            for item in sitting.counted
-        )
-        first = seen.setdefault(added, source)
-        if added and first is not source and (isinstance(source, Imported) or isinstance(first, Imported)):
-            raise same_trials(source.path, first.path)
+        ]
+        is_ours = not isinstance(source, Imported) or source.is_exported_log  # it may hold other runs too
+        telling = [run for run in runs if is_ours and len(run) >= TELLING_TRIALS and len(set(run)) > 2]
+        for added in (sum(runs, ()), *telling):
+            first = seen.setdefault(added, source)
+            if added and first is not source and Imported in (type(source), type(first)):
+                raise same_trials(source.path, first.path)
 
     refuse_several(answers.listeners)
     if len(answers.kinds) > 1:

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hearsteer.analysis.sources import same_trials
-from hearsteer.io.formats.afc import ABORTED
+from hearsteer.io.formats.afc import ABORTED, CONSTANT
 from hearsteer.io.formats.imported import (
     Imported,
     agreed_units,
@@ -23,6 +23,7 @@ from hearsteer.io.formats.imported import (
     right_and_wrong,
     values,
 )
+from hearsteer.io.formats.repeats import refuse_repeated_runs
 from hearsteer.io.formats.sittings import catch_rows, days_of
 from hearsteer.io.formats.thresholds import are_geometric
 from hearsteer.io.formats.unknown_columns import refuse_unknown, refuse_unlike_files
@@ -149,6 +150,11 @@ class Measurement:
             found["track_threshold"] = self.track_threshold
         return self._named(found)
 
+    def units(self, percents: Sequence[float] = ()) -> dict[str, str]:
+        """Of the estimates that are levels."""
+        levels = ("threshold", "width", "track_threshold")
+        return {name: self.unit for name in self.estimates(percents) if self.unit and name.startswith(levels)}
+
     @property
     def habits(self) -> dict[str, Estimate]:
         return self._named(self.curve.habits if self.curve else {})
@@ -168,6 +174,7 @@ def measurements(
     `retests` gives what is expected of a listener's days, with that function.
     """
     refuse_unlike_files(files)
+    refuse_repeated_runs(files)
     found: dict[tuple, Measurement] = {}
     spellings: dict[str, str] = {}
 
@@ -198,10 +205,12 @@ def measurements(
                 )
             refuse_unknown(source, trials)
             _add_trials(list(of_rows(source, trials)), trials, index)
-        if source.tracks.rows:
-            refuse_unknown(source, source.tracks)
-            thresholds = np.nan_to_num(source.tracks.numbers("threshold", missing_ok=True), nan=ABORTED)
-            cells = of_rows(source, source.tracks), thresholds.tolist(), are_geometric(source.tracks)
+        # A run of constant stimuli has no threshold, and was not aborted.
+        tracks = source.tracks.select([name != CONSTANT for name in values(source.tracks, "method")])
+        if tracks.rows:
+            refuse_unknown(source, tracks)
+            thresholds = np.nan_to_num(tracks.numbers("threshold", missing_ok=True), nan=ABORTED)
+            cells = of_rows(source, tracks), thresholds.tolist(), are_geometric(tracks)
             for item, threshold, is_geometric in zip(*cells, strict=True):
                 item.is_geometric |= is_geometric
                 stored.setdefault(item, (Counter(), Counter()))[0 if source.is_afc_protocol else 1][

@@ -7,6 +7,8 @@ import numpy as np
 from hearsteer.analysis.gathered import usual_settings
 from hearsteer.analysis.table_trials import conditions_in
 from hearsteer.io.formats.imported import Imported, values
+from hearsteer.io.formats.repeats import refuse_repeated_runs
+from hearsteer.io.formats.unknown_columns import refuse_unlike_files
 from runner.errors import InputError
 from runner.inference.fits.crossings import share_of_rise
 from runner.inference.fits.threshold_fit import Threshold, ThresholdFit
@@ -23,6 +25,8 @@ def fit_thresholds(tables: Sequence[Imported], study: Study, percents: Sequence[
             f"{tables[0].path} holds thresholds, and '{study.name}' has no [model] to fit to them. "
             "Give the file that has the trials, or leave out --study."
         )
+    refuse_unlike_files(tables, [*study.conditions[0], *usual_settings(study), "percent", "se"])
+    refuse_repeated_runs(tables)
     given = [item for found in tables for item in _thresholds(found, study, percents)]
     if not 1 < len(given) <= MOST_THRESHOLDS:
         raise InputError(

@@ -10,15 +10,18 @@ import numpy as np
 from msgspec.structs import replace
 
 from hearsteer.analysis.gathered import Gathered, condition_for, refuse_several, usual_settings
+from hearsteer.io.file_map import matches
 from hearsteer.io.formats.imported import LOG_COLUMNS, OWN_COLUMNS, Imported, right_and_wrong, values
 from hearsteer.io.formats.sittings import catch_rows, days_of
 from hearsteer.io.formats.unknown_columns import refuse_unknown
 from hearsteer.io.tables import Table
+from hearsteer.io.wording import first_few
 from runner.errors import InputError, suggest
 from runner.schema import Scalar
 from runner.study.design import HearingLevel
 from runner.study.estimator import Sitting
 from runner.study.study import Study
+from runner.tasks.base import Task
 from runner.trial import AnsweredTrial, Condition, Response, Trial
 
 logger = logging.getLogger("hearsteer")
@@ -85,6 +88,11 @@ def _plain_sittings(
 ) -> list[Sitting]:
     """One for each day. A row is a trial, or a count of right and wrong ones."""
     days: dict[int, list[AnsweredTrial]] = {}
+    if study.task.reads_answers and "n_correct" not in table and ("answer" in table or "target" in table):
+        answered = zip(days_of(table), conditions, levels, _plain_responses(table, study.task), strict=True)
+        for day, condition, level, response in answered:
+            days.setdefault(day, []).append(AnsweredTrial(Trial(condition=condition, level=level), response))
+        return [Sitting(study, trials, True, day) for day, trials in days.items()]
     rights, wrongs = (counts.tolist() for counts in right_and_wrong(table))
     rows = zip(days_of(table), conditions, levels, catches, rights, wrongs, strict=True)
     for day, condition, level, catch, right, wrong in rows:
@@ -92,6 +100,36 @@ def _plain_sittings(
         trials = days.setdefault(day, [])
         trials += [AnsweredTrial(trial, RIGHT)] * right + [AnsweredTrial(trial, WRONG)] * wrong
     return [Sitting(study, trials, "correct" in table, day) for day, trials in days.items()]
+
+
+def _plain_responses(table: Table, task: Task) -> list[Response]:
+    if task.alternatives == 1:  # no answer is right
+        return [task.response(None, answer) for answer in _buttons(table, "answer", task)]
+    scores = table.flags("correct").tolist()
+    name = "answer" if "answer" in table else "target"
+    return [
+        task.response(None, button, score) if name == "answer" else task.response(button, None, score)
+        for button, score in zip(_buttons(table, name, task), scores, strict=True)
+    ]
+
+
+def _buttons(table: Table, name: str, task: Task) -> list[int]:
+    """From their numbers, or from their labels."""
+    texts = [text.casefold() for text in table.texts(name)]
+    labelled = [(label, button) for button, label in zip(task.buttons, task.labels, strict=False) if label]
+    readings = []
+    for words in ([(str(button), button) for button in task.buttons], labelled):
+        found = {text: [button for word, button in words if matches(text, word)] for text in set(texts)}
+        if all(len(buttons) == 1 for buttons in found.values()):
+            readings.append([found[text][0] for text in texts])
+    if not readings or readings[0] != readings[-1]:
+        cells = [cell or "empty" for cell in sorted(set(texts))]
+        choices = ", ".join(f"{button} {task.label(button)}".strip() for button in task.buttons)
+        raise InputError(
+            f"{table.source}: the column '{name}' must hold either the numbers or the labels of the answers "
+            f"({choices}), and not what could be both. It has {first_few(cells)}."
+        )
+    return readings[0]
 
 
 def _our_sittings(
@@ -157,9 +195,10 @@ def _responses(table: Table) -> list[Response]:
         elif field.name != "answer":
             table.numbers(field.name, missing_ok=True)  # refuses text
         columns[field.name] = [field.default if cell is None else cell for cell in cells]
-    if "answer" not in columns:
+    if not columns.keys() & {"answer", "chose_variable"}:
         table.flags("correct")  # refuses a table that says nothing of the answers
-    elif "void" in table and "timed_out" not in table:  # 0.1.0 exported a timeout as an empty answer
+    elif "answer" in columns and "void" in table and "timed_out" not in table:
+        # 0.1.0 exported a timeout as an empty answer.
         sentences = columns.get("words_correct") or [None] * len(table.rows)
         columns["timed_out"] = [
             answer is None and words is None

@@ -87,8 +87,9 @@ class Regression:
 
     @property
     def between_sd(self) -> NDArray:
-        """Of the listeners' true values in each group."""
-        return np.where(self.member.sum(0) > 1, np.sqrt(np.maximum(self.excess, 0)), np.nan)
+        """Of the listeners' true values in each group. The limits of bounds do not tell it."""
+        is_known = (self.member.sum(0) > 1) & (self.open_sides.any(0) @ self.member == 0)
+        return np.where(is_known, np.sqrt(np.maximum(self.excess, 0)), np.nan)
 
     def effect(self, contrast: NDArray) -> Effect:
         """That sum of the coefficients, with its 95 % interval."""
@@ -99,8 +100,14 @@ class Regression:
         own = (influence**2 / (self.weight * information)) @ self.member
         used = own > TINY * own.sum()
         residual_df = ((1 - self.leverage) @ self.member)[used]
+        (below, above), raises, lowers = self.open_sides, influence > 1e-9, influence < -1e-9
+        has_no_low, has_no_high = (
+            (below & raises | above & lowers).any(),
+            (above & raises | below & lowers).any(),
+        )
+        is_bound = has_no_low or has_no_high
         if residual_df.min() < 0.25:
-            return Effect(value)
+            return Effect(math.nan if is_bound else value)
         parts = own[used] * ((self.weight * self.squares) @ self.member)[used] / residual_df + TINY**2
         df = np.maximum(residual_df - ((1 - information) @ self.member)[used], np.minimum(residual_df, 1))
         df, error = parts.sum() ** 2 / (parts**2 / df).sum(), math.sqrt(parts.sum())
@@ -108,9 +115,10 @@ class Regression:
         least_error = math.sqrt(influence**2 @ self.variance) + TINY
         half = max(float(stdtrit(df, 0.975)) * error, Z * least_error)
         p = 2 * max(float(stdtr(df, -abs(value) / error)), float(ndtr(-abs(value) / least_error)))
-        (below, above), raises, lowers = self.open_sides, influence > 1e-9, influence < -1e-9
-        low = -math.inf if (below & raises | above & lowers).any() else value - half
-        high = math.inf if (above & raises | below & lowers).any() else value + half
+        # Bounds on both sides say nothing of a mean, and nor do just two limits that differ.
+        if (has_no_low and has_no_high) or (is_bound and df < 1.5 and half > Z * least_error):
+            return Effect(math.nan)
+        low, high = -math.inf if has_no_low else value - half, math.inf if has_no_high else value + half
         if (value < 0 and high == math.inf) or (value > 0 and low == -math.inf):
             p = math.nan  # the bounds could hide an effect of the other sign
         return Effect(value, low, high, p)

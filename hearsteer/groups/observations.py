@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
+from hearsteer.analysis.agreement import agreement_rows
 from hearsteer.analysis.gathering import NothingToFitError, gather_opened
-from hearsteer.analysis.imported_curves import field_labels, measurements
+from hearsteer.analysis.imported_curves import Measurement, field_labels, measurements
 from hearsteer.analysis.results import Series, open_listener, series_of, version_names
 from hearsteer.analysis.retests import Retests
 from hearsteer.groups.model import Z
@@ -22,11 +23,12 @@ from hearsteer.io.tables import gc_paused
 from hearsteer.io.wording import count_of, first_few
 from hearsteer.logs.finding import KnownLog
 from hearsteer.parallel import parallel_map
+from runner.errors import InputError
 from runner.inference.estimates import UNRELIABLE, Estimate, Quantity
 from runner.progress import progress
 from runner.study.labels import Label, Labels
 from runner.study.study import Study
-from runner.trial import Condition
+from runner.trial import Condition, describe
 
 FEWEST_LOGS_IN_PARALLEL = 12
 FEWEST_DEGREES_OF_FREEDOM = 4  # with fewer, a condition borrows the spread of its study's tracks
@@ -208,6 +210,27 @@ def of_tables(
     return found, warnings
 
 
+def agreement_of(observations: Sequence[Observation]) -> list[Row]:
+    """Between each listener's first two visits. Those without numbers keep the order in which they come."""
+    order = list(dict.fromkeys(item.visit for item in observations))
+    if all(isinstance(visit, int) for visit in order):
+        order.sort(key=lambda visit: int(visit or 0))
+    return agreement_rows(
+        [
+            {"listener": item.listener, "study": item.study, "kind": item.kind, "model": None}
+            | {"parameter": f"{item.name} ({describe(item.condition)})" if item.condition else item.name}
+            | {"scale": item.quantity.scale, "status": item.status or ""}
+            | {"value": item.estimate.value, "low": item.estimate.low, "high": item.estimate.high}
+            for item in sorted(observations, key=lambda item: order.index(item.visit))
+            if item.estimate
+        ]
+    )
+
+
+def _place(item: Measurement) -> frozenset:
+    return frozenset((name, comparable(value)) for name, value in item.condition.items() if name != "visit")
+
+
 def of_other_programs(files: Sequence[Imported], by_visit: bool) -> tuple[list[Observation], list[str]]:
     """The program's own thresholds. If it gives none, each curve's midpoint."""
     if by_visit:
@@ -221,17 +244,28 @@ def of_other_programs(files: Sequence[Imported], by_visit: bool) -> tuple[list[O
     fields = dict.fromkeys(name for item in items for name in item.condition if name != "visit")
     telling = [name for name in fields if len({item.condition.get(name) for item in items}) > 1]
     study = files[0].path.stem if len(files) == 1 else f"{len(files)} files"
-    has_tracks, found, tracks = any(item.thresholds for item in items), [], []
+    found, tracks = [], []
+    stored = {_place(item) for item in items if item.thresholds or item.aborted}
+    bare = [item for item in items if not item.thresholds and not item.aborted and _place(item) in stored]
+    if bare:
+        raise InputError(
+            f"There are only trials of {first_few(sorted({item.listener for item in bare}))}, where others "
+            "have stored thresholds. A curve's midpoint is not the level that a staircase tracks, so they "
+            "have no common mean. Give those files on their own, choose with --where, or fit "
+            "everyone's trials with --study."
+        )
+    has_tracks = any(item.thresholds for item in items)
     for item in progress(items, label="Fitting"):
         condition = {name: item.condition.get(name, "none") for name in telling}
         quantity = Quantity(item.unit or None, scale="log" if item.is_geometric else "linear")
         naming, trials = _naming_tracks(condition, quantity), item.tally.trials or None
-        if has_tracks:
+        if has_tracks and _place(item) in stored:
             notes = f"{item.aborted} aborted" if item.aborted else None
         else:
             label = replace(
                 naming["label"], meaning="The midpoint of a cumulative normal, fitted to the trials."
             )
+            label = replace(label, text="Midpoint") if has_tracks else label
             naming |= {"name": "threshold", "label": label, "estimate": item.curve and item.curve.threshold}
             notes = item.why_no_curve
         naming |= {"visit": _visit(item.condition.get("visit")), "trials": trials, "notes": notes}
@@ -241,14 +275,10 @@ def of_other_programs(files: Sequence[Imported], by_visit: bool) -> tuple[list[O
         else:
             found.append(observation)
     warnings = []
-    if has_tracks and (bare := {item.listener for item in items if not item.thresholds and not item.aborted}):
-        warnings.append(
-            "The means rest on the stored thresholds, so they leave out conditions with only trials, of "
-            f"{first_few(sorted(bare))}. Give those files on their own."
-        )
     if aborted := sum(item.aborted for item in items):
+        lost = sum(bool(item.aborted) and not item.thresholds for item in items)
         warnings.append(
-            f"{aborted} aborted tracks have no threshold and are left out, which leaves {len(found)} of "
+            f"{aborted} aborted tracks have no threshold and are left out, which leaves {lost} of "
             f"{len(items)} listeners' conditions without any. If the task was too hard there, the means are "
             "too good."
         )

@@ -11,13 +11,18 @@ from runner.study.study import Study
 
 
 def estimate_table(
-    estimates: Mapping[str, Estimate], truth: Mapping[str, float] | None = None
+    estimates: Mapping[str, Estimate],
+    truth: Mapping[str, float] | None = None,
+    units: Mapping[str, str] | None = None,
 ) -> tuple[list[str], list[list[object]]]:
     columns = ["Parameter", "Estimate", "95 % interval", *(["Truth"] if truth else [])]
-    return columns, [
+    rows: list[list[object]] = [
         [name, item.value, span(item.low, item.high), *([truth.get(name)] if truth else [])]
         for name, item in estimates.items()
     ]
+    if units:
+        return [*columns, "Unit"], [[*row, units.get(str(row[0]))] for row in rows]
+    return columns, rows
 
 
 def add_estimates(

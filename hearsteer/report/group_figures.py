@@ -257,7 +257,7 @@ def _draw_means(
     """A mean whose interval is open has an open mark, and no bar."""
     x, look = np.asarray(x), series(index)
     value, low, high = (
-        np.array([[row[key] for key in ("value", "low", "high")] for row in rows]).reshape(-1, 3).T
+        np.array([[row[key] for key in ("value", "low", "high")] for row in rows], float).reshape(-1, 3).T
     )
     closed = np.isfinite(high - low)
     axes.plot(x, value, **look, ms=5, label=words, zorder=4)

@@ -1,5 +1,6 @@
 """A cohort's means and contrasts as rows, for the terminal and the report alike."""
 
+import math
 from collections.abc import Sequence
 
 from hearsteer.groups.statistics import WITHIN
@@ -17,7 +18,7 @@ def mean_table(means: Sequence[Row]) -> Shown:
                 "Group": row["group"],
                 "Listeners": _count(row),
             }
-            | {"Mean": row["value"], "95 % interval": span(row["low"], row["high"])}
+            | {"Mean": _limit(row, row["value"]), "95 % interval": span(row["low"], row["high"])}
             | {"SD": _marked(row, row["between_sd"]), "Plain mean": row["plain_mean"]}
             for row in means
         ]
@@ -29,7 +30,7 @@ def contrast_table(contrasts: Sequence[Row]) -> Shown:
         [
             {"Quantity": _with_unit(row["label"], None if row["scale"] == "log" else row["unit"])}
             | {"Contrast": row["contrast"], "Group": row["group"] if row["type"] == WITHIN else None}
-            | {"Listeners": _count(row), "Estimate": _marked(row, row["value"])}
+            | {"Listeners": _count(row), "Estimate": _limit(row, _marked(row, row["value"]))}
             | {
                 "95 % interval": span(row["low"], row["high"]),
                 "p": _p(row["p"]),
@@ -56,6 +57,13 @@ def _count(row: Row) -> str:
 
 def _marked(row: Row, value: float | None) -> str | None:
     return None if value is None else f"× {cell(value)}" if row["scale"] == "log" else cell(value)
+
+
+def _limit(row: Row, shown: object) -> object:
+    """What rests on the limits of bounds is itself only a limit."""
+    if shown is None or math.isinf(row["low"]) == math.isinf(row["high"]):
+        return shown
+    return f"{'at least' if math.isinf(row['high']) else 'at most'} {cell(shown)}"
 
 
 def _p(p: float | None) -> str | None:

@@ -147,6 +147,7 @@ class Task(Section, frozen=True, kw_only=True):
     # Keys that set only the pace, so that runs which differ in them measure the same.
     pace_keys: ClassVar[tuple[str, ...]] = ("pause_s", "timeout_s", "feedback")
     has_target: ClassVar[bool] = True  # False spares a script's `record` the making of the sound
+    reads_answers: ClassVar[bool] = False  # whether a fit needs more than right and wrong
     keeps_early_presses: ClassVar[bool] = False  # whether those during a marked interval count
     procedures: ClassVar[tuple[str, ...]] = ()  # which of the general ones can run it, if not all
     stimulus_values: ClassVar[tuple[str, ...]] = ()  # the names that it hands to the stimulus

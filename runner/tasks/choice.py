@@ -23,6 +23,7 @@ class Choice(Task, frozen=True, kw_only=True):
 
     # How long a plain box's 1 waits for a digit that would make it 10 or more. A second 1 confirms it.
     second_digit_s: ClassVar[float] = 2.0
+    reads_answers: ClassVar[bool] = True
 
     @property
     def trial_s(self) -> float:

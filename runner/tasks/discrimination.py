@@ -1,6 +1,6 @@
 """Same/different and ABX. The listener need not know in what way the two sounds differ."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from runner.tasks.base import Presentation, Sounds
 from runner.tasks.comparison import Comparison
@@ -13,6 +13,8 @@ class Discrimination(Comparison, frozen=True, kw_only=True):
     # How the listener is taken to decide, which d' depends on (Macmillan and Creelman 2005).
     rule: Literal["differencing", "independent"] = "differencing"
     feedback: bool = True
+
+    reads_answers: ClassVar[bool] = True
 
     @property
     def alternatives(self) -> int:

@@ -70,9 +70,5 @@ def command(
         print_json(result)
     else:
         lapse = {"lapse rate": result.lapse} if result.lapse else {}
-        habits = {
-            f"{name} [{result.units[name]}]" if result.units.get(name) else name: item
-            for name, item in result.habits.items()
-        }
-        print_table(*estimate_table(result.estimates | lapse | habits))
+        print_table(*estimate_table(result.estimates | lapse | result.habits, units=result.units))
         click.echo(f"\nCounted trials: {result.trials}" if result.trials else "\nFrom the stored thresholds")

@@ -56,7 +56,8 @@ def command(
         raise click.UsageError(f"--{only[0]} and --{only[1]} are different tables. Choose one.")
     dictionary = out.with_name(f"{out.stem}-dictionary.csv") if out and only == ["tidy"] else None
     folder, is_folder = paths[0], len(paths) == 1 and paths[0].is_dir()
-    if only in (["agreement"], ["habits"]) and not is_folder:
+    of_tables = not any(map(_has_logs, paths))
+    if not is_folder and (only == ["habits"] or (only == ["agreement"] and not of_tables)):
         raise click.UsageError(f"--{only[0]} needs one folder of logs.")
     if paths[1:] and not only and any(map(_has_logs, paths)):
         raise click.UsageError("Give one folder of logs. Several can give --means, --contrasts or --tidy.")
@@ -67,7 +68,7 @@ def command(
         raise InputError("--out writes a .csv. Redirect text and JSON with >, and make pages with `report`.")
     as_csv = not as_json and bool(out or file_format in ("csv", "csv-de") or only == ["tidy"])
     wanted = only or ["results" if is_folder else "means"]
-    if (as_json and only == ["agreement"]) or not (only or as_csv):
+    if (as_json and is_folder and only == ["agreement"]) or not (only or as_csv):
         wanted = ["results", "agreement"] if is_folder else []
         wanted += ["means", "contrasts"]
     tables = _tables(paths, [*wanted, "dictionary"] if only == ["tidy"] else wanted, **choices)
@@ -94,10 +95,15 @@ def _tables(
 ) -> dict[str, list[dict]]:
     from hearsteer.analysis.results import read_results
     from hearsteer.groups.cohort import read_cohort
+    from hearsteer.groups.observations import agreement_of
     from hearsteer.groups.participants import read_participants
     from hearsteer.io.records import rows_of
 
     tables = {}
+    if "agreement" in wanted and not any(map(_has_logs, paths)):
+        choices["by_visit"] = True
+        cohort = read_cohort(paths, reading=reading, **choices)
+        return {"agreement": agreement_of(cohort.observations)}
     if {"results", "agreement", "habits"} & set(wanted):
         if reading.where:
             raise click.UsageError("--where is for tables. `hearsteer fit` can narrow a listener's trials.")

@@ -24,6 +24,7 @@ from hearsteer.io.tables import Table, parse_number
 from runner.errors import InputError
 
 ABORTED = 0.12345678  # AFC writes this where the threshold would be
+CONSTANT = "constantStimuli"
 NEW_ENTRY = "% new entry"
 LINES_AFTER_PARAMETERS = 5
 TRIAL_FIELDS = ("trial", "level", "target", "answer", "correct", "counted")
@@ -80,7 +81,7 @@ def _entry(path: Path, run: int, lines: Lines) -> Iterator[Track]:
         if not len(series[0]) == len(series[1]) == len(series[2]):
             raise InputError(f"{path}, line {levels[0]}: targets, answers and levels differ in number.")
         # Constant stimuli begin with practice, which is missing from the measurement points.
-        practice = len(series[2]) - len(series[3]) if result == "constantStimuli" else 0
+        practice = len(series[2]) - len(series[3]) if result == CONSTANT else 0
         targets_and_answers = [list(map(_whole, cells)) for cells in series[:2]]
         trials = list(
             zip(

@@ -44,7 +44,8 @@ def read(path: Path) -> Imported:
     if any("n_trials" in row for _, row in trials):
         for _, row in trials:
             row.update({"n_correct": row.pop("correct"), "n_trials": 1} if "correct" in row else {})
-    tables, conditions = (tabulate(path, trials), tabulate(path, tracks)), ["experiment", *dict(units)]
+    tables = tabulate(path, trials), tabulate(path, tracks)
+    conditions = ["experiment", *dict(units), *(["up_down_rule"] if "up_down_rule" in tables[1] else [])]
     return Imported(path, "psylab", *tables, conditions, left_out, units=agreed_units(units))
 
 
@@ -81,6 +82,7 @@ def _entry(path: Path, run: int, lines: Lines, left_out: Counter[str]) -> tuple[
         shared["unit"] = found[2].strip()
         threshold, sd = (None if word == "NaN" else word for word in found[1].split()[:2])
         method = " ".join(details.get("ADAPT", (0, []))[1])
+        shared |= {"up_down_rule": method} if method else {}  # another rule tracks another percentage
         result = {"threshold": threshold, "sd": sd, "aborted": threshold is None, "method": method}
         trials = []
         with costing_one_entry(path, left_out):  # the threshold holds without them

@@ -41,6 +41,9 @@ def read(path: Path, table: Table) -> Imported:
         "method": "paradigm",
     }
     names |= {field_name(name): name for name in parameters}
+    # Another paradigm tracks another percentage, and a session's number serves for comparing visits.
+    apart = {"experiment_label": "experimentLabel", "paradigm": "paradigm"}
+    names |= apart | ({"visit": "session"} if all(block[1] for block in blocks) else {})
     columns = {name: values(table, source) for name, source in names.items()}
     shared: list[Row] = []
     runs = {block: run for run, block in enumerate(dict.fromkeys(blocks), 1)}
@@ -56,7 +59,7 @@ def read(path: Path, table: Table) -> Imported:
     trials: list[tuple[int, Row]] = []
     tracks: list[tuple[int, Row]] = []
     left_out = Counter[str]()
-    conditions = ["experiment", "condition", *map(field_name, parameters)]
+    conditions = ["experiment", "condition", *apart, *map(field_name, parameters)]
     thresholds = [key for key in keys if re.fullmatch(r"threshold(_[a-z]+)?(_track\d+)?", key)]
     if "adaptive_difference" in table:
         cells = zip(table.texts("adaptive_difference"), table.texts("response"), strict=True)

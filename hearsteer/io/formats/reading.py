@@ -22,7 +22,7 @@ from hearsteer.io.formats.imported import (
     values,
 )
 from hearsteer.io.formats.sittings import catch_rows
-from hearsteer.io.formats.thresholds import without_codes
+from hearsteer.io.formats.thresholds import without_codes, without_dismissed
 from hearsteer.io.ids import id_key
 from hearsteer.io.person import named_person, whose
 from hearsteer.io.tables import (
@@ -149,6 +149,7 @@ def _any_table(path: Path, table: Table, reading: Reading, fields: Sequence[str]
     if "level" in table:
         return replace(found, trials=_answered(table, left_out))
     if "threshold" in table:
+        table = without_dismissed(table, left_out)
         table = without_codes(_without_bad_cells(table, "threshold", left_out), reading.codes, left_out)
         return replace(found, trials=tabulate(path), tracks=table)
     raise InputError(

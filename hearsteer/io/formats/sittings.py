@@ -34,12 +34,17 @@ def days_of(table: Table) -> list[int]:
     return found
 
 
+def marked(table: Table, name: str) -> NDArray:
+    """A column of yes and no, in which an empty cell is a no."""
+    found = np.array([bool(text) for text in table.texts(name)], bool)
+    found[found.copy()] = (table if found.all() else table.select(found)).flags(name)
+    return found
+
+
 def catch_rows(table: Table, is_yes_no: bool) -> NDArray:
     """Those marked `catch`, or in a yes/no task those whose `target` says that there was none."""
     if "catch" in table:
-        marked = np.array([bool(text) for text in table.texts("catch")], bool)
-        marked[marked.copy()] = (table if marked.all() else table.select(marked)).flags("catch")
-        return marked
+        return marked(table, "catch")
     targets = [text.casefold() for text in table.texts("target")] if is_yes_no and "target" in table else []
     for words in SIGNAL_OR_NONE:
         if targets and set(targets) <= set(words):

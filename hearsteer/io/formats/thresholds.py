@@ -1,4 +1,4 @@
-"""What a table of thresholds needs beyond one of trials: its scale, and codes that look like numbers."""
+"""What a table of thresholds needs beyond one of trials: its scale, its marks, and codes like numbers."""
 
 import re
 from collections import Counter
@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from hearsteer.io.file_map import matches
 from hearsteer.io.formats.imported import GEOMETRIC, values
+from hearsteer.io.formats.sittings import marked
 from hearsteer.io.tables import Table, parse_number
 from runner.errors import InputError
 
@@ -23,6 +24,22 @@ def are_geometric(table: Table, name: str = "threshold") -> list[bool]:
             raise table.error(row, name, f"{number:g} cannot lie on a log scale")
     methods = values(table, "method")
     return [is_log or str(method).endswith(GEOMETRIC) for is_log, method in zip(said, methods, strict=True)]
+
+
+def without_dismissed(table: Table, left_out: Counter[str]) -> Table:
+    """A row that is void or not counted is left out, and an aborted track has no threshold."""
+    for name, reason in (("void", "void"), ("counted", "not counted")):
+        if name in table:
+            # Only the void rows may be marked, but an empty `counted` could mean either.
+            keep = (~marked(table, name) if name == "void" else table.flags(name)).tolist()
+            if not all(keep):
+                line = table.lines[keep.index(False)]
+                left_out[f"a threshold that is {reason}, as in line {line}"] = keep.count(False)
+            table = table.select(keep)
+    if "aborted" not in table:
+        return table
+    cells = zip(table.texts("threshold"), marked(table, "aborted"), strict=True)
+    return table.with_column("threshold", ["" if is_aborted else cell for cell, is_aborted in cells])
 
 
 def without_codes(table: Table, codes: Mapping[str, str], left_out: Counter[str]) -> Table:

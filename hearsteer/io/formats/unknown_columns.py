@@ -19,12 +19,19 @@ _BOOKKEEPING = re.compile(
 _FILLER = re.compile("n|no|nr|num|number|id|in|of|is|this|size|total|start|end|test|ms|s|sec")
 # PsychoPy names these after a loop or a component.
 _OF_PSYCHOPY = re.compile(r".+\.\w+|thisN|thisTrialN|thisRepN|corrAns|frameRate|expStart", re.IGNORECASE)
+# A threshold stands for many trials, so these can only say how its track was set up.
+_OF_A_TRIAL = re.compile(
+    "target|interval|position|direction|onset|latency|response|resp|answer|antwort|keys?|button|choice"
+)
+_COUNTERS = re.compile("trials?|block|run|track|part|rep|repeat|repetition|order|sequence")
+_SET_UP = ("duration_s", "excluded_reason", "void_reason")  # columns of our export that change no fit
 
 
 def is_bookkeeping(name: str) -> bool:
     words = [word for word in words_in(name) if not _FILLER.fullmatch(word)]
     # On their own, these may be what an experiment varies.
     is_stimulus = words in (["position"], ["direction"], ["order"], ["step"])
+    is_stimulus |= "interval" in words and not {"ms", "s", "sec"}.isdisjoint(words_in(name))
     return not name or (bool(words) and all(map(_BOOKKEEPING.fullmatch, words)) and not is_stimulus)
 
 
@@ -54,13 +61,32 @@ def _unknown(found: Imported, table: Table, understood: Collection[str]) -> list
             *map(column_key, (*found.conditions, *understood)),
             *table.aside,
         }
-    return [
-        place
-        for place, name in enumerate(table.columns)
-        if column_key(name) not in known
-        and not is_bookkeeping(name)
-        and not (found.program == "PsychoPy" and _OF_PSYCHOPY.fullmatch(name))
-    ]
+    said = {*map(column_key, (*found.conditions, *understood)), *table.aside}
+    said |= {column_key(name) for pair in found.sources.items() for name in pair}
+
+    def is_unknown(place: int, name: str) -> bool:
+        if found.program == "PsychoPy" and _OF_PSYCHOPY.fullmatch(name):
+            return False
+        if column_key(name) not in said and _is_used_otherwise(table, place):
+            return True
+        return column_key(name) not in known and not is_bookkeeping(name)
+
+    return [place for place, name in enumerate(table.columns) if is_unknown(place, name)]
+
+
+def _is_used_otherwise(table: Table, place: int) -> bool:
+    """Whether a column with a usual name holds what that name does not, as a block called "quiet" does."""
+    name = table.columns[place]
+    words = [word for word in words_in(name) if not _FILLER.fullmatch(word)]
+    if column_key(name) in _SET_UP:
+        is_obeyed = "counted" in table or "void" in table
+        return not (is_obeyed and column_key(name).endswith("reason"))
+    if "level" not in table and any(map(_OF_A_TRIAL.fullmatch, words)):
+        return True
+    if words and all(map(_COUNTERS.fullmatch, words)):
+        labels = {cell.casefold() for cell in set(table.cells(place))} - MISSING
+        return len({re.sub(r"[\W\d_]", "", label) for label in labels}) > 1
+    return False
 
 
 def refuse_unlike_files(files: Sequence[Imported], understood: Collection[str] = ()) -> None:

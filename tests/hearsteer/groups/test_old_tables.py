@@ -186,4 +186,5 @@ def test_trials_beside_others_thresholds_are_not_dropped_in_silence(file):
         file("subject,threshold", [("a", 4), ("b", 8)]),
         file("subject,level,correct", [("c", 4, 1)], "c.csv"),
     ]
-    assert "only trials, of c" in hearsteer.read_cohort(files).warnings[0]
+    with pytest.raises(hearsteer.InputError, match="only trials of c"):
+        hearsteer.read_cohort(files)

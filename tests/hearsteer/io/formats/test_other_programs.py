@@ -289,7 +289,7 @@ def test_a_garbled_file_is_used_or_refused(tmp_path_factory, random):
 def test_the_report_draws_curves_and_keeps_text_as_text(cli, file, tmp_path):
     cli(
         "report",
-        file("a_protocol.pro", PROTOCOL.replace("C D", "<b>")),
+        file("a_protocol.pro", PROTOCOL.replace("C D_left\n500", "<b>_left\n700")),
         "--each",
         "--out",
         tmp_path / "report.html",
