@@ -44,6 +44,7 @@ class Headphone:
         self.wiring = np.eye(2)  # from the card's channels to the earphones
         self.noise_db_spl = noise_db_spl
         self.on_coupler: int | None = None  # None while the calibrator is on the microphone
+        self.calibrator_db_spl = [94.0, 114.0]  # its levels; it is switched to the first
         self.weighting = "Z"  # the meter's
         self.switches_to = {
             "A": "A",
@@ -104,6 +105,8 @@ class Headphone:
         self.on_coupler = 0 if "LEFT" in instruction else 1 if "RIGHT" in instruction else None
         self.plugged = "Unplug" not in instruction
         self.in_room = "bare microphone" in instruction
+        if "another level" in instruction:
+            self.calibrator_db_spl.reverse()
         for asked, reached in self.switches_to.items():
             if f"meter to {asked}" in instruction:
                 self.weighting = reached
@@ -112,13 +115,15 @@ class Headphone:
         pass
 
     def choose(self, question: str, choices: Sequence[str]) -> str:
+        if "calibrator" in question:
+            return "yes" if len(self.calibrator_db_spl) > 1 else "no"
         raise NotImplementedError("nobody wears this headphone")
 
     def _at_microphone(self, samples: NDArray) -> NDArray:
         if self.in_room:
             pressure = self.rng.normal(0, pascals(self.room_db_spl), len(samples))
         elif self.on_coupler is None:
-            pressure = tones(1000.3, 94, len(samples) / RATE_HZ)[:, 0]
+            pressure = tones(1000.3, self.calibrator_db_spl[0], len(samples) / RATE_HZ)[:, 0]
         else:
             pressure = self.pressure_pa(samples)[:, self.on_coupler]
         edge = round(EDGE_S * RATE_HZ)

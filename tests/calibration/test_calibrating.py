@@ -228,18 +228,36 @@ def test_the_calibrators_level_is_never_guessed(cli, tmp_path, monkeypatch):
         monkeypatch.setattr(name, mock.Mock(return_value=stand_in))
     command = ("calibrate", "--microphone", "m", "--frequencies", "900,1000", "--out", tmp_path / "c.toml")
     cli(*command, input="\n", status=1)
-    cli(*command, input="94,0 dB\n")
+    for levels, typed in [
+        ([114, 94], "94 114"),
+        ([114, 94], "94 94"),
+        ([104, 114], "94 114"),
+        ([114], "94 114"),
+    ]:
+        headphone.calibrator_db_spl = levels
+        cli(*command, input=typed.replace(" ", "\n") + "\n", status=2)
+        assert not (tmp_path / "c.toml").exists() and not headphone.played_db_spl
+    headphone.calibrator_db_spl = [94, 114]
+    cli(*command, input="94,0 dB\n114\n")
     found = load_calibration(tmp_path / "c.toml").microphone.full_scale_sine_db_spl
     assert found == pytest.approx(MICROPHONE_DB_SPL, abs=0.05)
     assert load_calibration(tmp_path / "c.toml").noise
 
-    # The next time, the level is typed 20 dB too low. The file knows better, and asks again.
+    # It has been left on 114. The file notices that, and needs no proof of the right number.
     before = (tmp_path / "c.toml").read_bytes()
-    cli(*command, "--calibrator-db", 74, input="", status=1)
+    cli(*command, "--calibrator-db", 94, input="", status=1)
     assert (tmp_path / "c.toml").read_bytes() == before
-    cli(*command, input="74\n94\n")
+    headphone.calibrator_db_spl = [114]
+    cli(*command, input="114\n")
     found = load_calibration(tmp_path / "c.toml").microphone.full_scale_sine_db_spl
     assert found == pytest.approx(MICROPHONE_DB_SPL, abs=0.05)
+
+
+def test_a_calibrator_that_clips_the_input_at_its_other_level_was_on_the_lower():
+    rig = mock.Mock(**{"hear.side_effect": calibrating.MicrophoneClips})
+    calibrating.prove_calibrator(rig, Headphone(), 94, 105, lambda _: 114)
+    with pytest.raises(CalibrationError, match="grew louder"):
+        calibrating.prove_calibrator(rig, Headphone(), 114, 125, lambda _: 94)
 
 
 @pytest.mark.parametrize("noise_db_spl", [30, 65])

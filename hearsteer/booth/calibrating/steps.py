@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from calibration import RATE_HZ, Calibration, CalibrationError, Gate, Response, SafeSound
 from calibration.probes import dense_frequencies, only, strongest_tone, tone_levels_db, tones, total_db
 from hearsteer.booth.calibrating import weighting
-from hearsteer.booth.calibrating.rig import EARS, EDGE_S, Operator, Rig
+from hearsteer.booth.calibrating.rig import EARS, EDGE_S, MicrophoneClips, Operator, Rig
 
 LEVEL_DB_SPL = 70.0
 LOUDEST_DEVICE_DB_SPL, WEAKEST_DEVICE_DB_SPL = 130.0, 85.0  # the sound lies 60 to 15 dB under full scale
@@ -158,12 +158,46 @@ def _where_it_bends(ears: list[dict[float, float]]) -> list[float]:
 def refer_to_calibrator(rig: Rig, operator: Operator, calibrator_db_spl: float) -> float:
     """The dB SPL that gives a full-scale sine at the microphone's input."""
     operator.prepare(f"Put the calibrator on the microphone, and switch it on, at {calibrator_db_spl:g} dB.")
+    return round(calibrator_db_spl - _calibrator_db(rig), 2)
+
+
+def prove_calibrator(
+    rig: Rig,
+    operator: Operator,
+    calibrator_db_spl: float,
+    microphone_db_spl: float,
+    ask: Callable[[str], float],
+) -> None:
+    """Refuses a calibrator that was not on the level typed. Its other level shows which it was on."""
+    if operator.choose("Can the calibrator be switched to another level?", ["yes", "no"]) == "no":
+        printed_db_spl = ask("How many dB SPL are printed on it?")
+        if abs(printed_db_spl - calibrator_db_spl) > AGREEMENT_DB:
+            raise CalibrationError(
+                f"The calibrator gives {printed_db_spl:g} dB, and not {calibrator_db_spl:g}. Calibrate again."
+            )
+        return
+    operator.prepare("Leave the calibrator on the microphone, and switch it to another level.")
+    typed_step_db = ask("To how many dB SPL is it switched now?") - calibrator_db_spl
+    try:
+        step_db = microphone_db_spl + _calibrator_db(rig) - calibrator_db_spl
+        agrees, change = abs(step_db - typed_step_db) <= AGREEMENT_DB, f"changed by {step_db:+.0f} dB"
+    except MicrophoneClips:  # the input's gain may suit the lower level only
+        agrees, change = typed_step_db > 0, "grew louder"
+    if not agrees or abs(typed_step_db) < LEAST_RISE_DB:
+        raise CalibrationError(
+            f"The calibrator's tone {change}, and the levels that you typed by {typed_step_db:+.0f} dB. "
+            f"So it may not have been on {calibrator_db_spl:g} dB at first, and sounds could play too loud. "
+            "Look at its switch, and calibrate again."
+        )
+
+
+def _calibrator_db(rig: Rig) -> float:
     level_db, share = strongest_tone(rig.hear(silence()))
     if share < LEAST_CALIBRATOR_SHARE:
         raise CalibrationError(
             "The microphone hears no steady tone. Is the calibrator on, and are input and channel right?"
         )
-    return round(calibrator_db_spl - level_db, 2)
+    return level_db
 
 
 def with_microphone(

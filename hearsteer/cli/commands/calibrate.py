@@ -11,6 +11,7 @@ from hearsteer.cli.output import print_json, print_table, tell
 
 if TYPE_CHECKING:
     from calibration import Calibration, ReferenceThresholds
+    from hearsteer.booth.calibrating.rig import Operator, Rig
 
 logger = logging.getLogger("hearsteer")
 UNEQUAL_EARS_DB = 6.0
@@ -333,18 +334,7 @@ def _measure(
         if microphone:
             recorder = stack.enter_context(contextlib.closing(Recorder(microphone, channel)))
             rig = CardRig(card, recorder)
-            # Calibrators switch between 94 and 114 dB. A wrong guess would make every sound 20 dB too loud.
-            question = "To how many dB SPL is the calibrator switched? Look at it"
-            calibrator_db = calibrator_db or click.prompt(question, type=CALIBRATOR, err=True)
-            level = calibrating.refer_to_calibrator(rig, operator, calibrator_db)
-            known = earlier.microphone if earlier else None
-            if known and abs(louder_db := known.full_scale_sine_db_spl - level) > CHANGED_DB:
-                # The daily check would share this slip, so it is the last chance to notice it.
-                operator.tell(
-                    f"By the last calibration, the calibrator gives {calibrator_db + louder_db:.0f} dB SPL, "
-                    f"and not {calibrator_db:g}. Its switch, the microphone or the input's gain has changed."
-                )
-                level = round(level + click.prompt(question, type=CALIBRATOR, err=True) - calibrator_db, 2)
+            level = _microphone_db_spl(rig, operator, calibrator_db, earlier)
             low, *_, high = frequencies or calibrating.MICROPHONE_RANGE_HZ
             found["response"] = calibrating.with_microphone(rig, operator, level, low, high)
             found["microphone"] = Microphone(
@@ -355,6 +345,28 @@ def _measure(
             found["response"] = calibrating.with_meter(CardRig(card), operator, frequencies)
         card.poll()  # raises if a volume has changed, since the readings would belong to two settings
     return found
+
+
+def _microphone_db_spl(
+    rig: "Rig", operator: "Operator", calibrator_db: float | None, earlier: "Calibration | None"
+) -> float:
+    """Typing 94 for 114 would make every sound 20 dB too loud, and the daily check would share the slip."""
+    from hearsteer.booth.calibrating.steps import prove_calibrator, refer_to_calibrator
+
+    def ask(question: str) -> float:
+        return float(click.prompt(question, type=CALIBRATOR, err=True))
+
+    calibrator_db = calibrator_db or ask("To how many dB SPL is the calibrator switched? Look at it")
+    level = refer_to_calibrator(rig, operator, calibrator_db)
+    if earlier and earlier.microphone:
+        if abs(louder_db := earlier.microphone.full_scale_sine_db_spl - level) <= CHANGED_DB:
+            return level
+        operator.tell(
+            f"By the last calibration, the calibrator gives {calibrator_db + louder_db:.0f} dB SPL, "
+            f"and not {calibrator_db:g}. Its switch, the microphone or the input's gain has changed."
+        )
+    prove_calibrator(rig, operator, calibrator_db, level, ask)
+    return level
 
 
 def _show(calibration: "Calibration") -> None:
