@@ -127,6 +127,15 @@ def new_check(last: Check | None, calibration: Calibration, items: Sequence[Item
     )
 
 
+def passed_today(last: Check | None, calibration: Calibration) -> list[Item]:
+    """What need not be done again when one item is repeated."""
+    is_of_today = last is not None and last.time.astimezone().date() == datetime.date.today()
+    if not (last and is_of_today and last.calibration_sha256 == calibration.sha256):
+        return []
+    passed = (item for item in last.items if item.verdict == "passed")
+    return [msgspec.structs.replace(item, detail="earlier today") for item in passed]
+
+
 def save_check(calibration_path: Path, calibration: Calibration, items: Sequence[Item]) -> Check:
     """Store a check. If the disk does not take it, its failures block runs all the same."""
     check = new_check(last_check(calibration_path), calibration, items)

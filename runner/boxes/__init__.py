@@ -9,7 +9,7 @@ from runner.boxes.plugged import PluggedBox
 from runner.errors import InputError
 from runner.plugins import open_own
 
-__all__ = ["Box", "Cue", "open_box"]
+__all__ = ["Box", "Cue", "mapped_buttons", "open_box"]
 
 # Loaded on use, since an analysis PC may have neither terminals nor serial ports of this kind.
 DRIVERS = {
@@ -18,6 +18,11 @@ DRIVERS = {
     "srbox": ("srbox", "SrBox"),
     "evdev": ("evdev", "Evdev"),
 }
+
+
+def mapped_buttons(name: str) -> tuple[int, ...]:
+    """The only buttons that a box of that name can give, or none if its map does not say."""
+    return () if name.rpartition(":")[0].endswith(".py") else ButtonMap(name.split(",")[1:]).mapped
 
 
 def open_box(name: str, may_be_absent: bool = False) -> Box:

@@ -87,6 +87,7 @@ class ButtonMap:
         if self._named_editing and CONFIRM not in self._named_editing.values():
             raise InputError("Keys for down, up or erase need one that confirms, as in 1=down,2=up,3=ok.")
         only_pairs = set(named.values()) - {STOP}
+        self.mapped = tuple(sorted(only_pairs))  # empty if each digit key is its own number
         digits = {} if only_pairs else {str(digit): digit for digit in range(10)}
         self._own_editing = {
             key: button for key, button in (own_editing or {}).items() if not only_pairs and key not in named

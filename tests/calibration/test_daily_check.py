@@ -18,7 +18,7 @@ from calibration import (
     last_check,
     save_calibration,
 )
-from calibration.checks import ESSENTIAL, Item, save_check
+from calibration.checks import ESSENTIAL, Item, passed_today, save_check
 from hearsteer.booth.calibrating.rig import MicrophoneClips
 from hearsteer.booth.daily_check import acoustic as acoustic_checks
 from hearsteer.booth.daily_check import board as board_checks
@@ -99,12 +99,12 @@ def test_enter_alone_does_not_skip_the_level(gate, typed, level, monkeypatch):
     assert found.verdict == level
 
 
-@pytest.mark.parametrize(("typed", "detail"), [("12", "1 to 2 work"), ("13", "button 2 gave 3")])
+@pytest.mark.parametrize(("typed", "detail"), [("12", "1, 2 work"), ("13", "button 2 gave 3")])
 def test_buttons(typed, detail):
     finger, port = os.openpty()
     box, operator, digits = open_box(f"serial:{os.ttyname(port)}"), Headphone(), iter(typed)
     operator.tell = lambda _: threading.Timer(0.01, os.write, (finger, next(digits).encode())).start()
-    assert board_checks.check_buttons(box, operator, 2).detail == detail
+    assert board_checks.check_buttons(box, operator, (1, 2)).detail == detail
     box.close()
 
 
@@ -252,3 +252,24 @@ def test_a_typed_level_does_not_overrule_a_higher_measured_one(cli, tmp_path):
     assert "12 dB louder" in cli.refusal("calibrate", "--full-scale-sine-db", 100, "--out", path)
     assert path.read_text() == text
     cli("calibrate", "--full-scale-sine-db", 111, "--out", path)
+
+
+def test_a_mapped_box_is_checked_by_its_map_and_what_passed_today_stands(cli, tmp_path, monkeypatch):
+    save_calibration(FLAT, path := tmp_path / "booth.toml")
+    earlier = save_check(path, FLAT, [item(name, "passed") for name in ESSENTIAL])
+    (finger, port), keys = os.openpty(), iter([b"1", b"7"])
+    monkeypatch.setattr(TerminalOperator, "tell", lambda *_: os.write(finger, next(keys)))
+    cli(
+        "check",
+        "--calibration",
+        path,
+        "--only",
+        "buttons",
+        "--box",
+        f"serial:{os.ttyname(port)},1=2,7=3,4=stop",
+    )
+    assert "2, 3 work" in [found.detail for found in last_check(path).items]
+    assert check_warning(last_check(path), FLAT) is None
+    yesterday = msgspec.structs.replace(earlier, time=earlier.time - datetime.timedelta(days=1))
+    assert not passed_today(yesterday, FLAT)
+    assert not passed_today(earlier, msgspec.structs.replace(FLAT, full_scale_sine_db_spl=92))

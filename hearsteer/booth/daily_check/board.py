@@ -26,22 +26,22 @@ MOST_JITTER_S = 0.001
 LEAST_LIKENESS = 0.5
 
 
-def check_buttons(box: Box, operator: Operator, count: int) -> Item:
-    buttons = tuple(range(1, count + 1))
+def check_buttons(box: Box, operator: Operator, buttons: tuple[int, ...]) -> Item:
     try:
         for button in buttons:
             box.wait(monotonic_s())
-            box.show(Cue("interval", count, buttons, button))
+            box.show(Cue("interval", max(buttons), buttons, button))
             operator.tell(f"Press button {button}. If the box has lamps, its lamp is lit.")
             presses = [press.button for press in box.wait(monotonic_s() + PRESS_PATIENCE_S)]
             if presses != [button]:
                 came = " and ".join("stop" if item == STOP else str(item) for item in presses) or "nothing"
-                return verdict("buttons", False, f"button {button} gave {came}")
+                fewer = "" if presses or button == buttons[0] else "; for a box with fewer, give --buttons"
+                return verdict("buttons", False, f"button {button} gave {came}{fewer}")
     except DeviceLost as error:
         return verdict("buttons", False, str(error))
     finally:
         box.show(Cue("wait"))
-    return verdict("buttons", True, f"1 to {count} work")
+    return verdict("buttons", True, f"{', '.join(map(str, buttons))} work")
 
 
 def check_pace(study: Study, gate: Gate, folder: Path) -> Item:

@@ -19,6 +19,7 @@ ITEMS = (
     "pace",
     "timing",
 )
+USUAL_BUTTONS = 4
 SKIPPED = {
     "noise": "needs a microphone and reference thresholds",
     "trigger": "needs a passed level",
@@ -30,7 +31,9 @@ SKIPPED = {
 @click.command("check")
 @calibration_option
 @click.option("--box", help=BOX_HELP)
-@click.option("--buttons", type=click.IntRange(1, 9), default=4, show_default=True, help="How many to try.")
+@click.option(
+    "--buttons", type=click.IntRange(1, 9), help="How many to try.  [default: 4, or those that --box maps]"
+)
 @click.option(
     "--loop", metavar="DEVICE", help="The input whose first channel a cable joins to the left output."
 )
@@ -42,7 +45,7 @@ SKIPPED = {
 def command(
     calibration: Path,
     box: str | None,
-    buttons: int,
+    buttons: int | None,
     loop: str | None,
     by_ear: bool,
     study: str,
@@ -58,7 +61,7 @@ def command(
 
     from calibration import Gate, last_check, load_calibration
     from calibration.channels import TRIGGER
-    from calibration.checks import CHANNELS, Item, new_check, save_check
+    from calibration.checks import CHANNELS, Item, new_check, passed_today, save_check
     from hearsteer.booth.calibrating import background
     from hearsteer.booth.calibrating.rig import CardRig
     from hearsteer.booth.daily_check import acoustic as acoustic_checks
@@ -68,7 +71,7 @@ def command(
     from hearsteer.cli.terminal_operator import TerminalOperator
     from runner.audio.recorder import Recorder
     from runner.audio.sound_card import open_calibrated
-    from runner.boxes import open_box
+    from runner.boxes import mapped_buttons, open_box
     from runner.study.files import load_study
     from runner.visit.preflight import fit_to_booth
 
@@ -77,7 +80,10 @@ def command(
 
     last = last_check(calibration)
     level_is_proven = last is not None and last.proves_level(settings)
-    items = {name: Item(name=name, verdict="skipped", detail=SKIPPED.get(name, "")) for name in ITEMS}
+    reasons = {name: SKIPPED.get(name, "") if name in wanted else "" for name in ITEMS}
+    items = {name: Item(name=name, verdict="skipped", detail=reasons[name]) for name in ITEMS}
+    if only:
+        items |= {item.name: item for item in passed_today(last, settings) if item.name not in wanted}
     if TRIGGER not in (settings.channels or {}):
         del items[TRIGGER]
         if TRIGGER in only:
@@ -120,8 +126,9 @@ def command(
         if "buttons" in wanted and box:
             if wanted & set(acoustic_checks.NAMES):
                 operator.prepare("Next come the buttons. Have the box at hand.")
+            to_try = mapped_buttons(box)[:buttons] or tuple(range(1, (buttons or USUAL_BUTTONS) + 1))
             with closing(open_box(box)) as opened:
-                yield board_checks.check_buttons(opened, operator, buttons)
+                yield board_checks.check_buttons(opened, operator, to_try)
         if "pace" in wanted:
             tell("Timing the work between trials.")
             yield board_checks.check_pace(fit_to_booth(load_study(study), gate), gate, data)
