@@ -19,6 +19,7 @@ from hearsteer.booth.earlier_results import check_relative_levels, results_befor
 from hearsteer.interrupts import on_interrupt
 from hearsteer.logs import given_caps
 from hearsteer.logs.booths import booth_of, keep_booth
+from hearsteer.logs.data_folders import note_calibration
 from hearsteer.logs.finding import KnownLog
 from hearsteer.logs.history import History
 from hearsteer.logs.identities import Identity
@@ -185,6 +186,8 @@ def measure(
             logger.warning(_limit_warning(*limit))
         with contextlib.suppress(OSError):  # a full disk is told of before the first trial
             keep_booth(folder, booth)
+        if calibration_file:
+            note_calibration(calibration_file, folder)
         for warning in visit.warnings:
             logger.warning(warning)
         presenter = Presenter(output, box, visit.clock_s)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hearsteer.io.files import write_whole
-from hearsteer.io.ids import id_key, same_listener
+from hearsteer.io.ids import id_key, look_of, same_listener
 from hearsteer.logs import annotations, given_caps
 from hearsteer.logs.finding import Findings, KnownLog, find_logs
 from hearsteer.logs.identities import Identity
@@ -103,6 +103,17 @@ def plan_deletion(folder: Path, name: str) -> Deletion:
         if any(item.is_of(listener) for item in given_caps.read(path)):
             deletion.cap_files.append(path)
     return deletion
+
+
+def left_in(folder: Path, listener: str, besides: Path) -> list[str]:
+    """List the IDs, this one or any that looks like it, of a folder's logs that lie outside `besides`."""
+    logs = find_logs(folder).logs
+    outside = (
+        log for log in logs if not all(Path(file).is_relative_to(besides.resolve()) for file in log.copies)
+    )
+    return sorted(
+        {name for log in outside for name in log.possible_ids if look_of(name) == look_of(listener)}
+    )
 
 
 def mentioning(folder: Path, listener: str) -> list[Path]:

@@ -1,5 +1,6 @@
 """The sound that a listener has had in the last 24 hours, and what they found too loud in that time."""
 
+import logging
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,6 +12,7 @@ from runner.log import clock
 from runner.log.peeking import records_among
 from runner.log.records import Background, Limited, Outcome, Presented, Session
 
+logger = logging.getLogger("hearsteer")
 DAY_S = 24 * 3600
 Placed = tuple[tuple[int, int], SessionSummary]  # by its log's serial number, and its own in that log
 
@@ -55,7 +57,10 @@ def _recent_copies(log: KnownLog, sessions: list[Placed]) -> Iterator[tuple[byte
         if entry.summary:
             nows_s = _nows_s(entry.summary, sessions)
             if min(nows_s.values(), default=-math.inf) - entry.summary.last_sound_s < DAY_S:
-                yield read_bytes(Path(file)), nows_s
+                try:
+                    yield read_bytes(Path(file)), nows_s
+                except FileNotFoundError:  # someone is clearing up, perhaps in another data folder
+                    logger.warning(f"{file} has just gone. Any sound in it is missing from the dose.")
 
 
 def _nows_s(summary: Summary, sessions: list[Placed]) -> dict[float, float]:

@@ -85,8 +85,12 @@ class History:
             history.given = []
         elif calibration:
             note_folder(calibration, folder)
+            covered = _data_above(folder)
             for other in other_folders(calibration, folder):
+                if any(map(other.is_relative_to, covered)):  # it was read with the data folder around it
+                    continue
                 try:
+                    covered += [other, *_data_above(other)]
                     history.elsewhere.append(cls.read(other, listener, kind, booth))
                 except OSError as error:  # it may be another user's
                     logger.warning(f"Any cap or dose in {other} is unknown: {error.strerror}.")

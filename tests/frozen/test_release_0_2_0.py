@@ -11,6 +11,7 @@ from calibration.checks import check_trigger_wiring
 from hearsteer.booth.queue.changeover import OTHER_LISTENER_S, SAME_LISTENER_S, Changeover
 from hearsteer.booth.queue.jobs import Job, Queue
 from hearsteer.logs.booths import booths_using
+from hearsteer.logs.data_folders import folders_of_same_booth, other_folders
 from hearsteer.logs.finding import find_logs
 from hearsteer.logs.history import History
 from hearsteer.logs.links import Links
@@ -76,3 +77,11 @@ def test_a_log_whose_noise_was_suited_to_an_audiogram(data):
     assert study.follow_audiogram and study.stimulus.settings["noise_db_spl"] == 77
     assert (study.suited.usual_noise_db_spl, study.suited.quiet_db_spl) == (67, (31, 45))
     assert len(hearsteer.regenerate(log, 1))
+
+
+def test_the_lists_of_data_folders_and_calibrations(data, monkeypatch):
+    monkeypatch.setattr("os.access", lambda *_: True)
+    monkeypatch.setattr(Path, "is_dir", lambda _: True)
+    found = other_folders(data.with_name("booth.toml"), data)
+    assert found == [Path("/var/lib/hearsteer/data"), Path("/home/pi/Hörtest 2/data")]
+    assert folders_of_same_booth(data) == [Path("/var/lib/hearsteer/data")]

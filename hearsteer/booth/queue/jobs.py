@@ -8,13 +8,14 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from calibration import CalibrationError, last_check, load_calibration
+from calibration import CalibrationError, Gate, last_check, load_calibration
 from calibration.toml_files import read_toml, save_toml
 from calibration.whole_files import sync_folder
 from hearsteer.booth.batteries.next_visit import check_request, plan_visit
 from hearsteer.io.files import write_whole
 from hearsteer.io.ids import same_listener
 from hearsteer.logs.booths import booth_of, booths_using
+from hearsteer.logs.data_folders import note_calibration
 from hearsteer.logs.finding import find_logs
 from hearsteer.logs.history import History
 from hearsteer.logs.identities import Identity
@@ -28,7 +29,7 @@ from runner.schema import Count, Section, convert
 from runner.study.battery import Battery
 from runner.study.battery_files import is_audiogram, load_study_or_battery
 from runner.study.study import Study
-from runner.visit.preflight import check_fits
+from runner.visit.preflight import check_fits, fit_to_booth
 
 MOST_WAITING = 1000
 SHARED_WITH_GROUP = 0o770
@@ -150,6 +151,7 @@ class Queue:
                 raise InputError(f"The queue is full: it takes {MOST_WAITING} jobs.")
             number = max(self.waiting() + self.done(), default=0) + 1
             save_toml(job, self._path(number))
+        note_calibration(self.calibration, self.data)
         return number
 
     def waiting(self) -> list[int]:
@@ -241,6 +243,8 @@ class Queue:
         try:
             for part in parts:
                 check_fits(part, calibration, cap.db_spl if cap else None)
+                if cap and cap.db_spl < calibration.cap_db_spl and not part.task.speech_material:
+                    fit_to_booth(part, Gate(calibration, cap.db_spl))
         except CalibrationError as error:
             raise InputError(f"{error} This queue's calibration is {path}.") from None
 

@@ -1,3 +1,4 @@
+import shlex
 from pathlib import Path
 
 import click
@@ -31,14 +32,21 @@ def command(listener: str, data: Path, yes: bool, not_yet_synced: bool, as_json:
     deletion = plan_deletion(data, listener)
     jobs = jobs_under(data, deletion.listener, deletion.other_booths)
     files = deletion.files + jobs
+    elsewhere = _elsewhere(data, deletion.listener)
+    commands = [shlex.join(["hearsteer", "withdraw", name, "--data", str(path)]) for path, name in elsewhere]
+    # Another folder may be another study's, with another person of that ID. So it is only named.
+    advice = "\n  ".join(
+        ["This booth has the ID, or one like it, elsewhere too. If it is theirs, run:", *commands]
+    )
     if not (files or deletion.cap_files or not_yet_synced):
-        raise InputError(f"{data} has no log of '{listener}'. {deletion.advice}")
+        raise InputError(f"{data} has no log of '{listener}'. {advice if commands else deletion.advice}")
     tell("\n  ".join([f"To be deleted for good, {len(files)} files of '{listener}':", *map(str, files)]))
     if not yes and not same_listener(click.prompt("Type the listener's ID to confirm", err=True), listener):
         raise InputError("That is not the ID. Nothing was deleted.")
     deletion.carry_out(jobs)
     if as_json:
-        print_json({"listener": listener, "deleted": files})
+        left = [{"data": path, "listener": name} for path, name in elsewhere]
+        print_json({"listener": listener, "deleted": files, "elsewhere": left})
     else:
         click.echo(f"Deleted {len(files)} files. Sync will not bring them back to {data}.")
     tell("Do the same in each booth and backup. Exports and reports under other names are yours to delete.")
@@ -47,3 +55,20 @@ def command(listener: str, data: Path, yes: bool, not_yet_synced: bool, as_json:
     for logged in sorted({identity.listener for identity in deletion.logs.values() if identity}):
         if not same_listener(logged, deletion.listener):
             tell(f"There, first correct with `hearsteer annotate` what was logged as '{logged}'.")
+    if commands:
+        tell(advice)
+
+
+def _elsewhere(data: Path, listener: str) -> list[tuple[Path, str]]:
+    """The booth's other data folders that have logs or jobs of such an ID, each with that ID."""
+    from hearsteer.booth.queue.jobs import Queue
+    from hearsteer.logs.data_folders import folders_of_same_booth, other_folders
+    from hearsteer.logs.deletion import left_in
+
+    found = []
+    for folder in sorted({*folders_of_same_booth(data), *other_folders(Queue(data).calibration, data)}):
+        names = left_in(folder, listener, besides=data)
+        if not names and Queue(folder).files_of(listener):
+            names = [listener]
+        found += [(folder, name) for name in names]
+    return found
