@@ -19,6 +19,7 @@ from hearsteer.io.file_names import file_stems
 from hearsteer.io.files import csv_text
 from hearsteer.io.formats.imported import Imported, Row, comparable, right_and_wrong
 from hearsteer.io.formats.reading import Reading, read_other
+from hearsteer.io.formats.repeats import refuse_repeated_runs
 from hearsteer.io.formats.unknown_columns import refuse_unknown
 from hearsteer.io.ids import id_key
 from hearsteer.io.records import rows_of
@@ -78,6 +79,7 @@ def collect(paths: Sequence[Path], listener: str | None = None, reading: Reading
             runs += [(bare, part) for part in range(len(source.studies))]
     for doubt in doubts_about_edits(runs):
         logger.warning(doubt)
+    refuse_repeated_runs(export.imported)
     export.tracks += _tracks_once(export.imported)
     if (listener or reading.where) and not export.parts and not export.tracks:
         raise InputError(f"Nothing in {names_of(paths)} matches --listener and --where.")

@@ -116,7 +116,7 @@ class Regression:
         half = max(float(stdtrit(df, 0.975)) * error, Z * least_error)
         p = 2 * max(float(stdtr(df, -abs(value) / error)), float(ndtr(-abs(value) / least_error)))
         # Bounds on both sides say nothing of a mean, and nor do just two limits that differ.
-        if (has_no_low and has_no_high) or (is_bound and df < 1.5 and half > Z * least_error):
+        if (has_no_low and has_no_high) or (is_bound and df < 1.5 and half > Z * least_error + 1e-6):
             return Effect(math.nan)
         low, high = -math.inf if has_no_low else value - half, math.inf if has_no_high else value + half
         if (value < 0 and high == math.inf) or (value > 0 and low == -math.inf):

@@ -36,11 +36,13 @@ from hearsteer.io.tables import (
     parse_number,
     read_table,
 )
+from hearsteer.io.wording import first_few
 from runner.errors import InputError
 
 logger = logging.getLogger("hearsteer")
 TELLING_BYTES = 8192
 MOST_REASONS_SHOWN = 5
+FEWEST_TO_TELL_CODES, MOST_CODES = 10, 30  # rows, and different targets
 MOST_SLIPS = 0.05  # the share of a column's cells
 _SPREADSHEET_ERROR = re.compile(r"#[A-ZÜ/0]+[!?]?|#+|Err:\d+")
 _HEADER_WORDS = ("level", "correct", "n_correct", "threshold", "participant", *pychoacoustics.MARKS)
@@ -294,4 +296,22 @@ def _scored(table: Table) -> list[str]:
             raise table.error(row, "target", "it is empty, so the answer cannot be scored")
     pairs = list(zip(values(table, "answer"), targets, strict=True))
     scores = {pair: str(int(matches(*pair))) for pair in set(pairs)}
+    if len(pairs) >= FEWEST_TO_TELL_CODES:
+        _refuse_unlike_codes(table)
     return [scores[pair] for pair in pairs]
+
+
+def _refuse_unlike_codes(table: Table) -> None:
+    """Targets "left" and "right" with answers 1 and 2, or 0 and 1 with 1 and 2, would be scored wrongly."""
+    targets, answers = (
+        sorted({text.casefold() for text in table.texts(name)} - MISSING) for name in ("target", "answer")
+    )
+    if not targets or not answers or len(targets) > MOST_CODES:
+        return
+    ours, theirs = ({parse_number(text) for text in own} for own in (targets, answers))
+    is_shifted = any({number + step for number in ours if number is not None} == theirs for step in (-1, 1))
+    if is_shifted or not any(matches(answer, target) for answer in answers for target in targets):
+        raise InputError(
+            f"{table.source}: 'target' holds {first_few(targets)}, and 'answer' {first_few(answers)}, so "
+            "they cannot be compared. Write both in the same way, or add a column 'correct'."
+        )

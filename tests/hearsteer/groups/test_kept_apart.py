@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import hearsteer
+from hearsteer.analysis.export import collect
 from hearsteer.report.group_tables import mean_table
 
 PYCHO = (
@@ -98,6 +99,8 @@ def test_an_earlier_copy_of_a_growing_file_is_refused(tmp_path, file):
     for files in ([early, whole], tables):
         with pytest.raises(hearsteer.InputError, match="same trials"):
             hearsteer.fit(files)
+        with pytest.raises(hearsteer.InputError, match="same trials"):
+            collect(files)
     assert means([early, protocol(tmp_path / "c.pro", ("mh", 20, "7 1"))]) == [6]
     with pytest.raises(hearsteer.InputError, match="means of blocks"):
         hearsteer.fit([tables[1], file(PYCHO, [block(11, date="")], "processed.csv")])
@@ -142,6 +145,15 @@ def test_limits_are_not_shown_as_a_mean(file):
     assert (two.get("Mean"), two["95 % interval"]) == (None, "not determined")
     assert three["Mean"].startswith("at least 1")
     assert "SD" not in two | three
+    assert shown(16, 16)["Mean"].startswith("at least 1")
+
+
+@pytest.mark.parametrize(
+    "pairs", [[("left", 1), ("right", 2)], [(0, 1), (1, 2)], [(1, "num_1"), (2, "num_2")]]
+)
+def test_targets_and_answers_in_different_codes_are_not_scored(file, pairs):
+    with pytest.raises(hearsteer.InputError, match="cannot be compared"):
+        collect([file("level,target,answer", [(5, *pair) for pair in pairs * 5])])
 
 
 def study(task, levels=(2,)):
