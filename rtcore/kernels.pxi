@@ -1,7 +1,7 @@
 # The inner loops of steering.pyx, each over one tile of `n` instances. The compiler vectorises them.
-from libc.stdint cimport int16_t, int32_t, uint64_t
-from libc.string cimport memcpy
+from libc.stdint cimport int16_t
 
+from rtcore.elementary cimport quick_log
 from rtcore.simd cimport vectorised
 
 cdef extern from *:
@@ -224,23 +224,6 @@ cdef vectorised add_ratios(
     cdef Py_ssize_t i
     for i in range(n):
         gain[i] += scale * squares[i] / chance[i]
-
-
-cdef inline double quick_log(double x) noexcept nogil:
-    """Good to 1e-12 for positive normal numbers. Unlike the C library's, it can be vectorised."""
-    cdef uint64_t bits, one = <uint64_t>1023 << 52, root_half = <uint64_t>0x3FE6A09E << 32
-    cdef int32_t exponent
-    cdef double mantissa, s, z
-    memcpy(&bits, &x, 8)
-    bits += one - root_half  # so that the mantissa lies between the roots of a half and of two
-    exponent = <int32_t>(bits >> 52) - 1023
-    bits = (bits << 12 >> 12) + root_half
-    memcpy(&mantissa, &bits, 8)
-    s = (mantissa - 1) / (mantissa + 1)
-    z = s * s
-    return 0.6931471805599453 * exponent + s * (
-        2 + z * (2.0 / 3 + z * (2.0 / 5 + z * (2.0 / 7 + z * (2.0 / 9 + z * (2.0 / 11 + z * (2.0 / 13))))))
-    )
 
 
 cdef vectorised add_entropies(const double* chance, double weight, Py_ssize_t n, double* gain) noexcept nogil:

@@ -51,8 +51,9 @@ def records_of(listener: SimulatedListener, seed: int = 1, trials: int | None = 
         estimates=fit.estimates,
         tracks=fit.tracks,
         findings=fit.findings,
-        quantities={name: run.estimator.quantity(name) for name in fit.estimates},
+        quantities={name: run.estimator.quantity(name) for name in fit.estimates | fit.habits},
         method=fit.method,
+        habits=fit.habits,
     )
     return [*records, result]
 

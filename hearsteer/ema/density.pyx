@@ -3,10 +3,12 @@
 A person's coefficient is `mean + spread * z`. Sampling z suits people with few reports, and sampling
 the coefficient suits those with many. We sample x, which lies between the two as the data demand:
 
-    z = spread * r * (evidence - coupling @ mean) + sqrt(r) * x,    r = 1 / (1 + spread^2 * information)
+    z = spread * r * (evidence - coupling @ [values, spreads]) + sqrt(r) * x
+    r = 1 / (1 + spread^2 * information)
 
-Were the likelihood normal, with that information and evidence, x would be standard normal whatever the
-population. The Jacobian is included, so a poor guess costs time and leaves the posterior as it is.
+A person's values start as the means, and get their z one by one, so each z knows of those before it.
+Were the likelihood normal, x would be nearly standard normal whatever the population. The Jacobian is
+included, so a poor guess costs time and leaves the posterior as it is.
 """
 
 import numpy as np
@@ -14,6 +16,7 @@ import numpy as np
 from libc.math cimport exp, log, log1p, sqrt
 
 from hearsteer.ema.likelihood cimport Likelihood
+from rtcore.elementary cimport quick_log
 
 include "algebra.pxi"
 
@@ -23,34 +26,35 @@ cdef double BEND = 0.25
 
 
 cdef class Density:
-    """A point holds the whitened fixed effects, the spreads, the mixture, and each person's x.
+    """A point holds the whitened fixed effects, the spreads, the mixture, and x (coefficients, people).
 
-    `hierarchy.py` describes the arrays. Each chain needs its own instance.
+    `hierarchy.py` and `coordinates.py` describe the arrays. Each chain needs its own instance.
     """
 
     cdef Likelihood likelihood
     cdef const double[:, ::1] between, whitening, information, evidence
-    cdef const double[:, :, ::1] coupling
+    cdef const float[:, :, ::1] coupling
     cdef const double[::1] prior_mean, prior_sd, centre, spread_prior
-    cdef const Py_ssize_t[::1] fixed_column, fixed_target, random_target, random_spread, mixed
+    cdef const Py_ssize_t[::1] fixed_column, fixed_target, random_target, random_spread, mixed, order
     cdef Py_ssize_t people, fixeds, spreads, randoms, components, mixture_at, people_at
     cdef double offset_sd
     cdef double[::1] fixed, fixed_slope, spread, spread_slope, weight, log_weight, share, gradient
-    cdef double[::1] slope, pull, ratio, root, z, z_slope
-    cdef double[:, ::1] values, offset, offset_slope
+    cdef double[:, ::1] offset, offset_slope
+    cdef double[:, ::1] values, slope  # a row for each coefficient, and then for each spread
+    cdef double[:, ::1] pull, root, z, z_slope  # a row for each random coefficient
     cdef object gradient_array
     cdef readonly Py_ssize_t size
 
     def __init__(self, hierarchy, coordinates):
-        self.likelihood, self.between = hierarchy.likelihood(), hierarchy.between
+        self.likelihood, self.between = hierarchy.likelihood(), np.ascontiguousarray(hierarchy.between.T)
         self.fixed_column, self.fixed_target = hierarchy.fixed_column, hierarchy.fixed_target
         self.random_target, self.random_spread = hierarchy.random_target, hierarchy.random_spread
         self.prior_mean, self.prior_sd = hierarchy.prior_mean, hierarchy.prior_sd
         self.spread_prior, self.mixed = hierarchy.spread_prior, hierarchy.mixed
         self.components, self.offset_sd = hierarchy.components, hierarchy.offset_sd
-        self.centre, self.whitening, self.information, self.evidence, self.coupling = coordinates
+        self.centre, self.whitening, self.information, self.evidence, self.coupling, self.order = coordinates
 
-        self.people, self.fixeds = len(self.between), len(self.prior_sd)
+        self.people, self.fixeds = len(hierarchy.between), len(self.prior_sd)
         self.spreads, self.randoms = len(self.spread_prior), len(self.random_target)
         self.mixture_at = self.people_at = self.fixeds + self.spreads
         if self.components > 1:
@@ -62,9 +66,8 @@ cdef class Density:
         self.spread, self.spread_slope = np.zeros((2, self.spreads))
         self.weight, self.log_weight, self.share = np.ones((3, self.components))
         self.offset, self.offset_slope = np.zeros((2, self.components, len(self.mixed)))
-        self.slope = np.zeros(self.likelihood.size)
-        self.pull, self.ratio, self.root, self.z, self.z_slope = np.zeros((5, self.randoms))
-        self.values = np.zeros((self.people, self.likelihood.size))
+        self.values, self.slope = np.zeros((2, self.likelihood.size + self.spreads, self.people))
+        self.pull, self.root, self.z, self.z_slope = np.zeros((4, self.randoms, self.people))
 
     def __call__(self, const double[::1] point):
         """The log density and its gradient, which the next call overwrites."""
@@ -76,11 +79,21 @@ cdef class Density:
         return total, self.gradient_array
 
     def parameters(self):
-        """Views of what the last point stood for: fixed effects, spreads, weights, offsets and values."""
-        return tuple(map(np.asarray, (self.fixed, self.spread, self.weight, self.offset, self.values)))
+        """Views of what the last point stood for: fixed effects, spreads, weights, offsets and values.
+
+        The values are shaped (people, coefficients).
+        """
+        values = np.asarray(self.values[: self.likelihood.size]).T
+        return *map(np.asarray, (self.fixed, self.spread, self.weight, self.offset)), values
+
+    def point_for(self, spreads):
+        """The point with those spreads, and zeros elsewhere."""
+        point, bent = np.zeros(self.size), spreads / (BEND * np.asarray(self.spread_prior))
+        point[self.fixeds : self.mixture_at] = bent + np.log(-np.expm1(-bent))
+        return point
 
     cdef double evaluate(self, const double* point, double* gradient) noexcept nogil:
-        cdef Py_ssize_t i, n, at
+        cdef Py_ssize_t i, n
         cdef double total = 0, standard, u
         multiply(&self.whitening[0, 0], self.fixeds, self.fixeds, point, &self.fixed[0])
         for i in range(self.fixeds):
@@ -97,9 +110,12 @@ cdef class Density:
         if self.components > 1:
             total += self.start_mixture(point + self.mixture_at, gradient + self.mixture_at)
 
-        for n in range(self.people):
-            at = self.people_at + n * self.randoms
-            total += self.person(n, point + at, gradient + at, gradient + self.mixture_at)
+        total += self.start_people(point + self.people_at)
+        total += self.likelihood.evaluate(&self.values[0, 0], &self.slope[0, 0])
+        if self.components > 1:
+            for n in range(self.people):
+                total += self.mix(n, gradient + self.mixture_at)
+        self.finish_people(point + self.people_at, gradient + self.people_at)
 
         add_transposed(&self.whitening[0, 0], self.fixeds, self.fixeds, &self.fixed_slope[0], gradient)
         for i in range(self.spreads):
@@ -109,49 +125,50 @@ cdef class Density:
             self.finish_mixture(gradient + self.mixture_at)
         return total
 
-    cdef double person(
-        self, Py_ssize_t n, const double* x, double* x_slope, double* logit_slope
-    ) noexcept nogil:
-        cdef Py_ssize_t i, k, size = self.likelihood.size
-        cdef double total = 0, jacobian = 1, s, r, own, through_z
-        cdef double* values = &self.values[n, 0]
-        cdef double* z = &self.z[0]
-        for i in range(size):
-            values[i] = self.slope[i] = 0
+    cdef double start_people(self, const double* x) noexcept nogil:
+        """Sets the values. Returns the log density of z, with the Jacobian."""
+        cdef Py_ssize_t i, k, people = self.people, size = self.likelihood.size
+        cdef double total = 0
+        cdef double* values = &self.values[0, 0]
+        fill(values, size * people, 0)
+        fill(&self.slope[0, 0], (size + self.spreads) * people, 0)
         for i in range(self.fixeds):
-            values[self.fixed_target[i]] += self.between[n, self.fixed_column[i]] * self.fixed[i]
-        multiply(&self.coupling[n, 0, 0], self.randoms, size, values, &self.pull[0])
-        for k in range(self.randoms):
-            s = self.spread[self.random_spread[k]]
-            self.ratio[k] = r = 1 / (1 + s * s * self.information[n, k])
-            self.root[k] = sqrt(r)
-            self.pull[k] = self.evidence[n, k] - self.pull[k]
-            z[k] = s * r * self.pull[k] + self.root[k] * x[k]
-            values[self.random_target[k]] += s * z[k]
-            total -= z[k] * z[k] / 2
-            self.z_slope[k] = -z[k]
-            jacobian *= r
-            if jacobian < 1e-150:
-                total, jacobian = total + log(jacobian) / 2, 1
-        total += log(jacobian) / 2 + self.likelihood.person(n, values, &self.slope[0])
-        if self.components > 1:
-            total += self.mix(z, logit_slope)
-
-        for k in range(self.randoms):
-            s, r = self.spread[self.random_spread[k]], self.ratio[k]
-            own = self.slope[self.random_target[k]]
-            through_z = self.z_slope[k] + s * own
-            x_slope[k] = through_z * self.root[k]
-            self.spread_slope[self.random_spread[k]] += (
-                own * z[k]
-                + through_z * self.pull[k] * r * (2 * r - 1)
-                - (x_slope[k] * x[k] + 1) * s * r * self.information[n, k]
+            add_scaled(
+                self.fixed[i], &self.between[self.fixed_column[i], 0], people,
+                &self.values[self.fixed_target[i], 0],
             )
-            self.pull[k] = -through_z * s * r
-        add_transposed(&self.coupling[n, 0, 0], self.randoms, size, &self.pull[0], &self.slope[0])
-        for i in range(self.fixeds):
-            self.fixed_slope[i] += self.between[n, self.fixed_column[i]] * self.slope[self.fixed_target[i]]
+        for i in range(self.spreads):
+            fill(&self.values[size + i, 0], people, self.spread[i])
+        for i in range(self.randoms):
+            k = self.order[i]
+            couple(&self.coupling[k, 0, 0], values, size + self.spreads, people, &self.pull[k, 0])
+            deviate(
+                self.spread[self.random_spread[k]], &self.information[k, 0], &self.evidence[k, 0],
+                x + k * people, people, &self.pull[k, 0], &self.root[k, 0], &self.z[k, 0],
+                &self.z_slope[k, 0], &self.values[self.random_target[k], 0], &total,
+            )
         return total
+
+    cdef void finish_people(self, const double* x, double* x_slope) noexcept nogil:
+        """Takes the derivatives by the values and by z back to x, the spreads and the fixed effects."""
+        cdef Py_ssize_t i, k, n, people = self.people, size = self.likelihood.size
+        cdef double summed
+        for i in reversed(range(self.randoms)):
+            k = self.order[i]
+            deviate_back(
+                self.spread[self.random_spread[k]], &self.information[k, 0], x + k * people, &self.root[k, 0],
+                &self.z[k, 0], &self.z_slope[k, 0], &self.slope[self.random_target[k], 0], people,
+                &self.pull[k, 0], x_slope + k * people, &self.spread_slope[self.random_spread[k]],
+            )
+            couple_back(&self.coupling[k, 0, 0], &self.pull[k, 0], size + self.spreads, people, &self.slope[0, 0])
+        for i in range(self.spreads):
+            for n in range(people):
+                self.spread_slope[i] += self.slope[size + i, n]
+        for i in range(self.fixeds):
+            multiply(
+                &self.between[self.fixed_column[i], 0], 1, people, &self.slope[self.fixed_target[i], 0], &summed
+            )
+            self.fixed_slope[i] += summed
 
     cdef double start_mixture(self, const double* point, double* gradient) noexcept nogil:
         """Weights from logits, then offsets of z, centred so that `mean` stays the population's mean."""
@@ -175,14 +192,14 @@ cdef class Density:
                 self.offset_slope[m, j] = 0
         return total
 
-    cdef double mix(self, const double* z, double* logit_slope) noexcept nogil:
-        """The log ratio of the mixture's density to the standard normal's."""
+    cdef double mix(self, Py_ssize_t n, double* logit_slope) noexcept nogil:
+        """For person n, the log ratio of the mixture's density to the standard normal's."""
         cdef Py_ssize_t m, j
         cdef double top = -1e300, mass = 0, share
         for m in range(self.components):
             self.share[m] = self.log_weight[m]
             for j in range(self.mixed.shape[0]):
-                self.share[m] += self.offset[m, j] * (z[self.mixed[j]] - self.offset[m, j] / 2)
+                self.share[m] += self.offset[m, j] * (self.z[self.mixed[j], n] - self.offset[m, j] / 2)
             top = max(top, self.share[m])
         for m in range(self.components):
             self.share[m] = exp(self.share[m] - top)
@@ -191,8 +208,8 @@ cdef class Density:
             share = self.share[m] / mass
             logit_slope[m] += share - self.weight[m]
             for j in range(self.mixed.shape[0]):
-                self.z_slope[self.mixed[j]] += share * self.offset[m, j]
-                self.offset_slope[m, j] += share * (z[self.mixed[j]] - self.offset[m, j])
+                self.z_slope[self.mixed[j], n] += share * self.offset[m, j]
+                self.offset_slope[m, j] += share * (self.z[self.mixed[j], n] - self.offset[m, j])
         return top + log(mass)
 
     cdef void finish_mixture(self, double* gradient) noexcept nogil:
@@ -211,3 +228,69 @@ cdef class Density:
 
 cdef inline double softplus(double u) noexcept nogil:
     return max(u, 0) + log1p(exp(-abs(u)))
+
+
+cdef vectorised couple(
+    const float* coupling, const double* values, Py_ssize_t rows, Py_ssize_t people, output out
+) noexcept nogil:
+    """out = (coupling * values).sum(axis=0), four rows at a time to spare loads and stores."""
+    cdef Py_ssize_t row, n, at
+    fill(out, people, 0)
+    for row in range(0, rows - 3, 4):
+        for n in range(people):
+            at = row * people + n
+            out[n] += (
+                coupling[at] * values[at]
+                + coupling[at + people] * values[at + people]
+                + coupling[at + 2 * people] * values[at + 2 * people]
+                + coupling[at + 3 * people] * values[at + 3 * people]
+            )
+    for row in range(rows - rows % 4, rows):
+        for n in range(people):
+            out[n] += coupling[row * people + n] * values[row * people + n]
+
+
+cdef vectorised couple_back(
+    const float* coupling, const double* pull_slope, Py_ssize_t rows, Py_ssize_t people, output slope
+) noexcept nogil:
+    """slope -= coupling * pull_slope"""
+    cdef Py_ssize_t row, n
+    for row in range(rows):
+        for n in range(people):
+            slope[row * people + n] -= coupling[row * people + n] * pull_slope[n]
+
+
+cdef vectorised deviate(
+    double spread, const double* information, const double* evidence, const double* x, Py_ssize_t people,
+    output pull, output root, output z, output z_slope, output values, double* total,
+) noexcept nogil:
+    """The formula at the top, for one coefficient. `pull` comes as the coupling's product."""
+    cdef Py_ssize_t n
+    cdef double summed = 0, r
+    for n in range(people):
+        r = 1 / (1 + spread * spread * information[n])
+        root[n], pull[n] = sqrt(r), evidence[n] - pull[n]
+        z[n] = spread * r * pull[n] + root[n] * x[n]
+        values[n] += spread * z[n]
+        z_slope[n] = -z[n]
+        summed += quick_log(r) - z[n] * z[n]
+    total[0] += summed / 2
+
+
+cdef vectorised deviate_back(
+    double spread, const double* information, const double* x, const double* root, const double* z,
+    const double* z_slope, const double* slope, Py_ssize_t people, output pull, output x_slope,
+    double* spread_slope,
+) noexcept nogil:
+    """The derivatives by x and by the spread. `pull` is turned into the derivative by it."""
+    cdef Py_ssize_t n
+    cdef double summed = 0, r, through_z
+    for n in range(people):
+        r, through_z = root[n] * root[n], z_slope[n] + spread * slope[n]
+        summed += (
+            slope[n] * z[n]
+            + through_z * pull[n] * r * (2 * r - 1)
+            - (through_z * root[n] * x[n] + 1) * spread * r * information[n]
+        )
+        pull[n], x_slope[n] = through_z * spread * r, through_z * root[n]
+    spread_slope[0] += summed

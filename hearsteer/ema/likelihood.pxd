@@ -1,4 +1,4 @@
 cdef class Likelihood:
-    cdef readonly Py_ssize_t size
+    cdef readonly Py_ssize_t size, people
 
-    cdef double person(self, Py_ssize_t n, const double* values, double* gradient) noexcept nogil
+    cdef double evaluate(self, const double* values, double* gradient) noexcept nogil

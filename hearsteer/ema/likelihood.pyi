@@ -12,7 +12,7 @@ class Ratings(Likelihood):
         self,
         design: NDArray,
         first_row: NDArray,
-        first_entry: NDArray,
+        row: NDArray,
         grade: NDArray,
         count: NDArray,
         attributes: int,

@@ -8,51 +8,52 @@ from numpy.typing import NDArray
 from hearsteer.ema.density import Density
 from hearsteer.ema.model.hierarchy import Hierarchy
 
-ROUNDS = 3
+ROUNDS = 6
 STEP = 1e-5
+FIRST_SPREAD = 0.5  # of its prior's scale
 
 
 class Coordinates(NamedTuple):
     centre: NDArray  # fixed effects = centre + whitening @ point
     whitening: NDArray
-    information: NDArray  # (people, random coefficients)
-    evidence: NDArray  # (people, random coefficients)
-    coupling: NDArray  # (people, random coefficients, coefficients)
+    information: NDArray  # (random coefficients, people)
+    evidence: NDArray  # (random coefficients, people)
+    # It is large, and any values leave the posterior as it is, so it has single precision.
+    coupling: NDArray  # (random coefficients, coefficients and then spreads, people)
+    order: NDArray  # in which the random coefficients get their z
 
 
 def plain_coordinates(hierarchy: Hierarchy) -> Coordinates:
-    shape = len(hierarchy.between), len(hierarchy.random_target)
+    randoms, people = len(hierarchy.random_target), len(hierarchy.between)
     return Coordinates(
         hierarchy.prior_mean,
         np.diag(np.minimum(hierarchy.prior_sd, 0.3)),
-        np.zeros(shape),
-        np.zeros(shape),
-        np.zeros((*shape, hierarchy.size)),
+        np.zeros((randoms, people)),
+        np.zeros((randoms, people)),
+        np.zeros((randoms, hierarchy.size + len(hierarchy.spread_prior), people), np.float32),
+        np.arange(randoms),
     )
 
 
 def tuned_coordinates(hierarchy: Hierarchy) -> tuple[Coordinates, NDArray]:
-    """Alternates between finding the mode and fitting a normal there. Returns that mode too."""
+    """Alternates between the mode for given spreads and a normal fitted there. Returns that mode too.
+
+    The joint mode would not do, since its spreads can be far from all that the posterior holds.
+    """
     from scipy.optimize import minimize
 
-    coordinates = plain_coordinates(hierarchy)
+    coordinates, spreads = plain_coordinates(hierarchy), FIRST_SPREAD * hierarchy.spread_prior
     density = Density(hierarchy, coordinates)
-    point = np.zeros(density.size)
-    fixeds = len(hierarchy.prior_sd)
-    spreads = slice(fixeds, fixeds + len(hierarchy.spread_prior))
-    # Spreads hold still in the first round: before the Jacobian knows the data, their mode is far too high.
-    point[spreads] = 1.0
-    for round_number in range(ROUNDS):
-        free = np.ones(density.size)
-        free[spreads] = round_number > 0
+    free = np.ones(density.size)
+    free[len(hierarchy.prior_sd) :][: len(spreads)] = 0
+    for _ in range(ROUNDS):
+        point = density.point_for(spreads)
         found = minimize(
             _cost, point, (density, free), jac=True, method="L-BFGS-B", options={"maxiter": 150, "ftol": 1e-7}
         )
         density(found.x)
-        coordinates = _normal_fit(hierarchy, density)
+        coordinates, spreads = _normal_fit(hierarchy, density)
         density = Density(hierarchy, coordinates)
-        point = np.zeros(density.size)
-        point[spreads] = found.x[spreads]
     return coordinates, point
 
 
@@ -70,25 +71,50 @@ def _curvature(hierarchy: Hierarchy, values: NDArray) -> NDArray:
     return direction * np.maximum(size, 0)[:, None, :] @ direction.mT
 
 
-def _normal_fit(hierarchy: Hierarchy, density: Density) -> Coordinates:
+def _normal_fit(hierarchy: Hierarchy, density: Density) -> tuple[Coordinates, NDArray]:
+    """The coordinates for the last point's spreads, and better spreads."""
     fixed, spreads, _, _, values = density.parameters()
     random, target = hierarchy.random_target, hierarchy.fixed_target
-    spread = np.maximum(spreads[hierarchy.random_spread], 1e-3)
+    spread, owned = spreads[hierarchy.random_spread], np.eye(len(spreads))[hierarchy.random_spread]
     mean = hierarchy.between @ hierarchy.table(fixed)
     z = (values - mean)[:, random] / spread
 
     curvature = _curvature(hierarchy, values)
-    scaled = curvature[:, random] * spread[:, None]
-    z_covariance = np.linalg.inv(np.eye(len(random)) + scaled[:, :, random] * spread)
-    ratio = np.minimum(np.diagonal(z_covariance, axis1=1, axis2=2), 1)
-    z_by_mean = z_covariance @ scaled
-    coupling = z_by_mean / (spread * ratio)[:, :, None]
-    evidence = z / (spread * ratio) + np.einsum("nrj,nj->nr", coupling, mean)
+    z_precision = np.eye(len(random)) + curvature[:, random][:, :, random] * spread * spread[:, None]
+    determined = 1 - np.diagonal(np.linalg.inv(z_precision), axis1=1, axis2=2).mean(axis=0)
+    # A z knows the later spreads only roughly, so those that the data leave open come first.
+    order = np.argsort(determined, kind="stable")
 
-    about_mean = curvature - scaled.mT @ z_by_mean
+    earlier = np.zeros((len(random), hierarchy.size))
+    earlier[:, random] = np.argsort(order)[:, None] > np.argsort(order)
+    so_far = mean[:, None] + earlier * (values - mean)[:, None]  # (people, random coefficients, coefficients)
+    slope = hierarchy.likelihood()(values)[1]
+
+    def integrated(spread: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+        """Each coefficient's coupling and pull with the later z integrated out, and what curvature is left."""
+        left, pulls = curvature.copy(), slope + np.vecdot(curvature, values[:, None])
+        rows, own = np.empty(so_far.shape), np.empty(z.shape)
+        for k in order[::-1]:
+            rows[:, k], own[:, k] = left[:, random[k]], pulls[:, random[k]]
+            gain = rows[:, k] / (spread[k] ** -2 + rows[:, k, random[k], None])
+            left -= gain[:, :, None] * rows[:, k, None]
+            pulls -= gain * own[:, k, None]
+        return rows, own - np.vecdot(rows, so_far), left
+
+    rows, pull, about_mean = integrated(spread)
+    by_spreads = [(pull - integrated(spread + STEP * owns)[1]) / STEP for owns in owned.T]
+    coupling = np.dstack([rows, *by_spreads]).astype(np.float32)
+    evidence = pull + np.vecdot(coupling[:, :, : hierarchy.size], so_far)
+    evidence += coupling[:, :, hierarchy.size :] @ spreads
+    personal = np.maximum(rows[:, np.arange(len(random)), random], 0), evidence, coupling
+
     precision = np.diag(hierarchy.prior_sd**-2)
     for row, information in zip(hierarchy.between[:, hierarchy.fixed_column], about_mean, strict=True):
         precision += np.outer(row, row) * information[np.ix_(target, target)]
     whitening = np.linalg.inv(np.linalg.cholesky(precision)).T
-    arrays = fixed.copy(), whitening, (1 / ratio - 1) / spread**2, evidence, coupling
-    return Coordinates(*map(np.ascontiguousarray, arrays))
+    arrays = fixed.copy(), whitening, *(np.moveaxis(array, 0, -1) for array in personal), order
+
+    # MacKay's rule, with the prior: the squares are shared among the coefficients that the data determine.
+    squares, counts = (z**2).sum(axis=0) @ owned + 1, len(z) * determined @ owned
+    better = spreads * np.sqrt(squares / (counts + (spreads / hierarchy.spread_prior) ** 2))
+    return Coordinates(*map(np.ascontiguousarray, arrays)), better

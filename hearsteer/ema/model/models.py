@@ -143,10 +143,10 @@ class RatingModel:
             ]
         )
         entries, count = np.unique(keys, axis=0, return_counts=True)
-        rows, first_entry = np.unique(entries[:, :-1], axis=0, return_index=True)
+        rows, row = np.unique(entries[:, :-1], axis=0, return_inverse=True)
         design = np.hstack([self.cells[rows[:, 1].astype(np.intp)], rows[:, 2:]])
         first_row = np.searchsorted(rows[:, 0], np.arange(len(data.participants) * len(self.names) + 1))
-        return design, first_row, np.append(first_entry, len(entries)), entries[:, -1].astype(np.intp), count
+        return design, first_row, row.ravel(), entries[:, -1].astype(np.intp), count
 
     def coefficients(self, values: NDArray, name: str) -> tuple[NDArray, NDArray]:
         """One attribute's coefficients of the cells' contrasts, and its slopes for the covariates."""
@@ -156,7 +156,7 @@ class RatingModel:
 
     def locations(self, values: NDArray, name: str) -> NDArray:
         """From (..., coefficients) to (..., cells), measured from the pinned threshold."""
-        return self.coefficients(values, name)[0] @ self.cells.T
+        return np.tensordot(self.coefficients(values, name)[0], self.cells, (-1, -1))
 
     def estimated(self, factors: tuple[Factor, ...]) -> NDArray:
         """Whether the model has a location for each combination of these factors' levels."""

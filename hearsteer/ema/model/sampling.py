@@ -2,12 +2,13 @@
 
 import contextlib
 import ctypes
+import importlib
 import itertools
 import platform
-import warnings
+import sys
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,9 +24,27 @@ from runner.progress import progress
 
 CHAINS = 4
 WARM_UP = 300
-ACCEPTANCE = 0.85
-MOST_NUMBERS = 500_000_000  # held as draws or as coordinates: 2 to 4 GB
+ACCEPTANCE = 0.85  # with few people, larger steps diverge
+ACCEPTANCE_WHEN_LARGE, LARGE_FROM = 0.8, 1000  # coordinates
+MOST_NUMBERS = 500_000_000  # held as draws or as coordinates: 1 to 4 GB
 THREADS_PAY_FROM = 20_000  # multiplications in a gradient; below that, chains only queue for the GIL
+
+
+class People(NamedTuple):
+    """Their draws are most of a fit's memory. Half precision keeps a distance to within 0.05 % of itself."""
+
+    mode: NDArray  # (people, coefficients)
+    distances: NDArray  # (draws, people, coefficients)
+
+    def draws(self, person: int) -> NDArray:
+        """Shaped (draws, coefficients)."""
+        return self.mode[person] + self.distances[:, person]
+
+
+class Chains(NamedTuple):
+    population: NDArray  # (draws, any): fixed effects, spreads, weights and offsets
+    people: People
+    diverging: NDArray  # (chains, iterations), thinned or not
 
 
 @dataclass(frozen=True)
@@ -37,7 +56,7 @@ class Posterior:
     spreads: NDArray  # (draws, spreads), within a mixture component
     weights: NDArray  # (draws, components)
     offsets: NDArray  # (draws, components, mixed coefficients)
-    people: NDArray  # (draws, people, coefficients)
+    people: People
     diverging: NDArray
     convergence: Convergence
 
@@ -68,25 +87,41 @@ def sample(
     load_nutpie()
     with threadpool_limits(1):
         coordinates, mode = tuned_coordinates(hierarchy)
-        attempt, acceptance = 0, ACCEPTANCE
+        attempt, acceptance = 0, ACCEPTANCE if len(mode) < LARGE_FROM else ACCEPTANCE_WHEN_LARGE
         while True:
             label = f"Fitting {name}" + (", longer, as it has not converged" if attempt else "")
-            stored, diverging = _run_chains(
+            chains = _run_chains(
                 hierarchy, coordinates, mode, draws, attempt, acceptance, seed, "" if quiet else label
             )
-            posterior = _posterior(name, hierarchy, Density(hierarchy, coordinates), stored, diverging)
+            posterior = _posterior(name, hierarchy, Density(hierarchy, coordinates), chains)
             if posterior.convergence.converged or attempt == attempts - 1:
                 return posterior
-            if diverging.mean() > MOST_DIVERGENT / 2:
+            if chains.diverging.mean() > MOST_DIVERGENT / 2:
                 acceptance = 1 - (1 - acceptance) / 3
-            del stored, posterior
+            del chains, posterior
             attempt += 1
 
 
 def load_nutpie() -> ModuleType:
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # ArviZ announces its plans
+    """nutpie imports ArviZ for a form of result that we never ask for, so that import waits until it is used."""
+
+    def from_arviz(name: str) -> object:
+        withdraw()
+        return getattr(importlib.import_module("arviz"), name)
+
+    def withdraw() -> None:
+        vars(stand_in).pop("InferenceData", None)
+        if sys.modules.get("arviz") is stand_in:
+            del sys.modules["arviz"]
+
+    stand_in = ModuleType("arviz")
+    vars(stand_in).update(__getattr__=from_arviz, InferenceData=object)  # its annotations name that class
+    sys.modules.setdefault("arviz", stand_in)
+    try:
         require("nutpie.compiled_pyfunc", "analysis")
         return require("nutpie", "analysis")
+    finally:
+        withdraw()
 
 
 def _run_chains(
@@ -98,25 +133,28 @@ def _run_chains(
     acceptance: float,
     seed: list[int],
     label: str,
-) -> tuple[NDArray, NDArray]:
-    """The parameters of the kept draws, end to end, and whether each iteration diverged."""
+) -> Chains:
     nutpie, thinning = load_nutpie(), 2**attempt
     warm_up = WARM_UP * min(thinning, 4)
-    width = sum(part.size for part in Density(hierarchy, coordinates).parameters())
-    stored = np.empty((CHAINS, draws, width), np.float32)
+    (at_mode := Density(hierarchy, coordinates))(mode)
+    *shared, personal = at_mode.parameters()
+    population = np.empty((CHAINS * draws, sum(part.size for part in shared)), np.float32)
+    people = People(personal.copy(), np.empty((CHAINS * draws, *personal.shape), np.float16))
     diverging = np.empty((CHAINS, draws * thinning), bool)
     bar = progress(label=label, total=CHAINS * (warm_up + draws * thinning)) if label else None
 
     def start(chain: int) -> Any:
         density, iterations = Density(hierarchy, coordinates), itertools.count(-warm_up)
-        parts = [part.reshape(-1) for part in density.parameters()]
+        *parts, values = density.parameters()
 
         def keep(point: NDArray) -> dict[str, NDArray]:
             """nutpie would store every iteration, so it gets only the number of each."""
             iteration = next(iterations)
             if iteration >= 0 and iteration % thinning == 0:
                 density(point)
-                np.concatenate(parts, out=stored[chain, iteration // thinning])
+                draw = chain * draws + iteration // thinning
+                np.concatenate(parts, axis=None, out=population[draw])
+                people.distances[draw] = values - people.mode
             if bar:
                 bar.update()
             return {"iteration": np.array([iteration], np.int64)}
@@ -161,7 +199,7 @@ def _run_chains(
         for sampler in running.values():
             with contextlib.suppress(ValueError, RuntimeError):  # one that failed has already ended
                 sampler.cancel()
-    return stored, diverging
+    return Chains(population, people, diverging)
 
 
 def _return_freed_memory() -> None:
@@ -170,12 +208,11 @@ def _return_freed_memory() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
-def _posterior(
-    name: str, hierarchy: Hierarchy, density: Density, stored: NDArray, diverging: NDArray
-) -> Posterior:
-    count, parts = CHAINS * stored.shape[1], density.parameters()
-    pieces = np.split(stored.reshape(count, -1), np.cumsum([part.size for part in parts])[:-1], axis=1)
-    fixed, spreads, weights, offsets, people = (
+def _posterior(name: str, hierarchy: Hierarchy, density: Density, chains: Chains) -> Posterior:
+    population, people, diverging = chains
+    count, parts = len(population), density.parameters()[:-1]
+    pieces = np.split(population, np.cumsum([part.size for part in parts])[:-1], axis=1)
+    fixed, spreads, weights, offsets = (
         piece.reshape(count, *part.shape) for piece, part in zip(pieces, parts, strict=True)
     )
 
@@ -183,7 +220,9 @@ def _posterior(
     total = spreads[:, hierarchy.random_spread[hierarchy.mixed]] * np.sqrt(
         1 + np.einsum("dm,dmj->dj", weights, offsets**2)
     )
-    personal = (people[:, n, hierarchy.random_target] for n in range(people.shape[1]))
+    personal = (
+        people.distances[:, n, hierarchy.random_target].astype(np.float32) for n in range(len(people.mode))
+    )
     quantities = (
         part.reshape(CHAINS, count // CHAINS, -1)
         for part in itertools.chain([fixed, spreads, total], personal)

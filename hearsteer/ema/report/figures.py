@@ -59,14 +59,16 @@ def people_figure(people: Sequence[Scope], attribute: str | None, by: Term) -> F
         for row, (axes,) in enumerate(grid):
             part = people[row * per_row : (row + 1) * per_row]
             # A fresh scope for each, so that their draws are not all held at once.
-            figures, observed = [], []
-            for place, scope in enumerate(Scope(one.fit, one.kind, one.person) for one in part):
+            figures, observed, heights = [], [], []
+            for scope in (Scope(one.fit, one.kind, one.person) for one in part):
                 found = profile(scope, attribute, by)
                 figures.append(percentiles_of(found.draws, SHOWN))
                 observed.append(found.observed)
                 if attribute:
-                    heights = percentiles_of(scope.thresholds(attribute), (50,))[0]
-                    axes.hlines(heights, place - 0.42, place + 0.42, color=MUTED, linewidth=0.6, zorder=1)
+                    heights.append(percentiles_of(scope.thresholds(attribute), (50,))[0])
+            if attribute:
+                x = np.repeat(np.arange(len(part)), len(heights[0]))
+                axes.hlines(np.ravel(heights), x - 0.42, x + 0.42, color=MUTED, linewidth=0.6, zorder=1)
             names = [scope.participant for scope in part]
             _intervals(axes, np.concatenate(figures, axis=1), np.vstack(observed), names, found.categories)
             axes.set(xlim=(-0.5, per_row - 0.5), xlabel="Participant")

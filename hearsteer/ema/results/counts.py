@@ -74,9 +74,9 @@ def _replicas(fit: Fit, attribute: str) -> Iterator[NDArray]:
     """For each participant, simulated counts (replicas, cells, grades)."""
     data, model, rng = fit.data, fit.ratings[attribute], fit.rng("counts", attribute)
     people = fit.posteriors[model].people
-    people = people[:: max(1, len(people) // REPLICAS)]
+    people = people._replace(distances=people.distances[:: max(1, len(people.distances) // REPLICAS)])
     for person in range(len(data.participants)):
-        values = people[:, person]
+        values = people.draws(person)
         locations, thresholds = model.locations(values, attribute), model.thresholds(values)
         counts = np.zeros((*locations.shape, model.grades), np.intp)
         reports = np.flatnonzero((data.person == person) & (data.grades[attribute] >= 0))

@@ -38,7 +38,7 @@ class Scope:
     def _draw_values(self, model: Model) -> NDArray:
         fit, posterior = self.fit, self.fit.posteriors[model]
         if self.kind == PARTICIPANT:
-            return posterior.people[:, self.person, None].astype(float)
+            return posterior.people.draws(self.person)[:, None]
         groups = fit.predictors.groups
         values = groups @ posterior.fixed[:, : groups.shape[1]]
         if self.kind == INDIVIDUAL:
@@ -83,8 +83,11 @@ class Scope:
     def locations(self, attribute: str, by: Term) -> NDArray:
         """Averaged over the other factors by where it gets rated, with the same weights for every level."""
         locations, _, weights = self._surface(attribute)
-        weights = weights.sum(axis=self._axes(by), keepdims=True)
-        average = self._keep(locations * weights, by) / self._keep(weights, by)
+        every = list(range(weights.ndim))
+        others = [axis for axis in every if axis not in self._axes(by)]
+        weights = np.einsum(weights, every, others)  # unlike `sum`, it is quick on short axes
+        weights = weights / np.einsum(weights, others, [0]).reshape(-1, *[1] * (len(others) - 1))
+        average = np.einsum(locations, every, weights, others, [0, *self._axes(by)])
         return np.where(self.estimated(attribute, by), average, np.nan)
 
     def estimated(self, attribute: str, by: Term) -> NDArray:

@@ -1,5 +1,6 @@
 """What can be timed: a command as a user types it, or a call of the public interface."""
 
+import os
 import shlex
 import subprocess
 import sys
@@ -56,11 +57,16 @@ class Call:
     def timed(self, folder: Path) -> str:
         """A quick call is made twice, since the first pays for imports."""
         for _ in range(2):
-            start = time.perf_counter()
+            start_s, used_s = time.perf_counter(), _cpu_s()
             self.work()
-            if (wall_s := time.perf_counter() - start) > 3:
+            wall_s, cpu_s = time.perf_counter() - start_s, _cpu_s() - used_s
+            if wall_s > 3:
                 break
-        return f"{wall_s:.2f} s" if wall_s >= 0.1 else f"{1000 * wall_s:.2f} ms"
+        return f"{wall_s:.2f} s ({cpu_s:.2f} CPU-s)" if wall_s >= 0.1 else f"{1000 * wall_s:.2f} ms"
+
+
+def _cpu_s() -> float:
+    return time.process_time() + sum(os.times()[2:4])  # with the workers that have ended
 
 
 Case = Command | Call

@@ -9,6 +9,7 @@ import numpy as np
 import hearsteer
 from calibration import Calibration, Response, save_calibration
 from calibration.checks import Item, save_check
+from calibration.thresholds import shipped_thresholds
 from calibration.toml_files import save_toml
 from hearsteer.booth.measuring import measure_simulated
 from hearsteer.booth.queue.jobs import Job
@@ -51,7 +52,9 @@ def cases(folder: Path, scale: int) -> Iterator[Case]:
         tuple((105 + 4 * np.sin(2 * np.log(hertz) + phase)).tolist()) for phase in rng.uniform(0, 6, 2)
     )
     response = Response(frequencies_hz=tuple(hertz.tolist()), left_db_spl=left, right_db_spl=right)
-    save_calibration(measured := Calibration(device="default", response=response), folder / "booth.toml")
+    thresholds = shipped_thresholds("HDA 200", "IEC 60318-1")
+    measured = Calibration(device="default", response=response, thresholds=thresholds)
+    save_calibration(measured, folder / "booth.toml")
     for _ in range(scale * CHECKS):
         save_check(folder / "booth.toml", measured, [Item(name="level", verdict="passed", detail="")])
     rows = "".join(

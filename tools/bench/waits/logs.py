@@ -66,6 +66,7 @@ def _many_logs(folder: Path, scale: int) -> Iterator[Case]:
     size = f"{2 * scale * LISTENERS} logs"
     for line in (
         "results lab",
+        "results lab --habits",
         "report lab",
         "results lab --participants people.csv --group group --contrasts",
         "results lab --tidy --out tidy.csv",

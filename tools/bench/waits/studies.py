@@ -21,6 +21,7 @@ BRIEF = "task = { interval_s = 0.1, gap_s = 0 }"  # so that logs are quick to ma
 
 def cases(folder: Path, scale: int) -> Iterator[Case]:
     yield Command("demo --data demo")
+    yield Command("demo --study hearing-profile --data demo")
     yield Command("studies")
     yield Command("studies binaural")
     yield from _piloting(folder, scale)
@@ -47,6 +48,7 @@ def _piloting(folder: Path, scale: int) -> Iterator[Case]:
 
     listeners = 50 * scale
     yield Command(f"simulate binaural --listeners {listeners}", f"{listeners} listeners")
+    yield Command(f"simulate audiogram --listeners {listeners}", f"{listeners} listeners")
     yield Call(
         "hearsteer.simulate", lambda: hearsteer.simulate("gap-detection", listeners), f"{listeners} listeners"
     )

@@ -73,10 +73,13 @@ def twin(data, columns, model, coordinates, point):
     ).sum()
 
     values, spread = hierarchy.between @ hierarchy.table(fixed), spreads[hierarchy.random_spread]
-    ratio = 1 / (1 + spread**2 * coordinates.information)
-    pull = coordinates.evidence - np.einsum("nrj,nj->nr", coordinates.coupling, values)
-    z = spread * ratio * pull + np.sqrt(ratio) * x.reshape(ratio.shape)
-    values[:, hierarchy.random_target] += spread * z
+    ratio = 1 / (1 + spread**2 * coordinates.information.T)
+    x, z = x.reshape(ratio.shape[::-1]), np.empty(ratio.shape)
+    for k in coordinates.order:
+        coupled = np.hstack([values, np.tile(spreads, (len(values), 1))])
+        pull = coordinates.evidence[k] - (coordinates.coupling[k] * coupled.T).sum(axis=0)
+        z[:, k] = spread[k] * ratio[:, k] * pull + np.sqrt(ratio[:, k]) * x[k]
+        values[:, hierarchy.random_target[k]] += spread[k] * z[:, k]
 
     weights, centres = np.ones(1), np.zeros((count, z.shape[1]))
     if count > 1:
