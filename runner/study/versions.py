@@ -19,6 +19,7 @@ from runner.trial import describe
 
 SUMS = 4
 PERIOD = 8191  # a prime, so that no usual tone repeats in step with the weights
+ROWS_AT_ONCE = 16  # so few can be summed in single precision, which is several times as fast
 TOLERANCE = 1e-5  # of the whole, which is 100 dB down
 MOST_LEVELS = 64
 MOST_CONDITIONS = 32
@@ -30,11 +31,14 @@ Fingerprint = dict[str, Digest]  # by what was digested
 def digest(values: NDArray) -> Digest:
     """The number of values, their norm, and their sums with fixed random weights."""
     flat = np.ravel(values)
+    flat = flat if flat.dtype == np.float32 else flat.astype(float, copy=False)
     whole = len(flat) // PERIOD * PERIOD
-    folded = flat[:whole].reshape(-1, PERIOD).sum(axis=0, dtype=float)
-    folded[: len(flat) - whole] += flat[whole:]
-    norm = float(np.sqrt(np.einsum("i,i", flat, flat, dtype=float)))
-    return float(len(flat)), norm, *np.einsum("ij,j", _weights(), folded).tolist()
+    rows, rest = flat[:whole].reshape(-1, PERIOD), flat[whole:].astype(float)
+    folded = np.pad(rest, (0, PERIOD - len(rest)))
+    for first in range(0, len(rows), ROWS_AT_ONCE):
+        folded += rows[first : first + ROWS_AT_ONCE].sum(axis=0)
+    norm = float(np.sqrt(np.vecdot(rows, rows).sum(dtype=float) + rest @ rest))
+    return float(len(flat)), norm, *np.vecdot(_weights(), folded).tolist()
 
 
 def sound_digest(presentation: Presentation) -> Digest:

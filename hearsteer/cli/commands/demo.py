@@ -5,7 +5,7 @@ import click
 
 from hearsteer.cli.browser import announced, browser_option
 from hearsteer.cli.options import FOLDER, SEED, json_option
-from hearsteer.cli.output import print_json, print_table, tell
+from hearsteer.cli.output import print_json, print_table, rarely_collecting, tell
 
 if TYPE_CHECKING:
     from runner.study.battery import Battery
@@ -73,13 +73,14 @@ def command(
     if isinstance(loaded, Battery):
         return _battery(data, loaded, listener, seed, as_json)
     tell(f"A simulated listener takes '{loaded.name}', with a silent output.")
-    log, results = measure_simulated(loaded, data, seed, name=listener or "demo")
-    truth = read_log(log).header.truth
+    with rarely_collecting():
+        log, results = measure_simulated(loaded, data, seed, name=listener or "demo")
+        truth = read_log(log).header.truth
 
-    from hearsteer.report.report import build_report
+        from hearsteer.report.report import build_report
 
-    report = log.with_suffix(".html")
-    build_report([log], loaded).save(report)
+        report = log.with_suffix(".html")
+        build_report([log], loaded).save(report)
     if as_json:
         print_json(
             {
