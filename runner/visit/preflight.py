@@ -91,12 +91,29 @@ def last_playable(study: Study, gate: Gate, condition: Condition, direction: int
 
 
 def is_too_loud(study: Design, gate: Gate, condition: Condition, level: float) -> bool:
-    """Whether the gate refuses one fixed draw of that level's sound."""
-    try:
-        _admit_example(study, gate, condition, level)
-    except TooLoud:
-        return True
-    return False
+    """Whether the gate refuses one fixed draw of that level's sound.
+
+    A booth asks the same for each listener, so the answer is kept unless a lab's code or files could have
+    changed meanwhile. It only shapes the study: what is played still passes the gate.
+    """
+    sources = [study.task.kind, *(plugin.reference for plugin in study.plugins)]
+    verdicts: dict[tuple, bool] = {}
+    trial = *condition.items(), level
+    if all(map(is_built_in, sources)) and not (study.sounds or study.speech):
+        booth = gate.calibration, gate.cap_db_spl, gate.dose_pa2s, gate.may_trigger
+        verdicts = _verdicts(repr((study, booth)))
+    if trial not in verdicts:
+        try:
+            _admit_example(study, gate, condition, level)
+            verdicts[trial] = False
+        except TooLoud:
+            verdicts[trial] = True
+    return verdicts[trial]
+
+
+@functools.lru_cache(maxsize=64)
+def _verdicts(study_in_booth: str) -> dict[tuple, bool]:
+    return {}
 
 
 def _all_fit(study: Study, gate: Gate, level: float) -> bool:
