@@ -20,6 +20,7 @@ LONG = (
     "many_logs",
     "outcome_noise",
     "path_changes",
+    "releases",
     "robustness",
     "soak",
     "speech_accuracy",

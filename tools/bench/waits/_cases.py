@@ -32,12 +32,13 @@ class Command:
         wall_s, cpu_s, peak_mb = self.cost(folder)
         return f"{wall_s:.2f} s ({cpu_s:.2f} CPU-s, {peak_mb:.0f} MB)"
 
-    def cost(self, folder: Path) -> tuple[float, float, float]:
+    def cost(self, folder: Path, release: Path | None = None) -> tuple[float, float, float]:
         """Seconds on the clock, CPU seconds, and the peak memory of its largest process in MB."""
         launch = [sys.executable, "-S", "-c", _LAUNCHER, sys.executable, "-m", "hearsteer"]
         done = subprocess.run(
             [*launch, *shlex.split(self.line)],
             cwd=folder,
+            env=os.environ | ({"PYTHONPATH": str(release)} if release else {}),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
