@@ -152,6 +152,7 @@ cdef class Density:
     cdef void finish_people(self, const double* x, double* x_slope) noexcept nogil:
         """Takes the derivatives by the values and by z back to x, the spreads and the fixed effects."""
         cdef Py_ssize_t i, k, n, people = self.people, size = self.likelihood.size
+        cdef double* slope = &self.slope[0, 0]
         cdef double summed
         for i in reversed(range(self.randoms)):
             k = self.order[i]
@@ -160,14 +161,13 @@ cdef class Density:
                 &self.z[k, 0], &self.z_slope[k, 0], &self.slope[self.random_target[k], 0], people,
                 &self.pull[k, 0], x_slope + k * people, &self.spread_slope[self.random_spread[k]],
             )
-            couple_back(&self.coupling[k, 0, 0], &self.pull[k, 0], size + self.spreads, people, &self.slope[0, 0])
+            couple_back(&self.coupling[k, 0, 0], &self.pull[k, 0], size + self.spreads, people, slope)
         for i in range(self.spreads):
             for n in range(people):
                 self.spread_slope[i] += self.slope[size + i, n]
         for i in range(self.fixeds):
-            multiply(
-                &self.between[self.fixed_column[i], 0], 1, people, &self.slope[self.fixed_target[i], 0], &summed
-            )
+            k = self.fixed_target[i]
+            multiply(&self.between[self.fixed_column[i], 0], 1, people, slope + k * people, &summed)
             self.fixed_slope[i] += summed
 
     cdef double start_mixture(self, const double* point, double* gradient) noexcept nogil:

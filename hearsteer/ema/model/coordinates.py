@@ -91,7 +91,7 @@ def _normal_fit(hierarchy: Hierarchy, density: Density) -> tuple[Coordinates, ND
     slope = hierarchy.likelihood()(values)[1]
 
     def integrated(spread: NDArray) -> tuple[NDArray, NDArray, NDArray]:
-        """Each coefficient's coupling and pull with the later z integrated out, and what curvature is left."""
+        """Each coefficient's coupling and pull with the later z integrated out, and the curvature left."""
         left, pulls = curvature.copy(), slope + np.vecdot(curvature, values[:, None])
         rows, own = np.empty(so_far.shape), np.empty(z.shape)
         for k in order[::-1]:

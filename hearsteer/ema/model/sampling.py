@@ -25,7 +25,7 @@ from runner.progress import progress
 CHAINS = 4
 WARM_UP = 300
 ACCEPTANCE = 0.85  # with few people, larger steps diverge
-ACCEPTANCE_WHEN_LARGE, LARGE_FROM = 0.8, 1000  # coordinates
+ACCEPTANCE_WHEN_LARGE, LARGE_FROM = 0.8, 2000  # coordinates; from there on, 0.85 would double the steps
 MOST_NUMBERS = 500_000_000  # held as draws or as coordinates: 1 to 4 GB
 THREADS_PAY_FROM = 20_000  # multiplications in a gradient; below that, chains only queue for the GIL
 
@@ -103,7 +103,7 @@ def sample(
 
 
 def load_nutpie() -> ModuleType:
-    """nutpie imports ArviZ for a form of result that we never ask for, so that import waits until it is used."""
+    """nutpie imports ArviZ (90 MB) for results that we never ask for, so that import waits for its use."""
 
     def from_arviz(name: str) -> object:
         withdraw()

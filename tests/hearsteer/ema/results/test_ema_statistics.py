@@ -1,4 +1,5 @@
 import itertools
+import sys
 
 import numpy as np
 import pytest
@@ -52,9 +53,12 @@ def test_joint_probabilities_cover_all_earlier_rows(seed, count):
     assert all((alive & holds).sum() <= 0.7 * count for holds in left.values())
 
 
+@pytest.mark.filterwarnings("ignore::FutureWarning")  # ArviZ announces its plans
 def test_diagnostics_agree_with_arviz():
-    load_nutpie()  # imports ArviZ without its announcement
+    load_nutpie()
     import arviz
+
+    assert sys.modules["nutpie.sample"].arviz.InferenceData is arviz.InferenceData  # for a user's own models
 
     rng = np.random.default_rng(0)
     chains = [
