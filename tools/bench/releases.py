@@ -39,9 +39,13 @@ def _compared(
     for index, clock in enumerate(("on the clock", "CPU")):
         ratio = theirs[index] / ours[index]
         figures = f"{ours[index]:.2f} s against {theirs[index]:.2f} s, {ratio:.2f}× faster"
-        yield Finding(f"{what}, {clock}", figures, *([f"{faster:g}×", ratio >= faster] if faster else []))
+        yield _judged(f"{what}, {clock}", figures, f"{faster:g}×" if faster else "", ratio >= faster)
     figures = f"{ours[2]:.0f} MB against {theirs[2]:.0f} MB"
-    yield Finding(f"{what}, memory", figures, *([f"{most_mb:g} MB", ours[2] <= most_mb] if most_mb else []))
+    yield _judged(f"{what}, memory", figures, f"{most_mb:g} MB" if most_mb else "", ours[2] <= most_mb)
+
+
+def _judged(what: str, figures: str, target: str, met: bool) -> Finding:
+    return Finding(what, figures, target, met if target else None)
 
 
 def _inputs(kind: str, places: Places) -> list[str]:
@@ -106,4 +110,5 @@ ROWS: dict[str, Callable[[Places], Iterator[Finding]]] = {
 }
 
 if __name__ == "__main__":
-    sys.exit(not show(sys.modules[__name__], measure(*map(Path, sys.argv[1:2]), wanted=sys.argv[2:])))
+    findings = measure(Path(sys.argv[1]) if sys.argv[1:] else None, sys.argv[2:])
+    sys.exit(not show(sys.modules[__name__], findings))
