@@ -111,14 +111,17 @@ def scores(truth: NDArray, value: NDArray, low: NDArray, high: NDArray) -> tuple
 def measure() -> Iterator[Finding]:
     rng = np.random.default_rng(0)
     for method, fixed in itertools.product((measured, cut_off), (True, False)):
-        results = np.array([one_study(rng, index % 2 == 1, method, fixed) for index in range(STUDIES)])
+        results = np.array([one_study(rng, index % 2 == 1, method, fixed) for index in range(STUDIES)], float)
         ceiling = "fixed" if fixed else "above the highest mean"
         yield Finding(f"{method.__name__}, ceiling {ceiling}", f"{results[:, 0, -1].mean():.0%} bounds")
         for kind, table in zip((BETWEEN, WITHIN, INTERACTION), results.transpose(1, 2, 0), strict=True):
+            has_value = np.isfinite(table[1])  # bounds may leave a contrast open, and then neither is scored
+            table = table[:, has_value]
             ours, theirs = scores(*table[:4]), scores(table[0], *table[4:7])
             yield Finding(
                 f"  {kind}: coverage, false findings, error",
-                "{:.1%}, {:.1%}, {:.2f} dB; t-test {:.1%}, {:.1%}, {:.2f} dB".format(*ours, *theirs),
+                "{:.1%}, {:.1%}, {:.2f} dB; t-test {:.1%}, {:.1%}, {:.2f} dB".format(*ours, *theirs)
+                + f"; {(~has_value).sum()} not determined",
                 "92 to 98 %, 6 %, the t-test's",
                 bool(0.92 <= ours[0] <= 0.98 and ours[1] <= 0.06 and ours[2] <= theirs[2]),
             )

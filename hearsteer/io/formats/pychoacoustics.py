@@ -32,6 +32,8 @@ def read(path: Path, table: Table) -> Imported:
         and (
             place > keys.index("paradigm")
             or len(set(zip(blocks, table.cells(place), strict=True))) == len(set(blocks)) < len(blocks)
+            # With a row for each block, a result differs in most, and a parameter comes again.
+            or 2 * len(set(table.cells(place))) <= len(set(blocks)) == len(blocks)
         )
     ]
     names = {

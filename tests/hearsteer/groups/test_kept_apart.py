@@ -86,6 +86,11 @@ def test_pychoacoustics_labels_and_paradigms_stay_apart(file, other):
     assert sorted(means(file(PYCHO, [block(10), block(50, **other)]))) == [10, 50]
 
 
+def test_a_parameter_of_pychoacoustics_counts_in_any_place(file):
+    rows = [(hz, *block(level)) for hz, level in ((500, 9), (500, 11), (4000, 49), (4000, 51))]
+    assert means(file(f"Frequency,{PYCHO}", rows)) == [10, 50]
+
+
 def test_psylab_rules_stay_apart(tmp_path):
     entry = "##adapt## sam aa 22-Nov-2016__17:14:50 npar 0 ####\n%%----- ADAPT: {}\n d {:f} 1.0 1.0 9.0 dB\n"
     (tmp_path / "psydat_aa").write_text(entry.format("1up_1down", 2) + entry.format("1up_3down", 8))
