@@ -50,25 +50,10 @@ def band_spectra(
 
 
 def from_spectrum(spectrum: NDArray, frames: int) -> NDArray:
-    """The inverse FFT along the last axis.
-
-    Every n-th sample of a low sound is itself a short inverse FFT, and n of those are the quicker way.
-    """
-    used = (spectrum.real != 0) | (spectrum.imag != 0)
-    bins = spectrum.shape[-1] - int(used.reshape(-1, used.shape[-1]).any(axis=0)[::-1].argmax())
-    every = next((n for n in range(min(frames // (2 * bins), 32), 3, -1) if frames % n == 0), 0)
-    if not every or spectrum.dtype != np.complex64:
-        return np.fft.irfft(spectrum, frames, norm="forward")
-    advanced = spectrum[..., : frames // every // 2 + 1, None] * _advances(frames, every)
-    return np.fft.irfft(advanced, frames // every, axis=-2, norm="forward").reshape(*spectrum.shape[:-1], -1)
-
-
-@functools.lru_cache(maxsize=2)
-def _advances(frames: int, count: int) -> NDArray:
-    """For each low bin, the factors that bring a sound forward by 0, 1 and more samples."""
-    angle = np.outer(np.arange(frames // count // 2 + 1) * (2 * np.pi / frames), np.arange(count))
-    angle = angle.astype(np.float32)
-    return np.cos(angle) + 1j * np.sin(angle)
+    # With norm="forward", NumPy would work in double precision, and take four times as long.
+    sound = np.fft.irfft(spectrum, frames)
+    sound *= frames
+    return sound
 
 
 def band_noises(
