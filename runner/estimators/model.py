@@ -14,9 +14,10 @@ from runner.inference.fits.sittings_fit import Answers, SittingsFit
 from runner.inference.model.parameters import ModelSettings
 from runner.inference.people.false_alarms import AT_D_PRIME_ONE, CRITERION
 from runner.inference.people.habits import Habits
+from runner.inference.sampler.draws import Draws
 from runner.inference.sampler.habit_estimates import day_change
 from runner.inference.sampler.posterior import Posterior
-from runner.inference.sampler.sampling import Draws, model_log_likelihood
+from runner.inference.sampler.sampling import model_log_likelihood
 from runner.inference.tally import Tally
 from runner.plugins import is_built_in
 from runner.simulation.listeners import ModelListener

@@ -104,10 +104,10 @@ class Finding(msgspec.Struct, frozen=True):
 UNRELIABLE, NEEDS_MASKING = "unreliable", "needs masking"
 
 
-def interval(values: NDArray, weights: NDArray) -> Estimate:
-    """The weighted mean, and the central 95 %."""
-    mean = float(values @ weights)
-    low, high = np.quantile(values, [0.025, 0.975], weights=weights, method="inverted_cdf").tolist()
+def interval(values: NDArray, weights: NDArray, share: float = 0.95) -> Estimate:
+    """The weighted mean, and that central share."""
+    mean, tail = float(values @ weights), round((1 - share) / 2, 9)
+    low, high = np.quantile(values, [tail, 1 - tail], weights=weights, method="inverted_cdf").tolist()
     return Estimate(mean, min(low, mean), max(high, mean))
 
 

@@ -28,6 +28,9 @@ MOST_AT_EDGE = 0.25
 CHANCE_TRIALS = 130
 CHANCE_MARGIN = 0.1
 SLOPE_TRIAL_EVERY = 6  # such a trial lies near d' = 1, where the slope does not move the threshold
+EASY_SLOPE_TRIAL = 1.0  # log d'. It follows familiarisation, in blocks of at least this many trials:
+LEAST_BLOCK_TRIALS = 20
+NEARLY_AS_GOOD = 0.96  # of the best level's gain
 RETURN_BONUS = 0.05  # to a condition's gain, for each block since it was last played
 MOST_RETURN_BLOCKS = 8
 VERY_EASY = 0.15  # of the levels' range, beyond an easy level
@@ -79,19 +82,24 @@ class Steered(ProcedureSettings, frozen=True, kw_only=True):
         end = f"after {self.most_minutes:g} minutes" if self.most_minutes else f"after {self.blocks} blocks"
         if self.stop_at_steps:
             end += f" or once the RMS posterior SD was {self.stop_at_steps:g} grid steps"
-        habits = ""
-        if self.looks_for_habits:
-            habits = (
-                f"Every {SLOPE_TRIAL_EVERY}th trial was harder, to show the slope, and conditions that had "
-                "not been played for long were favoured. "
-            )
-        later = f" after the first {len(self.opening)}" * bool(self.opening)
-        easy = f"The first {self.familiarisation_trials} trials of a block were easy and not counted. "
-        return (
+        later = f" after the first {len(self.opening)}" if self.opening else ""
+        sentences = [
             f"Each trial's level, and the condition of each block of {self.block_trials} trials{later}, "
-            f"were chosen to lower the expected {aims[self.criterion]} most. "
-            f"{easy * bool(self.familiarisation_trials)}{habits}A run ended {end}."
-        )
+            f"were chosen to lower the expected {aims[self.criterion]} most."
+        ]
+        if self.familiarisation_trials == 1:
+            sentences.append("The first trial of a block was easy and not counted.")
+        elif self.familiarisation_trials:
+            sentences.append(
+                f"The first {self.familiarisation_trials} trials of a block were easy and not counted."
+            )
+        if self.looks_for_habits:
+            sentences.append(
+                "Of levels that were nearly as informative, the one nearest to d' = 1 was taken. Some trials "
+                "were harder or easier, to show the slope, and conditions that had not been played for long "
+                "were favoured."
+            )
+        return " ".join([*sentences, f"A run ended {end}."])
 
 
 class SteeredProcedure(CountingProcedure):
@@ -192,12 +200,26 @@ class SteeredProcedure(CountingProcedure):
             easy = int(np.flatnonzero(self._easy()[condition])[::sign][0])  # the hardest of them
             further = round(VERY_EASY * len(self.levels)) if self.listening.wants_easy_trials else 0
             return min(max(easy + sign * further, 0), len(self.levels) - 1)
-        if self.settings.looks_for_habits and (place + 1) % SLOPE_TRIAL_EVERY == 0:
-            guess, predicted = self.study.model.guess_rate, self.steering.predicted[condition]
-            pivot = guess + (1 - guess) * from_sensitivity(np.zeros(()), self.study.task.alternatives)
-            if predicted.min() < pivot < predicted[best]:
-                return int(np.abs(predicted - pivot).argmin())
-        return best
+        return self._level_for_any_slope(condition, place, best) if self.settings.looks_for_habits else best
+
+    def _level_for_any_slope(self, condition: int, place: int, best: int) -> int:
+        """The nearer a level lies to d' = 1, the less does a slope that is not the model's mislead."""
+        predicted, gains = self.steering.predicted[condition], self.steering.gains[condition]
+        pivot, easy = self._slope_scores
+        follows_familiarisation = 0 < place == self.settings.familiarisation_trials
+        if follows_familiarisation and self.settings.block_trials >= LEAST_BLOCK_TRIALS:
+            return int(np.abs(predicted - min(easy, predicted.max() - 2 * EASY_MARGIN)).argmin())
+        distance = np.abs(predicted - pivot)
+        if (place + 1) % SLOPE_TRIAL_EVERY == 0 and predicted.min() < pivot < predicted[best]:
+            return int(distance.argmin())
+        return int(np.where(gains >= NEARLY_AS_GOOD * gains[best], distance, np.inf).argmin())
+
+    @cached_property
+    def _slope_scores(self) -> list[float]:
+        """The proportions correct of the hard trials that show the slope, and of the easy ones."""
+        guess = self.study.model.guess_rate
+        shares = from_sensitivity(np.array([0, EASY_SLOPE_TRIAL]), self.study.task.alternatives)
+        return list(guess + (1 - guess) * shares)
 
     def _best_condition(self) -> int:
         """Easy levels tell of lapses, and do so alike in every condition. So they get no say here."""

@@ -12,7 +12,6 @@ from runner.inference.model.thresholds import crossing
 from runner.inference.observer import guess_rate
 from runner.inference.people.false_alarms import Catches, share_heard_at_d_prime_one
 from runner.inference.sampler.posterior import TYPICAL_DRAWS, Posterior
-from runner.inference.sampler.proposals import typical
 from runner.inference.tally import Cells
 from runner.trial import Condition
 
@@ -40,7 +39,7 @@ def level_at(
     asked of the model; what lies beyond them is a bound.
     """
     draws, observer = posterior.draws, posterior.draws.observer
-    people = draws.people[typical((draws.weights + draws.open_weights) / 2, TYPICAL_DRAWS)]
+    people = draws.typical(TYPICAL_DRAWS)
     none = np.zeros(TYPICAL_DRAWS)
     people = replace(people, lapse=none, yes_bias=none)
     guess = guess_rate(int(condition.get("alternatives", posterior.model.alternatives)))
@@ -64,6 +63,6 @@ def shares_at_d_prime_one(posterior: Posterior, catches: Catches) -> NDArray:
     """One for each typical draw. `catches` are a condition's own, which need not be all of the fit's."""
     draws = posterior.draws
     if draws.catches == catches:
-        people = draws.people[typical((draws.weights + draws.open_weights) / 2, TYPICAL_DRAWS)]
+        people = draws.typical(TYPICAL_DRAWS)
         return share_heard_at_d_prime_one(people.yes_bias + people.lapse / 2)
     return share_heard_at_d_prime_one(catches.quantile(np.random.RandomState(0).uniform(size=TYPICAL_DRAWS)))

@@ -16,8 +16,9 @@ from runner.inference.people.attention import (
     worst_stretch,
 )
 from runner.inference.people.habits import Habits
+from runner.inference.sampler.draws import Draws
 from runner.inference.sampler.posterior import Posterior
-from runner.inference.sampler.sampling import Draws, Sampling
+from runner.inference.sampler.sampling import Sampling
 from runner.inference.tally import Tally, times_of
 from runner.trial import AnsweredTrial
 

@@ -22,11 +22,12 @@ from runner.inference.people.slope_scale import to_sensitivity
 from runner.trial import Answer
 
 # (probability, SD) pairs
-SLOPES = ((0.67, 0.03), (0.33, 0.27))  # of the logarithm of a power on d'
+SLOPES = ((0.65, 0.08), (0.35, 0.27))  # of the logarithm of a power on d'
 # For intervals, which must hold for any slope, although a run shows little of it.
-OPEN_SLOPES = ((0.25, 0.03), (0.75, 0.3))
+WIDE_SLOPES = ((0.95, 0.17), (0.05, 0.45))
+WIDE_SLOPE_MEAN = -0.07  # a shallow function does more harm than a steep one, since it also tells less
 DRIFTS = ((0.7, 0.03), (0.3, 0.35))  # of half the change from the first trial to the last
-DEPARTURES = ((0.83, 0.02), (0.145, 0.18))  # of every condition; in the rest, one condition is odd
+DEPARTURES = ((0.78, 0.02), (0.205, 0.24))  # of every condition; in the rest, one condition is odd
 DRIFT_SHAPE = np.array([1, 0.45, 0.3, 0.25])  # of the straight line, and of the next Legendre polynomials
 # The mean and SD of an odd condition. People miss a cue more often than they find one that the model lacks.
 ODD_CONDITION = (0.7, 0.7)
@@ -117,11 +118,11 @@ def habit_prior(
     return HabitPrior(probabilities / probabilities.sum(), means, sds)
 
 
-def open_slope_ratio(log_factors: NDArray) -> NDArray:
-    """The open prior of the slope over its usual one."""
+def wide_slope_ratio(log_factors: NDArray) -> NDArray:
+    """The wide prior of the slope over its usual one."""
     usual, wider = (
-        np.logaddexp.reduce([math.log(share / sd) - (log_factors / sd) ** 2 / 2 for share, sd in mixture])
-        for mixture in (SLOPES, OPEN_SLOPES)
+        np.logaddexp.reduce([math.log(share / sd) - (away / sd) ** 2 / 2 for share, sd in mixture])
+        for mixture, away in ((SLOPES, log_factors), (WIDE_SLOPES, log_factors - WIDE_SLOPE_MEAN))
     )
     return np.exp(wider - usual)
 

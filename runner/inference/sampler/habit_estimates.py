@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from runner.inference.estimates import Estimate, Quantity, interval
 from runner.inference.people.days import BETWEEN_DAYS, DayChange
-from runner.inference.sampler.sampling import Draws
+from runner.inference.sampler.draws import Draws
 from runner.trial import Condition, describe
 
 WIDTH_IN_SD = 3.29  # from 5 % to 95 % of a cumulative normal

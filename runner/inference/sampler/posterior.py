@@ -1,7 +1,7 @@
 """A model's posterior given the answers, and the one rule for intervals and bounds.
 
-A value is the mean under the model's prior. Its interval spans the central 95 % under that prior and under
-the open one. A side is open if the answers fit about as well at the far end of the search as at their best.
+A value is the mean under the model's prior. Its interval spans what that prior and the open one leave
+likely. A side is open if the answers fit about as well at the far end of the search as at their best.
 """
 
 import math
@@ -16,9 +16,10 @@ from numpy.typing import NDArray
 from runner.inference.estimates import Estimate, interval
 from runner.inference.model.listener_model import ListenerModel
 from runner.inference.people.habits import Habits
+from runner.inference.sampler.draws import PROBES, Draws
 from runner.inference.sampler.habit_estimates import habit_estimates
 from runner.inference.sampler.proposals import typical
-from runner.inference.sampler.sampling import HALF_CHI_SQUARE_95, PROBES, Draws, sample_posterior
+from runner.inference.sampler.sampling import HALF_CHI_SQUARE_95, sample_posterior
 from runner.inference.tally import Cells, ConditionCounts
 from runner.trial import AnsweredTrial, Condition
 
@@ -44,10 +45,8 @@ class Posterior:
         """Of the model's parameters, and of its derived quantities."""
         draws, estimates = self.draws, {}
         for axis, (name, parameter) in enumerate(self.model.parameters.items()):
-            expected = interval(draws.steps[axis], draws.weights)
-            unexpected = interval(draws.steps[axis], draws.open_weights)
-            in_steps = expected.value, min(expected.low, unexpected.low), max(expected.high, unexpected.high)
-            value, low, high = parameter.value(in_steps).tolist()
+            found = draws.estimate(draws.steps[axis])
+            value, low, high = parameter.value([found.value, found.low, found.high]).tolist()
             open_below, open_above = self._open_sides[axis]
             lowest, highest = parameter.limits or (-math.inf, math.inf)
             estimates[name] = Estimate(value, lowest if open_below else low, highest if open_above else high)
@@ -55,14 +54,9 @@ class Posterior:
 
     def _derived_estimate(self, name: str) -> Estimate:
         """By the parameters' rule. A side is open if one that is only bounded carries it a step further."""
-        draws, steps = self.draws, self.model.in_steps(name, self.draws.steps)
-        known = np.isfinite(steps)
-        expected, unexpected = (
-            interval(steps[known], weights[known] / weights[known].sum())
-            for weights in (draws.weights, draws.open_weights)
-        )
-        low, high = min(expected.low, unexpected.low), max(expected.high, unexpected.high)
-        value, lowest, highest = self.model.derived[name].value([expected.value, low, high]).tolist()
+        found = self.draws.estimate(self.model.in_steps(name, self.draws.steps))
+        low, high = found.low, found.high
+        value, lowest, highest = self.model.derived[name].value([found.value, low, high]).tolist()
         far = self.model.in_steps(name, self._open_ends)[1:]
         return Estimate(
             value,
@@ -116,7 +110,7 @@ class Posterior:
 
     def typical_steps(self, count: int = TYPICAL_DRAWS) -> NDArray:
         """(parameters, count) draws of equal weight."""
-        return self.draws.steps[:, typical((self.draws.weights + self.draws.open_weights) / 2, count)]
+        return self.draws.typical(count).steps
 
     def derived(self, function: Callable[[NDArray], NDArray], count: int = TYPICAL_DRAWS) -> Estimate:
         """The median and the interval of a function of (parameters, draws) steps.
