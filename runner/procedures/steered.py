@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from runner.errors import InputError
 from runner.inference.people.slope_scale import from_sensitivity
 from runner.inference.steering.model_steering import ModelSteering
-from runner.procedures.base import CountingProcedure
+from runner.procedures.base import STOPPED_FOR_A_WHILE, STOPPED_LISTENING, CountingProcedure
 from runner.procedures.listening_check import ListeningCheck
 from runner.schema import Count, Positive
 from runner.study.design import Design
@@ -142,14 +142,14 @@ class SteeredProcedure(CountingProcedure):
     @property
     def stop_reason(self) -> str | None:
         if self.listening.has_given_up:
-            return "stopped listening"
+            return STOPPED_LISTENING
         if self.misses_at_top >= MOST_MISSES_AT_TOP:
             return "not reached"
         block, place = divmod(self.answered, self.settings.block_trials)
         if place or not block:
             return None
         if block >= len(self.settings.opening) and self._precise_enough():
-            return "stopped listening for a while" if self.listening.absences else PRECISION_REACHED
+            return STOPPED_FOR_A_WHILE if self.listening.absences else PRECISION_REACHED
         if self.settings.stop_at_steps and self._at_chance():
             return "not reached"
         last_block, reason = self._last_block
@@ -209,8 +209,10 @@ class SteeredProcedure(CountingProcedure):
         follows_familiarisation = 0 < place == self.settings.familiarisation_trials
         if follows_familiarisation and self.settings.block_trials >= LEAST_BLOCK_TRIALS:
             return int(np.abs(predicted - min(easy, predicted.max() - 2 * EASY_MARGIN)).argmin())
+        if not predicted.min() < pivot < predicted[best]:
+            return best
         distance = np.abs(predicted - pivot)
-        if (place + 1) % SLOPE_TRIAL_EVERY == 0 and predicted.min() < pivot < predicted[best]:
+        if (place + 1) % SLOPE_TRIAL_EVERY == 0:
             return int(distance.argmin())
         return int(np.where(gains >= NEARLY_AS_GOOD * gains[best], distance, np.inf).argmin())
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from runner import models
 from runner.errors import InputError, suggest
 from runner.inference.model.array_model import ArrayModel, is_array_file
-from runner.inference.model.parameters import MOST_PARAMETERS, Derived, ModelSettings
+from runner.inference.model.parameters import MOST_PARAMETERS, USUAL_LAPSES, Derived, ModelSettings
 from runner.inference.observer import guess_rate, rate_in_lapse, with_lapses
 from runner.plugins import Plugin
 from runner.schema import Scalar
@@ -21,6 +21,8 @@ from runner.trial import Condition, describe
 MOST_GRID_INSTANCES = 100_000
 D_PRIME_STEP = 1 / 256  # linear interpolation is then good to 1e-6
 D_PRIME_POINTS = 12 * 256
+YES_NO_LAPSES = [(0.005, 0.35), (0.04, 0.3), (0.13, 0.22), (0.3, 0.13)]  # (rate, prior weight)
+IN_YES_NO_LAPSE = (0.12, 0.88)
 
 
 def load_model(settings: ModelSettings, folder: str | None) -> Plugin:
@@ -158,6 +160,12 @@ class ListenerModel:
     def in_lapse(self) -> tuple[float, float]:
         """The chances of a wrong and a right answer in a lapse."""
         return 1 - rate_in_lapse(self.alternatives), rate_in_lapse(self.alternatives)
+
+    def steering_lapses(self, by_entropy: bool) -> tuple[list[tuple[float, float]], tuple[float, float]]:
+        """The lapse axis and `in_lapse`. In yes/no, a lapse that is mostly a yes stands for false alarms."""
+        if self.alternatives == 1 and not by_entropy and self.settings.lapses == USUAL_LAPSES:
+            return YES_NO_LAPSES, IN_YES_NO_LAPSE
+        return self.settings.lapse_axis, self.in_lapse
 
     def aims(self, steps: Sequence[NDArray] | NDArray) -> NDArray:
         """One row for each aim, in steps, scaled so that their variances carry the weights."""

@@ -16,6 +16,7 @@ OPEN_STEPS = 3
 # Just outside the range the prior drops to this share. Further out it falls as the inverse square.
 OUTSIDE_PRIOR = 0.1
 TAIL_STEPS = 2.0
+USUAL_LAPSES = (0, 0.01, 0.025, 0.06)
 HIGHEST_LAPSE = 0.5
 MOST_PARAMETERS = 32
 
@@ -154,7 +155,7 @@ class ModelSettings(Section, frozen=True, kw_only=True):
     )
     correlations: tuple[Correlation, ...] = ()
     instances: Literal["auto", "grid", "draws"] = "auto"
-    lapses: Annotated[tuple[float, ...], msgspec.Meta(min_length=1, max_length=32)] = (0, 0.01, 0.025, 0.06)
+    lapses: Annotated[tuple[float, ...], msgspec.Meta(min_length=1, max_length=32)] = USUAL_LAPSES
     frequent_lapses: Annotated[float, msgspec.Meta(ge=0, le=0.5)] = 0.02  # the prior's share above those
     tolerance: Annotated[float, msgspec.Meta(ge=1e-6, le=0.02)] | None = None  # the tightest that fits
     memory_mb: Positive = 512

@@ -9,6 +9,7 @@ from runner.inference.model.listener_model import ListenerModel
 from runner.inference.model.parameters import ModelSettings
 
 USUAL_LAPSE = 0.01  # rates well under this are all alike
+PRIOR_CELLS = 512
 KERNELS = 16
 KERNEL_SHARE = 0.72  # of the spread, within each kernel and between them alike
 DEGREES_OF_FREEDOM = 5  # tails heavier than the posterior's keep the weights bounded
@@ -43,18 +44,32 @@ def lapse_shares(settings: ModelSettings, places: NDArray) -> tuple[NDArray, NDA
     return np.interp(places, knots, shares), np.log(slopes)[np.searchsorted(knots[1:-1], places)]
 
 
-def draw_from_open_prior(
-    model: ListenerModel, shares: int, count: int, rng: np.random.RandomState
-) -> tuple[NDArray, NDArray]:
-    """A row for each parameter, then that many which are uniform from 0 to 1; and the log density."""
-    rows, log_density = [], np.zeros(count)
-    for parameter, (low, high) in zip(model.parameters.values(), model.reach, strict=True):
-        edges = np.linspace(low, high, 513)
-        mass = normalise(parameter.log_open_prior((edges[:-1] + edges[1:]) / 2))
-        cells = rng.choice(len(mass), count, p=mass)
-        rows.append(rng.uniform(edges[cells], edges[cells + 1]))
-        log_density += np.log(mass[cells])
-    return np.array([*rows, *rng.uniform(size=(shares, count))]), log_density
+class FromPrior:
+    """A row for each parameter, by its open prior or its own; then `shares` rows, uniform from 0 to 1."""
+
+    def __init__(self, model: ListenerModel, shares: int, own: bool = False) -> None:
+        self.shares, self.edges = shares, np.linspace(*model.reach.T, PRIOR_CELLS + 1).T
+        middles = (self.edges[:, :-1] + self.edges[:, 1:]) / 2
+        self.masses = [
+            normalise(item.log_prior(at) if own else item.log_open_prior(at))
+            for item, at in zip(model.parameters.values(), middles, strict=True)
+        ]
+
+    def draw(self, count: int, rng: np.random.RandomState) -> NDArray:
+        rows = []
+        for edges, mass in zip(self.edges, self.masses, strict=True):
+            cells = rng.choice(PRIOR_CELLS, count, p=mass)
+            rows.append(rng.uniform(edges[cells], edges[cells + 1]))
+        return np.array([*rows, *rng.uniform(size=(self.shares, count))])
+
+    def log_density(self, points: NDArray) -> NDArray:
+        return np.sum(
+            [
+                np.log(mass / np.diff(edges))[np.searchsorted(edges[1:-1], steps)]
+                for edges, mass, steps in zip(self.edges, self.masses, points, strict=False)
+            ],
+            axis=0,
+        )
 
 
 class Kernels:

@@ -16,8 +16,8 @@ from runner.inference.people.habits import (
 from runner.inference.people.person import Observer, People, no_floor, yes_bias
 from runner.inference.sampler.moving_sampler import Fitness
 from runner.inference.sampler.proposals import (
+    FromPrior,
     Kernels,
-    draw_from_open_prior,
     effective,
     lapse_shares,
     normalise,
@@ -87,8 +87,7 @@ class Sampler:
 
         So the proposal closes in on all of the posterior, and not on its nearest peak.
         """
-        drawn = draw_from_open_prior(self.model, self.shares, 2 * ROUND_DRAWS, self.rng)
-        latest, power = self._weigh(*drawn, fitness), 0.0
+        latest, power = self.draw(FromPrior(self.model, self.shares), 2 * ROUND_DRAWS, fitness), 0.0
         for _ in range(MOST_ROUNDS):
             power = latest.bearable_power(power)
             latest = self.next(latest.points, latest.weights(power), ROUND_DRAWS, fitness)
@@ -109,10 +108,12 @@ class Sampler:
         return Pool(self, latest, fitness).fill(MOST_FINAL_ROUNDS, WANTED_EFFECTIVE_DRAWS)
 
     def next(self, points: NDArray, weights: NDArray, count: int, fitness: Fitness) -> Round:
-        kernels = Kernels(points, weights.mean(axis=0))
-        drawn = kernels.draw(count, self.rng)
-        found = self._weigh(drawn, kernels.log_density(drawn), fitness)
-        return replace(found, log_expected=lambda at: kernels.log_density(at) + math.log(count))
+        return self.draw(Kernels(points, weights.mean(axis=0)), count, fitness)
+
+    def draw(self, proposal: Kernels | FromPrior, count: int, fitness: Fitness) -> Round:
+        drawn = proposal.draw(count, self.rng)
+        found = self._weigh(drawn, proposal.log_density(drawn), fitness)
+        return replace(found, log_expected=lambda at: proposal.log_density(at) + math.log(count))
 
     def _weigh(self, points: NDArray, log_proposal: NDArray, fitness: Fitness) -> Round:
         inside = ((points >= self.low) & (points <= self.high)).all(axis=0)
@@ -143,6 +144,9 @@ class Pool:
     def __init__(self, sampler: Sampler, first: Round, fitness: Fitness) -> None:
         self.sampler, self.fitness, self.spent = sampler, fitness, 0
         self._begin(first)
+        if any(item.prior for item in sampler.model.parameters.values()):
+            # Answers that contradict a lab's prior leave a second peak there, which closing in can lose.
+            self._add(sampler.draw(FromPrior(sampler.model, sampler.shares, own=True), FINAL_DRAWS, fitness))
 
     @property
     def sample(self) -> Sample:

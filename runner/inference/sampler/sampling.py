@@ -108,7 +108,11 @@ class Sampling:
 
     def _by_weighing(self) -> Draws:
         model, answers, habits, ideal = self.model, self.answers, self.habits, self._ideal
-        observer = Observer(model, answers, habits, ideal.best.steps[:, 0]) if habits and answers else None
+        observer = None
+        if habits and answers:
+            # With few trials the best curve is a step, whose width would leave no room for habits.
+            rough = ideal.best.steps[:, 0] if habits.has_model else ideal.people.steps @ ideal.weights()[0]
+            observer = Observer(model, answers, habits, rough)
         if observer is None or not observer.has_habits:
             return _draws(model, self._sampler.refine(ideal, self._ideal_fit), self._ideal_fit)
         pool = self._sampler.with_habits(observer, ideal)

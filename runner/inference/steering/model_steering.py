@@ -20,10 +20,10 @@ NEARLY = 0.99
 class RightOrWrong(OutcomeModel):
     """Its points are in steps."""
 
-    def __init__(self, store: TableStore) -> None:
+    def __init__(self, store: TableStore, by_entropy: bool) -> None:
         self._model, self._conditions, self._levels = store.model, store.conditions, store.levels
         self.conditions, self.levels = len(store.conditions), len(store.levels)
-        self.in_lapse, self.lapses = self._model.in_lapse, self._model.settings.lapse_axis
+        self.lapses, self.in_lapse = self._model.steering_lapses(by_entropy)
         self.has_nuisance = self._model.has_nuisance
 
     def draw_prior(self, count: int, rng: np.random.RandomState) -> NDArray:
@@ -52,7 +52,7 @@ class ModelSteering(DrawnSteering):
             )
         else:
             store.check_draws()
-        super().__init__(RightOrWrong(store), random, by_entropy, grid=grid)
+        super().__init__(RightOrWrong(store, by_entropy), random, by_entropy, grid=grid)
 
     def choose(self, condition: int | None = None) -> tuple[int, int]:
         """Easy levels all tell of the lapse rate alike, so on draws the hardest of them is taken."""

@@ -80,8 +80,8 @@ def start_steering(
     if by_entropy and model.has_nuisance:
         scales = np.sqrt(list(model.aim_weights.values()))[:, None]
         groups = np.unique(np.rint(GROUPS_PER_STEP * aims / scales), axis=1, return_inverse=True)[1].ravel()
-    prior, lapses = grid_prior(model).ravel(), model.settings.lapse_axis
-    return Steering(table, aims, prior, lapses, model.in_lapse, by_entropy, entropies, groups)
+    prior, (lapses, in_lapse) = grid_prior(model).ravel(), model.steering_lapses(by_entropy)
+    return Steering(table, aims, prior, lapses, in_lapse, by_entropy, entropies, groups)
 
 
 def marginals(model: ListenerModel, weights: NDArray) -> dict[str, NDArray]:

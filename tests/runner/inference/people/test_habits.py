@@ -136,7 +136,7 @@ def test_steering_plays_harder_trials_and_returns_to_conditions():
     person = Person(Habit(), 6)
     trials = [item.trial for item in take(person).trials]
     late = np.array([d_prime(person.values, *item.condition.values(), item.level) for item in trials[150:]])
-    assert np.median(late[5::6]) < 1.3 < 1.5 < np.median(late[4::6])
+    assert np.median(late[5::6]) < 1.2 < np.median(late[4::6]) < 1.8 < np.median(late[1::30])
     assert len({str(item.condition) for item in trials[150:]}) >= 4
 
 

@@ -13,6 +13,7 @@ from runner.inference.sampler.sampling import sample_posterior
 from runner.inference.steering.model_steering import RightOrWrong
 from runner.inference.tally import Tally
 from runner.simulation.runs import take
+from tools.bench import yes_no
 
 STUDY = """
 task = { kind = "forced-choice", intervals = 3 }
@@ -79,7 +80,7 @@ def test_a_large_grid_gives_way_to_draws_unless_its_table_was_built(load, tmp_pa
 
 def test_correlations_and_ties_shape_the_prior(load):
     def prior_draws(study):
-        return RightOrWrong(study.table_store).draw_prior(2000, np.random.RandomState(0))
+        return RightOrWrong(study.table_store, False).draw_prior(2000, np.random.RandomState(0))
 
     model = with_key(LOGISTIC, 21, "prior = { mean = -20, sd_steps = 2 }")
     model = with_key(model, 16, "prior = { mean = 18, sd_steps = 1 }")
@@ -133,8 +134,26 @@ def test_moved_draws_agree_with_weighed_ones(load, monkeypatch):
     monkeypatch.setattr("runner.inference.sampler.sampling.MOST_WEIGHED_PARAMETERS", 1)
     moved = sample_posterior(study.model, tally)
     for name in ("weights", "open_weights"):
+        # The answers contradict the prior, so a tenth of the posterior lies in a second peak.
         first, second = (
-            np.quantile(item.steps[0], [0.1, 0.5, 0.9], weights=getattr(item, name), method="inverted_cdf")
+            np.histogram(item.steps[0], np.arange(-12, 33), weights=getattr(item, name))[0].cumsum()
             for item in (weighed, moved)
         )
-        assert second == pytest.approx(first, abs=0.15 * np.ptp(first))
+        assert second == pytest.approx(first, abs=0.06)
+
+
+def test_yes_no_steering_does_not_take_false_alarms_for_misses_too():
+    parameters = {
+        "threshold": {"from": -35, "to": -5, "points": 31},
+        "width": {"from": 3, "to": 24, "points": 7, "scale": "log", "nuisance": True},
+    }
+    procedure = {"kind": "steered", "blocks": 4, "block_trials": 25}
+    model = {"function": "logistic", "parameters": parameters}
+    study = hearsteer.load_study(yes_no.BASE | {"procedure": procedure, "model": model})
+    run = study.start(1)
+    for number, trial in enumerate(run):
+        says_yes = number % 4 == 0 or (not trial.catch and trial.level > -20)
+        run.record(correct=says_yes != trial.catch)
+    run.procedure.steering.choose()
+    faintest, loudest = run.procedure.steering.predicted[0, [0, -1]]
+    assert faintest > 4 * (1 - loudest) > 0

@@ -54,7 +54,7 @@ def test_the_published_protocol(paper):
 
 def test_the_default_study_keeps_what_people_need_and_stops_by_itself(default):
     procedure, trials = sit(default, right_or_wrong(default.simulated_listener(1)))
-    assert procedure.stop_reason == "precision reached" and procedure.procedure.precision_steps <= 0.665
+    assert procedure.stop_reason == "precision reached" and procedure.procedure.precision_steps <= 0.66
     for block in blocks_of(trials):
         assert len(block) >= 20 and not block[0].counted and block[0].alternatives == 3
         assert all(trial.condition == block[0].condition for trial in block)
