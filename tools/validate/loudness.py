@@ -8,7 +8,7 @@ import csv
 import functools
 import itertools
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -68,7 +68,7 @@ def in_full(folder: Path) -> Iterator[Finding]:
         yield Finding(
             "A shorter loudness", str(short), "a third of loudness-iso's trials, at its error", is_met
         )
-    changes = {
+    changes: dict[str, Callable] = {
         "Octaves 15 dB apart": uneven,
         "Discomfort at 60 to 80 dB HL": intolerant,
         "Discomfort at 45 to 60 dB HL": functools.partial(intolerant, tops_db_hl=(45, 60)),

@@ -48,7 +48,8 @@ class FromPrior:
     """A row for each parameter, by its open prior or its own; then `shares` rows, uniform from 0 to 1."""
 
     def __init__(self, model: ListenerModel, shares: int, own: bool = False) -> None:
-        self.shares, self.edges = shares, np.linspace(*model.reach.T, PRIOR_CELLS + 1).T
+        low, high = model.reach.T
+        self.shares, self.edges = shares, np.linspace(low, high, PRIOR_CELLS + 1).T
         middles = (self.edges[:, :-1] + self.edges[:, 1:]) / 2
         self.masses = [
             normalise(item.log_prior(at) if own else item.log_open_prior(at))
