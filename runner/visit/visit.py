@@ -203,13 +203,15 @@ def _start_parts(studies: Sequence[Study], seed: int) -> list[Part]:
 
 
 def _as_begun(log: Log, studies: Sequence[Study]) -> list[Study]:
-    """A steered run of 0.1.0 goes on under that release's rules, for which `binaural` had another end."""
+    """A steered run of 0.1.0 goes on under that release's rules, for which `binaural` had other blocks."""
     begun = list(studies)
     for index, (part, study) in enumerate(zip(log.header.parts, studies, strict=False)):
         logged = part.get("procedure", {})
         if study.procedure.kind == logged.get("kind") == "steered" and not STEERED_IN_0_1_0.keys() & logged:
             table = study.as_table()
-            table["procedure"] |= STEERED_IN_0_1_0 | {"stop_at_steps": logged.get("stop_at_steps")}
+            table["procedure"] |= STEERED_IN_0_1_0 | {
+                "familiarisation_trials": logged["familiarisation_trials"]
+            }
             begun[index] = study_from_table(table, study.folder, study.name)
     return begun
 
