@@ -18,7 +18,7 @@ import hearsteer
 from tools.findings import Finding
 from tools.imperfect import HABITS, NAMES, Person, steps_of
 
-SEED = 52_817  # these people had no part in setting priors or warnings
+SEED = 70_104  # these people had no part in setting priors or warnings
 LISTENERS = 500
 
 

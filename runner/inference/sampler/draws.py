@@ -14,9 +14,9 @@ from runner.inference.sampler.proposals import typical
 
 PROBES = 15  # typical draws that are enough for a rough answer
 MOST_WEIGHT = 0.01  # of one draw, so that no single one sets the limit of an interval
-# Few listeners lie outside the study's range and have habits too. For those with only one or the other,
-# this share of the open posterior is as wide as their own 95 %.
-OPEN_SHARE_WITH_HABITS = 0.9
+# Few listeners lie outside the study's range and have habits too. Allowing for habits has widened the open
+# posterior, so this share of it is enough for those who only lie outside.
+OPEN_SHARE_WITH_HABITS = 0.85
 
 
 @dataclass(frozen=True)

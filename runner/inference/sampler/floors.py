@@ -23,7 +23,7 @@ from runner.inference.sampler.rounds import (
     FIRST_ROUNDS,
     LEAST_EFFECTIVE_DRAWS,
     MOST_HARD_ROUNDS,
-    WANTED_WITH_HABITS,
+    WANTED_EFFECTIVE_DRAWS,
     Pool,
     Sample,
     Sampler,
@@ -65,7 +65,7 @@ def _with_floor(
         return observer.log_likelihood(replace(people, habits=none), timeless)
 
     pool = sampler.with_habits(observer, sampler.close_in(ideal_fit))
-    pool.fill(FIRST_ROUNDS, WANTED_WITH_HABITS)
+    pool.fill(FIRST_ROUNDS, WANTED_EFFECTIVE_DRAWS)
     return pool
 
 
@@ -96,7 +96,7 @@ def mixed_with_floor(without: Pool, others: Sequence[tuple[Pool, float]]) -> Sam
         weights = [part.weights * share[:, None] for part, share in zip(parts, shares.T, strict=True)]
         errors = [np.square(own).sum(axis=1).max() for own in weights]
         spent = sum(pool.spent for pool in pools)
-        wanted = WANTED_WITH_HABITS if spent < MOST_MIXED_ROUNDS else LEAST_EFFECTIVE_DRAWS
+        wanted = WANTED_EFFECTIVE_DRAWS if spent < MOST_MIXED_ROUNDS else LEAST_EFFECTIVE_DRAWS
         if sum(errors) < 1 / wanted or spent >= MOST_HARD_ROUNDS:
             people = joined([part.people for part in parts])
             return Sample(people, np.hstack(weights), np.logaddexp.reduce(evidence, axis=1))

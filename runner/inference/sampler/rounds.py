@@ -31,7 +31,6 @@ MOST_ROUNDS = 40
 MOST_FINAL_ROUNDS = 8
 # A draw with habits costs three times as much.
 HABIT_DRAWS = 1024
-WANTED_WITH_HABITS = 400
 FIRST_ROUNDS = 2
 MOST_HABIT_ROUNDS = 5
 LEAST_EFFECTIVE_DRAWS = 120  # for which it goes on beyond those

@@ -29,7 +29,7 @@ from runner.inference.sampler.rounds import (
     LEAST_EFFECTIVE_DRAWS,
     MOST_HABIT_ROUNDS,
     MOST_HARD_ROUNDS,
-    WANTED_WITH_HABITS,
+    WANTED_EFFECTIVE_DRAWS,
     Round,
     Sample,
     Sampler,
@@ -116,11 +116,11 @@ class Sampling:
         if observer is None or not observer.has_habits:
             return _draws(model, self._sampler.refine(ideal, self._ideal_fit), self._ideal_fit)
         pool = self._sampler.with_habits(observer, ideal)
-        first = pool.fill(FIRST_ROUNDS, WANTED_WITH_HABITS)
+        first = pool.fill(FIRST_ROUNDS, WANTED_EFFECTIVE_DRAWS)
         if with_floor := floor_pools(observer, answers, first):
             found = mixed_with_floor(pool, with_floor)
         else:
-            pool.fill(MOST_HABIT_ROUNDS, WANTED_WITH_HABITS)
+            pool.fill(MOST_HABIT_ROUNDS, WANTED_EFFECTIVE_DRAWS)
             found = pool.fill(MOST_HARD_ROUNDS, LEAST_EFFECTIVE_DRAWS)
         return replace(_draws(model, found, observer.log_likelihood), observer=observer)
 
