@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any, cast
 
@@ -14,6 +15,7 @@ from hearsteer.io.file_map import matches
 from hearsteer.io.formats.imported import LOG_COLUMNS, OWN_COLUMNS, Imported, right_and_wrong, values
 from hearsteer.io.formats.sittings import catch_rows, days_of
 from hearsteer.io.formats.unknown_columns import refuse_unknown
+from hearsteer.io.formats.visits import LABELS
 from hearsteer.io.tables import Table
 from hearsteer.io.wording import first_few
 from runner.errors import InputError, suggest
@@ -61,7 +63,7 @@ def conditions_in(
 ) -> list[Condition]:
     """Each row's. `understood` names further columns that are no conditions."""
     columns = _study_columns(table, study, usual)
-    if not _is_ours(table):
+    if not found.is_exported_log:
         refuse_unknown(found, table, [*columns, *(f"stimulus_{name}" for name in columns), *understood])
         _refuse_hidden_conditions(found, table, study, list(columns.values()), understood)
     if study.model_settings and "level" in table:
@@ -142,9 +144,6 @@ def _our_sittings(
         values(table, name) for name in ("track", "target", "excluded_reason", "highest_level")
     )
     responses, days = _responses(table), days_of(table)
-    runs: dict[tuple, list[int]] = {}
-    for row, run in enumerate(zip(values(table, "started"), values(table, "part"), strict=True)):
-        runs.setdefault(run, []).append(row)
 
     def answered(row: int) -> AnsweredTrial:
         trial = Trial(
@@ -178,8 +177,19 @@ def _our_sittings(
             ],  # a spreadsheet may have sorted them
             day=days[rows[0]],
         )
-        for rows in runs.values()
+        for rows in _runs(table, days, numbers)
     ]
+
+
+def _runs(table: Table, days: list[int], numbers: list[int]) -> list[list[int]]:
+    """The rows of each. A script's runs may follow each other unmarked, each from trial 1."""
+    marks = (values(table, name) for name in ("started", "part", *LABELS))
+    runs: dict[tuple, list[int]] = {}
+    beginnings: Counter[tuple] = Counter()
+    for row, mark in enumerate(zip(days, *marks, strict=True)):
+        beginnings[mark] += numbers[row] == 1
+        runs.setdefault((mark, max(beginnings[mark], 1)), []).append(row)
+    return list(runs.values())
 
 
 def _responses(table: Table) -> list[Response]:
@@ -305,7 +315,7 @@ def _refuse_hidden_conditions(
 ) -> None:
     """Trials that the other program tells apart must not be pooled only because the study does not."""
     as_the_study_sees = list(zip(*known, strict=True)) or [()] * len(table.rows)
-    for name in () if found.is_exported_log else found.conditions:
+    for name in found.conditions:
         if name not in understood and len(
             set(zip(as_the_study_sees, values(table, name), strict=True))
         ) > len(set(as_the_study_sees)):

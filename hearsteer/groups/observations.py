@@ -24,6 +24,7 @@ from hearsteer.io.wording import count_of, first_few
 from hearsteer.logs.finding import KnownLog
 from hearsteer.parallel import parallel_map
 from runner.errors import InputError
+from runner.inference.direct.tracks import EXCLUDED
 from runner.inference.estimates import UNRELIABLE, Estimate, Quantity
 from runner.progress import progress
 from runner.study.labels import Label, Labels
@@ -109,9 +110,16 @@ def _read(own: Study | None, known: list[KnownLog]) -> tuple[list[Series], dict[
     staircases = {}
     for log in logs:
         for part, result in log.results.items():
-            if log.studies[part].estimator.fits_model and (
-                ended := [item for item in result.tracks if item.threshold is not None]
-            ):
+            fits_model = log.studies[part].estimator.fits_model
+            lost = sum(
+                item.threshold is None and item.stop_reason not in (None, EXCLUDED) for item in result.tracks
+            )
+            if lost and (fits_model or result.findings is None):  # elsewhere, a curve has stood in for them
+                warnings.append(
+                    f"{log.path}: the means of tracks lack {count_of(lost, 'track')} without a threshold. "
+                    "If the task was too hard there, they are too good."
+                )
+            if fits_model and (ended := [item for item in result.tracks if item.threshold is not None]):
                 staircases[log.header.listener, log.path.name, part + 1] = [
                     (condition, thresholds)
                     for condition in log.studies[part].conditions

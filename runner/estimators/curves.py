@@ -54,7 +54,8 @@ class CurveEstimator(WatchedEstimator):
         name, fixed_levels = self.study.estimate_name, set(self.procedure.fixed_levels)
         tracks = [track for run in sittings for track in self.procedure.tracks(run.study, run.trials)]
         habits: dict[str, Estimate] = {}
-        estimates, curves, findings, tally, from_reversals = {}, [], [], Tally(), False
+        estimates, curves, findings, tally = {}, [], [], Tally()
+        are_fitted = set()  # for each threshold, whether it is the curve's
         for sitting in sittings:
             tally.add_each_condition(sitting.counted, sitting.in_order, sitting.day)
         for counts in sorted(tally, key=self._place):
@@ -69,16 +70,15 @@ class CurveEstimator(WatchedEstimator):
             if sign is None:
                 continue
             curves.append(curve := self._curve(counts, sittings, sign))
-            found = {"width": curve.width} if fixed_levels else {}
-            if threshold := self._threshold(curve, own):
-                found = {"threshold": threshold} | found | curve.signal_detection
-                from_reversals |= threshold.value != curve.threshold.value
+            found = {"threshold": self._threshold(curve, own)}
+            found |= ({"width": curve.width} if fixed_levels else {}) | curve.signal_detection
+            are_fitted.add(found["threshold"].value == curve.threshold.value)
             estimates |= {name(key, condition): value for key, value in found.items()}
             habits |= {name(key, condition): value for key, value in curve.habits.items()}
         return Fit(
             estimates,
             tuple(findings),
-            method=self._method(from_reversals) if curves else "",
+            method=self._method(are_fitted) if curves else "",
             habits=habits,
             day_evidence=joint_day_evidence(item.posterior.draws for item in curves),
             curves=tuple(curves),
@@ -124,29 +124,31 @@ class CurveEstimator(WatchedEstimator):
             shows_width=self.procedure.shows_width,
         )
 
-    def _threshold(self, curve: Curve, tracks: list[TrackResult]) -> Estimate | None:
+    def _threshold(self, curve: Curve, tracks: list[TrackResult]) -> Estimate:
         """The mean of the tracks' thresholds. Reversals are not independent, so the curve gives the interval.
 
-        If tracks ended and none has a threshold, there is none. Without such tracks, it is the curve's.
-        So it is after false alarms, which pull the reversals down.
+        It is the curve's, which may be a bound, if a track ended without a threshold: the others would be
+        the lucky ones. So it is without any ended track, and after false alarms, which pull reversals down.
         """
         ended = [track for track in tracks if track.stop_reason not in (None, EXCLUDED)]
         found, fitted = [track.threshold for track in ended if track.threshold is not None], curve.threshold
-        if not found:
-            return None if ended else fitted
+        if not found or len(found) < len(ended):
+            return fitted
         if (catches := curve.posterior.draws.catches) and catches.alarms:
             return fitted
         value = self.study.levels.mean(found)
         return Estimate(value, min(fitted.low, value), max(fitted.high, value))
 
-    def _method(self, from_reversals: bool) -> str:
+    def _method(self, are_fitted: set[bool]) -> str:
         levels = self.study.levels
         source = "from a fitted logistic"
-        if from_reversals:
+        if False in are_fitted:
             mean = "geometric mean" if levels.scale == "log" else "mean"
             source = (
                 f"the {mean} of the measured reversals. Intervals come from a logistic fitted to all trials"
             )
+            if True in are_fitted:
+                source += ", as does a threshold that the tracks could not give"
         elif self.procedure.fixed_levels:
             source += ". A width spans 5 % to 95 % of its rise"
         answer = "correct" if self.study.task.alternatives > 1 or self.study.speech else "heard"

@@ -98,10 +98,19 @@ def test_both_limits_one_and_neither(staircase, limits, trials, reason, has_thre
 
 
 @pytest.mark.parametrize(("mark", "limit"), [("-", 20), ("+", -40)])
-def test_a_listener_who_is_always_wrong_or_always_right_has_no_threshold(staircase, mark, limit):
+def test_a_listener_who_is_always_wrong_or_always_right_has_a_bound(staircase, mark, limit):
     procedure = staircase("down = 1\nsteps = [6]")
     assert levels(procedure, itertools.repeat(mark)).count(limit) == 3
-    assert (procedure.stop_reason, procedure.estimates()) == ("not reached", {})
+    found = procedure.estimates()["threshold"]
+    assert procedure.stop_reason == "not reached" and found.low < limit < found.high
+    assert math.isinf(found.high if mark == "-" else found.low)
+
+
+def test_a_lucky_track_does_not_stand_for_one_that_was_not_reached(staircase):
+    procedure = staircase("down = 2\nsteps = [4]\nmeasured_reversals = 2\nsets = 2")
+    answer(procedure, itertools.chain("++-++", itertools.repeat("-")))
+    assert [track.threshold for track in procedure.fit().tracks] == [-2, None]
+    assert procedure.estimates()["threshold"].value > 15
 
 
 def test_reversals_at_a_limit_give_no_threshold(staircase):
