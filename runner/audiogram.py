@@ -81,7 +81,8 @@ class Audiogram(msgspec.Struct, frozen=True, kw_only=True):
         air = self.point(bone.ear, bone.frequency_hz)
         if air is None or any(one.no_response or one.needs_masking or one.maybe_felt for one in (air, bone)):
             return None
-        return air.level_db_hl - bone.level_db_hl
+        gap_db = air.level_db_hl - bone.level_db_hl
+        return None if air.at_floor and gap_db >= CLEAR_GAP_DB else gap_db  # the air threshold may be better
 
     def checked_by_bone(self) -> "Audiogram":
         """Without `unchecked` where the other ear's bone conduction is too poor for it to have answered.

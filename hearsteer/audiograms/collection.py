@@ -28,6 +28,7 @@ EAR_CHOICES = ("better", "worse", "both", "right", "left")
 KINDS = ("air", "bone", "discomfort", "aided", "vibrogram")
 PTA4_HZ = (500, 1000, 2000, 4000)
 NO_RESPONSE_DB = 120.0
+BEST_DB_HL = -10.0
 
 
 def mean_of_tested(levels: NDArray, rounded: bool = True) -> NDArray:
@@ -84,6 +85,8 @@ class Audiograms:
         Where this is set, the level is NO_RESPONSE_DB and no threshold.
     lowest_air : array or None
         `levels["air"]` with the level that went unheard in its place, where the source names it.
+    at_floor : array or None
+        Where this is set, the air level is the booth's lowest, and the threshold may be better.
     left_out : Counter
         The number of rows left out, by reason.
 
@@ -104,6 +107,7 @@ class Audiograms:
     lowest_air: NDArray | None = None  # None if the source names no such level
     notes: Sequence[tuple[str, str, str]] = ()  # listener, date, and what a reader must know
     accounts: Sequence[Account] = ()  # one for each table or export
+    at_floor: NDArray | None = None  # None if there is no such level
 
     def __len__(self) -> int:
         return len(self.listeners)
@@ -143,6 +147,18 @@ class Audiograms:
     def air_bounds(self) -> NDArray:
         return self.levels["air"] if self.lowest_air is None else self.lowest_air
 
+    @property
+    def floors(self) -> NDArray:
+        return np.zeros_like(self.no_response["air"]) if self.at_floor is None else self.at_floor
+
+    def with_floors(self, heard: Collection[tuple[str, float]]) -> "Audiograms":
+        """`heard` lists the (ear, frequency) whose air level was the lowest that could be played."""
+        marks = np.zeros_like(self.no_response["air"])
+        for ear, hz in heard:
+            marks[:, EARS.index(ear), self.frequencies_hz == hz] = True
+        marks &= self.levels["air"] > BEST_DB_HL
+        return replace(self, at_floor=marks if marks.any() else None)
+
     def warnings(self) -> list[str]:
         """Each note on the audiograms that are still here, with the listeners whom it concerns."""
         here = set(zip(self.listeners, self.dates, strict=True)) if self.notes else set()
@@ -174,6 +190,7 @@ class Audiograms:
             ),
             left_out=Counter(self.left_out),
             lowest_air=None if self.lowest_air is None else self.lowest_air[rows],
+            at_floor=None if self.at_floor is None else self.at_floor[rows],
         )
 
     @checked
@@ -276,6 +293,11 @@ class Ears(Tabular):
         _check_request(frequencies_hz, kind)
         return self._pick(self.audiograms.no_response.get(kind), frequencies_hz, False)
 
+    def at_floor_at(self, frequencies_hz: Sequence[float]) -> NDArray[np.bool_]:
+        """Where an air level of `at` was the booth's lowest, so that the threshold may be better."""
+        _check_request(frequencies_hz, "air")
+        return self._pick(self.audiograms.at_floor, frequencies_hz, False)
+
     def measured(self, index: int) -> tuple[NDArray, NDArray]:
         """One ear's tested frequencies in Hz, and its air thresholds there."""
         levels = self.audiograms.levels["air"][self.rows[index], self.sides[index]]
@@ -341,6 +363,11 @@ def joined(parts: Sequence[Audiograms]) -> Audiograms:
         lowest = np.concatenate(
             [at_frequencies(part.air_bounds, part.frequencies_hz, frequencies) for part in parts]
         )
+    floors = None
+    if any(part.at_floor is not None for part in parts):
+        floors = np.concatenate(
+            [at_frequencies(part.floors, part.frequencies_hz, frequencies) for part in parts]
+        )
     return Audiograms(
         listeners,
         [date for part in parts for date in part.dates],
@@ -352,4 +379,5 @@ def joined(parts: Sequence[Audiograms]) -> Audiograms:
         lowest,
         [(spelt.get(name, name), date, note) for part in parts for name, date, note in part.notes],
         [account for part in parts for account in part.accounts],
+        floors,
     )

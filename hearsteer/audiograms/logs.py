@@ -1,10 +1,11 @@
 """Audiograms that were measured in our own booth."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
 from hearsteer.audiograms.cells import USUAL_CODES
-from hearsteer.audiograms.collection import Audiograms, joined
+from hearsteer.audiograms.collection import BEST_DB_HL, Audiograms, joined
 from hearsteer.audiograms.loudness import with_loudness
 from hearsteer.audiograms.points import Point, points_table
 from hearsteer.audiograms.tabular import from_table
@@ -13,7 +14,6 @@ from hearsteer.logs.finding import KnownLog
 from hearsteer.logs.opening import open_log
 from runner.audiogram import Audiogram
 
-LOWEST_USUAL_DB_HL = -10
 NO_CODES = {str(code): "level" for code in USUAL_CODES}
 
 
@@ -25,6 +25,12 @@ def from_log(source: Path | KnownLog) -> Audiograms:
         measured.insert(0, log.header.battery.audiogram)
     reliable = [audiogram for audiogram in measured if audiogram.reliable]
     rounds: list[dict[tuple[str, str, object], Point]] = [{}]
+    at_floor = {
+        (one.ear, one.frequency_hz, one.level_db_hl)
+        for audiogram in reliable
+        for one in audiogram.points
+        if one.at_floor
+    }
     for audiogram in reliable:  # parts add up to one audiogram, unless one measures the same again
         found = _points(audiogram, listener, date)
         points = {(one.conduction, one.ear, one.frequency): one for one in found}
@@ -33,7 +39,7 @@ def from_log(source: Path | KnownLog) -> Audiograms:
         if len(points.keys() & rounds[-1].keys()) > 2:  # more than the retest of a frequency
             rounds.append({})
         rounds[-1] |= points
-    audiograms = joined([from_table(points_table(path, points.values()), NO_CODES) for points in rounds])
+    audiograms = joined([_from_points(path, points.values(), at_floor) for points in rounds])
     if not measured:
         audiograms.left_out[f"a log of {listener} without a finished audiogram"] += 1
     elif any(result.audiogram and not result.finished for result in log.results.values()):
@@ -48,6 +54,14 @@ def from_log(source: Path | KnownLog) -> Audiograms:
         notes.append(f"the SRT for {diotic[-1].material} compares only with others for the same digits.")
     audiograms = with_loudness(audiograms, log)
     return replace(audiograms, notes=[(listener, date, note) for note in notes], accounts=())
+
+
+def _from_points(
+    path: Path, points: Collection[Point], at_floor: Collection[tuple[str, float, float]]
+) -> Audiograms:
+    air = {(one.ear, one.frequency, one.level) for one in points if one.conduction == "air"}
+    heard = [(ear, hz) for ear, hz, level in at_floor if (ear, hz, level) in air]
+    return from_table(points_table(path, points), NO_CODES).with_floors(heard)
 
 
 def _points(audiogram: Audiogram, listener: str, date: str) -> list[Point]:
@@ -79,7 +93,7 @@ def _doubts(audiogram: Audiogram) -> list[str]:
         doubts.append("some thresholds need masking, so the poorer ear may be worse than shown.")
     if any(point.no_response for point in points):
         doubts.append("the booth reached its limit without a response.")
-    if any(point.at_floor and point.level_db_hl > LOWEST_USUAL_DB_HL for point in points):
+    if any(point.at_floor and point.level_db_hl > BEST_DB_HL for point in points):
         doubts.append(
             "some tones were heard at the booth's lowest level, so hearing may be better than shown."
         )

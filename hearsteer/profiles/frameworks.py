@@ -73,6 +73,7 @@ def assignment_table(assigned: Assigned) -> dict[str, Sequence]:
 
 def _columns(ears: Ears, assignment: Assignment) -> dict[str, list]:
     frequencies = assignment.frequencies_hz
+    is_bound = (ears.no_response_at(PTA4_HZ) | ears.at_floor_at(PTA4_HZ)).any(1)
     return {
         "listener": ears.listeners,
         "date": ears.dates,
@@ -80,7 +81,7 @@ def _columns(ears: Ears, assignment: Assignment) -> dict[str, list]:
         "framework": [assignment.title] * len(ears),
         "profile": assignment.profiles.tolist(),
         "status": [assignment.status] * len(ears),
-        "pta4": np.where(ears.no_response_at(PTA4_HZ).any(1), np.nan, pta4(ears.at(PTA4_HZ))).tolist(),
+        "pta4": np.where(is_bound, np.nan, pta4(ears.at(PTA4_HZ))).tolist(),
         "no_response": with_no_response(assignment, ears).tolist(),
         "untested_hz": _untested(np.isnan(ears.at(frequencies)), frequencies),
         **{name: values.tolist() for name, values in assignment.extras.items()},
@@ -104,7 +105,7 @@ def cautions(assigned: Assigned) -> list[str]:
         counts = {
             "could not be classed for lack of data": (~classed).sum(),
             f"had untested frequencies ({untested} Hz), so the others were used": lacking.any(1).sum(),
-            "got no single profile, since a threshold lies somewhere above the highest level tested": (
+            "got no single profile, since a threshold lies somewhere beyond the levels tested": (
                 assignment.codes < UNIDENTIFIED_CODE
             ).sum(),
         }

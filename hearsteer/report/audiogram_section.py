@@ -28,7 +28,6 @@ SYMBOLS: dict[tuple[str, bool, bool], str | Path] = {
 }
 BONE_SHIFT_OCTAVES = 0.2
 OCTAVES_HZ = (125, 250, 500, 1000, 2000, 4000, 8000)
-BEST_DB_HL = -10
 DB_PER_OCTAVE = 20  # the conventional proportions
 
 
@@ -62,25 +61,15 @@ def add_audiogram(page: Page, audiogram: Audiogram) -> None:
 
 
 def profile_rows(audiogram: Audiogram) -> list[tuple[str, str]]:
-    """A response at the lowest level is only a bound. Where that matters, both ends are named."""
     from hearsteer.profiles.rule_based.standard import verified_profiles
 
-    def profiles(floor_stands_for: float) -> list[tuple[str, str]]:
-        levels: dict[str, dict[float, float]] = {}
-        for point in (item for item in audiogram.points if not item.unresolved):
-            level = min(point.level_db_hl, floor_stands_for) if point.at_floor else point.level_db_hl
-            levels.setdefault(point.ear, {})[point.frequency_hz] = level
-        unheard = [
-            (point.ear, point.frequency_hz)
-            for point in audiogram.points
-            if point.no_response or point.maybe_felt
-        ]
-        return verified_profiles(levels, unheard)
-
-    return [
-        (framework, worst if best == worst else f"{worst}, or as good as {best}: the lowest level was heard")
-        for (framework, worst), (_, best) in zip(profiles(math.inf), profiles(BEST_DB_HL), strict=True)
-    ]
+    points = [point for point in audiogram.points if not point.unresolved]
+    levels: dict[str, dict[float, float]] = {}
+    for point in points:
+        levels.setdefault(point.ear, {})[point.frequency_hz] = point.level_db_hl
+    unheard = [(point.ear, point.frequency_hz) for point in points if point.no_response or point.maybe_felt]
+    at_floor = [(point.ear, point.frequency_hz) for point in points if point.at_floor]
+    return verified_profiles(levels, unheard, at_floor)
 
 
 def audiogram_figure(audiogram: Audiogram, height_in: float = 4.6, is_compact: bool = False) -> Figure:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 import msgspec
 import numpy as np
 
-from hearsteer.audiograms.collection import PTA4_HZ, Audiograms
+from hearsteer.audiograms.collection import BEST_DB_HL, PTA4_HZ, Audiograms
 from hearsteer.audiograms.logs import from_log
 from hearsteer.io.page.page import Page
 from hearsteer.io.page.plots import panels
@@ -117,6 +117,8 @@ def _hearing_rows(audiogram: Audiogram) -> Iterator[list[str]]:
         mean = sum(point.level_db_hl for point in points) / len(points)
         if is_bound and audiogram.method == "imported":  # a clinic's file may not say what was played
             return "unknown: some tones were not heard"
+        if any(point.at_floor and point.level_db_hl > BEST_DB_HL for point in points):
+            return "unknown: some thresholds are bounds" if is_bound else f"at most {_number(mean)} dB HL"
         return f"{'at least ' if is_bound else ''}{_number(mean)} dB HL"
 
     def gap(ear: str) -> str:

@@ -85,7 +85,7 @@ def compare_frameworks(
     if len(set(audiograms.listeners)) < len(audiograms):  # nor are a person's visits
         audiograms = choose_visits(audiograms, "last")
     # Scores need one number for each threshold, and one class for each person.
-    audiograms = replace(with_likely_thresholds(audiograms), lowest_air=None)
+    audiograms = replace(with_likely_thresholds(audiograms), lowest_air=None, at_floor=None)
     ears, left_out = audiograms.ears(choices.ear or "better"), Counter(audiograms.left_out)
     names, x = feature_matrix(ears, [features] if isinstance(features, str) else features)
     complete = np.isfinite(x).all(1)

@@ -76,7 +76,7 @@ def mean_audiograms(assigned: Sequence[tuple[Ears, Assignment]]) -> Figure:
                     mean_of_tested(members.T)[usual],
                     **look,
                     markersize=3.5,
-                    label=name.removesuffix(" (no response)"),
+                    label=name.removesuffix(" (no response)").removesuffix(" (lowest level heard)"),
                 )
             axes.set_xscale("log", base=2)
             ticks = [hz for hz in 125 * 2 ** np.arange(8) if frequencies[0] <= hz <= frequencies[-1]]

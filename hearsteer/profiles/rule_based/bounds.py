@@ -1,15 +1,16 @@
-"""No response means any threshold from some level upwards, so a rule is tried all over that range."""
+"""No response, or one at the lowest level, only bounds a threshold. A rule is tried all over its range."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hearsteer.audiograms.collection import NO_RESPONSE_DB, Audiograms, Ears
+from hearsteer.audiograms.collection import BEST_DB_HL, EARS, NO_RESPONSE_DB, Audiograms, Ears, at_frequencies
 from hearsteer.profiles.assignment import UNIDENTIFIED_CODE, Assignment
 
-UNDETERMINED = "undetermined (no response)"
+NO_RESPONSE, AT_FLOOR = "no response", "lowest level heard"
+UNDETERMINED = f"undetermined ({NO_RESPONSE})"
 REACHED_DB_HL = 70  # by any audiometer
 FULL_RANGE_HZ = (500, 4000)  # where an audiometer reaches furthest
 SPLITS_HZ = (750, 1500, 3000)
@@ -24,11 +25,12 @@ def lowest_thresholds(audiograms: Audiograms) -> NDArray:
     reached = np.max(air, 1, where=np.isfinite(air) & ~silent, initial=REACHED_DB_HL, keepdims=True)
     in_full_range = (FULL_RANGE_HZ[0] <= hz) & (hz <= FULL_RANGE_HZ[1])
     reached = np.where(in_full_range, reached.max(2, keepdims=True, initial=REACHED_DB_HL), reached)
-    return np.where(silent & (audiograms.air_bounds == NO_RESPONSE_DB), reached, audiograms.air_bounds)
+    lowest = np.where(silent & (audiograms.air_bounds == NO_RESPONSE_DB), reached, audiograms.air_bounds)
+    return np.where(audiograms.floors, BEST_DB_HL, lowest)
 
 
 def possible_audiograms(audiograms: Audiograms) -> Iterator[Audiograms]:
-    """All unheard thresholds rise together, and then those of one ear or one end rise alone."""
+    """All bounded thresholds rise together, and then those of one ear or one end rise alone."""
     lowest, air = lowest_thresholds(audiograms), audiograms.levels["air"]
     high_tones = [audiograms.frequencies_hz > hz for hz in SPLITS_HZ]
     parts = [*high_tones, np.arange(air.shape[1])[:, None] == 0]
@@ -41,7 +43,7 @@ class PossibleEars:
 
     def __init__(self, audiograms: Audiograms, which: str) -> None:
         self.ears = audiograms.ears(which)
-        bounded = np.asarray(audiograms.no_response["air"].any((1, 2)))
+        bounded = np.asarray((audiograms.no_response["air"] | audiograms.floors).any((1, 2)))
         others = possible_audiograms(audiograms.take(bounded)) if bounded.any() else ()
         self._others = [item.ears(which) for item in others]
         self._places = np.flatnonzero(bounded[self.ears.rows])
@@ -58,11 +60,12 @@ class PossibleEars:
         low, high = np.min(tried, 0), np.max(tried, 0)
         differ = (low != high) & (ceiling.unheard is None or ceiling.unheard[self._places])
         places = self._places[differ]
-        pairs = list(zip(low[differ].tolist(), high[differ].tolist(), strict=True))
-        labels = {pair: _label(ceiling, *pair) for pair in sorted(set(pairs))}
+        causes = _causes(self.ears.take(places), ceiling.frequencies_hz)
+        cases = list(zip(low[differ].tolist(), high[differ].tolist(), causes, strict=True))
+        labels = {case: _label(ceiling, *case) for case in sorted(set(cases))}
         unsettled = list(dict.fromkeys(labels.values()))
         codes = ceiling.codes.copy()
-        codes[places] = [UNIDENTIFIED_CODE - 1 - unsettled.index(labels[pair]) for pair in pairs]
+        codes[places] = [UNIDENTIFIED_CODE - 1 - unsettled.index(labels[case]) for case in cases]
         extras = {name: values.copy() for name, values in ceiling.extras.items()}
         for values in extras.values():
             if values.dtype in (object, float):
@@ -77,8 +80,20 @@ def with_no_response(assignment: Assignment, ears: Ears) -> NDArray:
     return np.asarray(ears.no_response_at(assignment.frequencies_hz).any(1))
 
 
-def _label(assignment: Assignment, low: int, high: int) -> str:
+def _causes(ears: Ears, frequencies_hz: Sequence[float]) -> list[str]:
+    """The other ear's bounds count where it may be the better, or where this one has none."""
+    audiograms = ears.audiograms
+    is_own = (ears.no_response_at(frequencies_hz) | ears.at_floor_at(frequencies_hz)).any(1)
+    counted = (np.arange(len(EARS)) == ears.sides[:, None]) | ~is_own[:, None] | ears.by_hearing
+    silent, floored = (
+        (at_frequencies(marks[ears.rows], audiograms.frequencies_hz, frequencies_hz).any(2) & counted).any(1)
+        for marks in (audiograms.no_response["air"], audiograms.floors)
+    )
+    return list(np.where(floored, np.where(silent, f"{NO_RESPONSE}, {AT_FLOOR}", AT_FLOOR), NO_RESPONSE))
+
+
+def _label(assignment: Assignment, low: int, high: int, cause: str) -> str:
     if not 0 <= low < high < assignment.grades:
-        return UNDETERMINED
+        return f"undetermined ({cause})"
     end = "or worse" if high == assignment.grades - 1 else f"to {assignment.classes[high]}"
-    return f"{assignment.classes[low]} {end} (no response)"
+    return f"{assignment.classes[low]} {end} ({cause})"

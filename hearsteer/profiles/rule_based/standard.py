@@ -47,14 +47,17 @@ def extend_who(grades: Assignment, ears: Ears, complete: bool, unilateral: bool)
 
 
 def verified_profiles(
-    thresholds: Mapping[str, Mapping[float, float]], unheard: Collection[tuple[str, float]] = ()
+    thresholds: Mapping[str, Mapping[float, float]],
+    unheard: Collection[tuple[str, float]] = (),
+    at_floor: Collection[tuple[str, float]] = (),
 ) -> list[tuple[str, str]]:
     """Rows of (framework, profile) for one listener's report.
 
     `thresholds` is like {"right": {500: 20, ...}, "left": {...}}, in dB HL, with infinity for no response.
     `unheard` lists the (ear, frequency) whose level drew no response, and so is a lower bound.
+    `at_floor` lists those that were heard at the lowest level, which is an upper bound.
     """
-    audiogram = Audiograms.of_one(thresholds, unheard=unheard)
+    audiogram = Audiograms.of_one(thresholds, unheard=unheard).with_floors(at_floor)
     if not audiogram.frequencies_hz.size:
         return []
     better, both = PossibleEars(audiogram, "better"), PossibleEars(audiogram, "both")

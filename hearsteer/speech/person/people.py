@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from hearsteer.audiograms.collection import EARS, Audiograms
+from hearsteer.audiograms.collection import BEST_DB_HL, EARS, Audiograms
 from hearsteer.audiograms.headers import AGE_NAMES, letters
 from hearsteer.io.ids import id_key
 from hearsteer.io.person import BIRTH_DATES
@@ -38,6 +38,7 @@ class People:
     sides: NDArray  # names, shaped (person, 3): the two places and "both", or "" where there is none
     ages: NDArray
     air: NDArray  # with no response at the level that went unheard
+    best_air: NDArray  # with a response at the booth's lowest level at BEST_DB_HL
     highest_air: NDArray  # with no response at DEAF_DB
     bone: NDArray
     no_response: NDArray  # shaped like `sides`
@@ -69,6 +70,7 @@ class People:
             sides,
             _ages(audiograms, age)[rows],
             at_speech_frequencies(air, hz),
+            at_speech_frequencies(np.where(audiograms.floors[own], BEST_DB_HL, air), hz),
             at_speech_frequencies(np.where(silent, DEAF_DB, air), hz),
             at_speech_frequencies(bone, hz, hold_ends=False),
             np.column_stack([silent.any(-1), silent.any((1, 2))]),

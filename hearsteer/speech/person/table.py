@@ -78,7 +78,7 @@ def prediction_table(
 
     losses = losses_of(people.air)
     unmeasured = asked.srts_db_spl(losses[person], gain)
-    below = unmeasured - limit(np.minimum(people.air, SURE_DB_HL), -Z_95)
+    below = unmeasured - limit(np.minimum(people.best_air, SURE_DB_HL), -Z_95)
     above = limit(people.highest_air, Z_95) - unmeasured
     unheard, at_least = people.no_response[person, side], np.zeros(len(person), bool)
     at_worst = asked.take(unheard).srts_db_spl(losses_of(people.highest_air)[person[unheard]], gain)

@@ -113,6 +113,7 @@ def test_our_own_log(tmp_path, simulated_log, caplog):
         [log.header.listener],
         [15, 120],
     )
+    assert audiograms.ears("both").at_floor_at([500]).tolist() == [[True], [False]]
     with pytest.raises(InputError, match="too many false alarms"):
         read_audiograms(log_with(10))
     with pytest.raises(InputError, match="a log of demo without a finished audiogram"):

@@ -123,7 +123,7 @@ def test_a_threshold_at_the_lowest_level_is_graded_as_a_bound(floor_db_hl, is_in
     tones = [{"ear": "left", "frequency_hz": hz} for hz in (500, 1000, 2000, 4000)]
     points = tuple(Point(**tone, level_db_hl=floor_db_hl, at_floor=True) for tone in tones)
     audiogram = Audiogram(method="steered", points=points)
-    assert ["or as good as" in profile for _, profile in profile_rows(audiogram)] == [is_in_doubt] * 2
+    assert ["lowest level heard" in profile for _, profile in profile_rows(audiogram)] == [is_in_doubt] * 2
     assert len(audiogram_figure(audiogram).axes[1].texts) == 4  # the arrows
 
 
