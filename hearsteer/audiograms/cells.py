@@ -55,6 +55,8 @@ class Codes:
         if isinstance(key, str):
             if _NO_RESPONSE.fullmatch(key):
                 return math.inf
+            if re.fullmatch(r"(≤|<=?)\s*\d+", key):
+                raise ValueError(f"'{text}' is a bound, as from a screening. Only thresholds can be read")
             raise ValueError(f"'{text}' is neither a level nor a known mark. {remedy(text)}")
         if meaning != "level" and not LOWEST_DB <= key <= highest_db:
             raise ValueError(f"{text} lies outside {LOWEST_DB} to {highest_db} dB HL. {remedy(text)}")

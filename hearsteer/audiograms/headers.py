@@ -64,17 +64,6 @@ ROLES = {
     "unit": "unit units reference einheit",
     "transducer": "transducer wandler hörer kopfhörer earphone",
 }
-AGE_NAMES: tuple[str, ...] = (
-    "age",
-    "ageyears",
-    "ageinyears",
-    "agey",
-    "ageyrs",
-    "alter",
-    "alterjahre",
-    "ridageyr",
-)
-AGE_NAMES += ("âge", "leeftijd", "edad", "ålder", "alder")
 OCCASIONS = {"phase", "time", "zeitpunkt", "messzeitpunkt", "occasion", "period", "wave"}
 KIND_COLUMNS = {"conduction", "conductiontype", "type", "kind", "test", "testtype", "measure", "measurement"}
 KIND_COLUMNS |= {"mode", "condition", "pathway", "route", "transducertype", "leitung", "messung"}

@@ -6,7 +6,7 @@ import re
 import numpy as np
 
 from hearsteer.audiograms.collection import Audiograms
-from hearsteer.audiograms.headers import AGE_NAMES
+from hearsteer.io.ages import is_age
 from hearsteer.io.dates import is_date, read_dates
 from hearsteer.io.person import TRAITS
 from hearsteer.io.tables import MISSING, Table, letters, parse_number
@@ -85,7 +85,7 @@ def _refuse_unread_dates(details: Table, rows: list[int], whose: str) -> None:
         if all(_YEAR.search(text) or _DAY_NUMBER.fullmatch(text) or is_date(text) for text in given):
             raise InputError(f"{whose} seem to be dated in the column '{name}'. Add --column 'date={name}'.")
         ages = [age for age in map(parse_number, given) if age is not None]
-        if letters(name) in AGE_NAMES and ages != sorted(ages):
+        if is_age(name) and ages != sorted(ages):
             raise InputError(f"{whose} have no dates, and '{name}' falls from row to row. Sort them by age.")
 
 

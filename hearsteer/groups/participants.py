@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hearsteer.audiograms.headers import AGE_NAMES, letters
+from hearsteer.io.ages import is_age
 from hearsteer.io.formats.imported import Row, values
 from hearsteer.io.frames import existing_path
 from hearsteer.io.ids import id_key
@@ -51,7 +51,7 @@ class Participants:
     @property
     def ages(self) -> dict[str, float]:
         """In years, of those for whom the table has a number."""
-        column = next((name for name in self.columns if letters(name) in AGE_NAMES), "")
+        column = next(filter(is_age, self.columns), "")
         cells = {key: row.get(column) for key, row in self.rows.items()}
         years = {key: parse_number(cell) if isinstance(cell, str) else cell for key, cell in cells.items()}
         return {key: float(value) for key, value in years.items() if value is not None}

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from hearsteer.audiograms.collection import EARS, KINDS, PTA4_HZ, Ears, pta4
 from hearsteer.audiograms.headers import letters
+from hearsteer.io.ages import is_age
 from hearsteer.io.stray_codes import refuse_stray_code
 from hearsteer.profiles.rule_based.standard import bisgaard
 from runner.errors import InputError, suggest
@@ -66,6 +67,8 @@ def feature(ears: Ears, name: str) -> NDArray | None:
 def _column(ears: Ears, name: str) -> NDArray | None:
     """An ear's own column, such as "right_L15_1500", goes before the listener's."""
     details, found = ears.audiograms.details, None
+    if name == "age" and name not in details:
+        name = next(filter(is_age, details.columns), name)
     for column, own in [(name, True), *((f"{ear}_{name}", ears.sides == at) for at, ear in enumerate(EARS))]:
         if column in details:
             values = details.numbers(column, missing_ok=True)

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import shlex
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hearsteer.audiograms.collection import BEST_DB_HL, EARS, Audiograms
-from hearsteer.audiograms.headers import AGE_NAMES, letters
+from hearsteer.audiograms.headers import letters
+from hearsteer.io.ages import is_age, mentions_age
 from hearsteer.io.ids import id_key
 from hearsteer.io.person import BIRTH_DATES
 from hearsteer.io.tables import MISSING, parse_number
@@ -124,7 +126,7 @@ def _ages(audiograms: Audiograms, age: float | Mapping[str, float] | None) -> ND
     if age != age or np.any((given < 0) | (given > OLDEST_YEARS)):
         raise InputError(f"The age must be from 0 to {OLDEST_YEARS} years.")
     details, ages = audiograms.details, np.full(len(audiograms), np.nan)
-    for place in [place for place, name in enumerate(details.columns) if letters(name) in AGE_NAMES]:
+    for place in [place for place, name in enumerate(details.columns) if is_age(name)]:
         cells = [row[place] for row in details.rows]
         years = {
             text: parse_number(text)
@@ -139,7 +141,13 @@ def _ages(audiograms: Audiograms, age: float | Mapping[str, float] | None) -> ND
         ages = np.where(np.isnan(ages), [sound.get(text, math.nan) for text in cells], ages)
     ages = np.where(np.isnan(ages), given, ages)
     births = [name for name in details.columns if letters(name) in BIRTH_DATES]
-    if births and np.isnan(ages).all():
+    others = [name for name in details.columns if mentions_age(name) and not is_age(name)]
+    if others and np.isnan(ages).all():
+        logger.warning(
+            f"No age is used. If '{others[0]}' is that at the test, in years, add "
+            f"--column {shlex.quote(f'age={others[0]}')}."
+        )
+    elif births and np.isnan(ages).all():
         logger.warning(
             f"No age is computed from '{births[0]}'. A column 'age' would sharpen the predictions."
         )

@@ -4,6 +4,7 @@ import logging
 import math
 import os
 import re
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -17,7 +18,8 @@ from hearsteer.audiograms.headers import is_header, letters
 from hearsteer.audiograms.layout import find_layout
 from hearsteer.audiograms.titles import with_grouped_names
 from hearsteer.io.file_map import Reading, as_described, in_our_words
-from hearsteer.io.tables import Table, column_key, read_table, table_from_frame
+from hearsteer.io.person import ignoring
+from hearsteer.io.tables import MISSING, Table, column_key, read_table, table_from_frame
 from hearsteer.speech.listener import Measurement
 from hearsteer.speech.materials.material import QUIET
 from hearsteer.speech.measured.conditions import comparable_rows, material_column
@@ -28,6 +30,12 @@ from runner.errors import InputError
 logger = logging.getLogger("hearsteer")
 NOISE_WORDS = dict.fromkeys(QUIET_WORDS, QUIET) | {"stationary": "stationary", "fluctuating": "fluctuating"}
 FILLERS = {"srt", "db", "in", "noise", "ear", "ears", "measured", "unaided", "at"}
+_NAMES_A_NOISE = re.compile(
+    r"^(icra|olnoise|ists\b|ssn\b|speech.shaped|stationary|stationär|steady|fluctuating|fluktuierend|modulated|"
+    r"moduliert|(multi.?talker )?babble|quiet$|ruhe$)"
+)
+_NOISE_LEVEL = re.compile("(noise|masker|rausch|stör(schall|geräusch)?)(level|pegel|(?=db))(db)?(spl)?")
+_OTHER_SIDE = re.compile("h[aä]nd|tinnitus|tymp")
 NO_SHEETS = (".msgpack", ".json", ".xml", ".xpt")
 
 
@@ -110,6 +118,24 @@ def _meaning(column: str) -> dict[str, Any] | None:
     return meaning if "unit" in meaning else None
 
 
+def _refuse_unread(table: Table, column: str, unstated: Sequence[str], roles: Mapping[str, int]) -> None:
+    """Nothing is assumed of an SRT that another column seems to state."""
+    for place, name in enumerate(table.columns if unstated else ()):
+        if place in roles.values() or column_key(name) in table.aside or letters(name) in ("noise", "ear"):
+            continue
+        labels = {cell.casefold() for cell in set(table.cells(place))} - MISSING - {""}
+        states = {
+            "noise": any(map(_NAMES_A_NOISE.search, labels)),
+            "ear": labels <= SIDES.keys() and not _OTHER_SIDE.search(name.casefold()),
+            "noise_db_spl": _NOISE_LEVEL.fullmatch(letters(name)),
+        }
+        for what in (what for what in unstated if labels and states[what]):
+            raise InputError(
+                f"{table.source}: '{name}' may say how '{column}' was measured. If so, add "
+                f"--column {shlex.quote(f'{what}={name}')}. If not, add {ignoring([name])}."
+            )
+
+
 def _from_column(table: Table, column: str, roles: Mapping[str, int]) -> Iterator[Measured]:
     count, by_letters = len(table.rows), {letters(name): name for name in table.columns}
     if material := material_column(table):
@@ -135,6 +161,13 @@ def _from_column(table: Table, column: str, roles: Mapping[str, int]) -> Iterato
     else:
         levels = [meaning.get("level", math.nan)] * count
     noises = texts("noise")
+    in_noise = any(NOISE_WORDS.get(noise.casefold()) != QUIET for noise in noises)
+    unstated = {
+        "noise": not any(noises),
+        "ear": not any(sides),
+        "noise_db_spl": in_noise and all(map(math.isnan, levels)),
+    }
+    _refuse_unread(table, column, [name for name, lacks in unstated.items() if lacks], roles)
     if not any(noises):
         if meaning["unit"] == "spl":
             logger.warning(f"Column '{column}' is not used, since it names no noise. Add one, or 'quiet'.")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hearsteer import Reading, speech
+from hearsteer import InputError, Reading, speech
 
 EARS = "R500,R1000,R2000,R4000,L500,L1000,L2000,L4000"
 LEVELS = "35,40,50,65,35,40,50,65"
@@ -56,3 +56,39 @@ def test_an_srt_finds_its_visit_however_the_date_is_spelt(tmp_path):
     assert measured(speech.predict(visits, srts=srts)) == [63, 66]
     ears = speech.read_ears(visits, srts, visit="last")
     assert [item.srt_db_spl for ear in ears for item in ear.measurements] == [66]
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "ours", "expected"),
+    [
+        ("Masker", "fluctuating", "noise", ("both", "fluctuating", 63)),
+        ("Speech ear", "L", "ear", ("left", "stationary", 63)),
+        ("Noise level (dB SPL)", "80", "noise_db_spl", ("both", "stationary", 78)),
+    ],
+)
+def test_nothing_is_assumed_that_another_column_seems_to_state(tmp_path, column, cell, ours, expected):
+    sheet = write(tmp_path, "all.csv", f"id,{column},{EARS},SRT (dB SNR) / a,{cell},{LEVELS},-2")
+    with pytest.raises(InputError, match=f"--column '?{ours}="):
+        speech.predict(sheet)
+    rows = speech.predict(sheet, reading=Reading(columns={ours: column})).rows()
+    found = [(row["ear"], row["noise"], row["measured_db_spl"]) for row in rows if row["measured_db_spl"]]
+    assert found == [expected]
+    assert measured(speech.predict(sheet, reading=Reading(meanings={column: "ignored"}))) == [63]
+
+
+def test_a_listeners_traits_raise_no_question(tmp_path):
+    columns = f"id,Sex,Handedness,Noise exposure,{EARS},srt_db_snr"
+    assert measured(speech.predict(write(tmp_path, "all.csv", f"{columns} / a,F,R,none,{LEVELS},-2"))) == [63]
+
+
+@pytest.mark.parametrize(
+    ("column", "is_used"),
+    [("Age at test", True), ("PatientAge", True), ("Alter (J.)", True), ("AgeAtOnset", False)],
+)
+def test_an_age_is_used_or_named(tmp_path, caplog, column, is_used):
+    plain = write(tmp_path, "plain.csv", f"id,{EARS} / a,{LEVELS}")
+    expected = speech.predict(plain, age=80 if is_used else None).rows()
+    assert (
+        speech.predict(write(tmp_path, "all.csv", f"id,{column},{EARS} / a,80,{LEVELS}")).rows() == expected
+    )
+    assert (f"--column age={column}" in caplog.text) != is_used
