@@ -83,7 +83,7 @@ def with_no_response(assignment: Assignment, ears: Ears) -> NDArray:
 def _causes(ears: Ears, frequencies_hz: Sequence[float]) -> list[str]:
     """The other ear's bounds count where it may be the better, or where this one has none."""
     audiograms = ears.audiograms
-    is_own = (ears.no_response_at(frequencies_hz) | ears.at_floor_at(frequencies_hz)).any(1)
+    is_own = np.asarray((ears.no_response_at(frequencies_hz) | ears.at_floor_at(frequencies_hz)).any(1))
     counted = (np.arange(len(EARS)) == ears.sides[:, None]) | ~is_own[:, None] | ears.by_hearing
     silent, floored = (
         (at_frequencies(marks[ears.rows], audiograms.frequencies_hz, frequencies_hz).any(2) & counted).any(1)
