@@ -18,8 +18,9 @@ _DAY_NUMBER = re.compile(r"[34]\d{4}([.,]\d+)?")  # a spreadsheet's date that ha
 _NUMBER_S_LABEL = re.compile(r"^(v|t|visit|session|besuch|termin)[ _]?(?=\d)", re.IGNORECASE)
 _MONTH = re.compile(r"\d\d?\.(19|20)\d\d")
 _BEFORE_WORDS = re.compile(r"pr[eäé][ _-]?(op\w*)?|baseline|before|vorher|avant", re.IGNORECASE)
-_AFTER_WORDS = re.compile(r"post[ _-]?(op\w*)?|after|nachher|après", re.IGNORECASE)
-_SPAN = re.compile(r"(\d{1,3}) ?(days?|weeks?|months?|years?|tage?|wochen?|monate?|jahre?)", re.IGNORECASE)
+_AFTER_WORDS = re.compile(r"post[ _-]?(op\w*)?|after|follow[ _-]?up|nachher|après", re.IGNORECASE)
+_UNIT = "(days?|weeks?|months?|years?|tage?|wochen?|monate?|jahre?)"
+_SPAN = re.compile(rf"(\d{{1,3}}) ?{_UNIT}|{_UNIT}[ _]?(\d{{1,3}})", re.IGNORECASE)
 _DAYS = {"d": 1, "t": 1, "w": 7, "m": 30.4, "y": 365, "j": 365}
 _AFTER = 0.5  # days
 
@@ -69,11 +70,11 @@ def _by_name(labels: set[str]) -> dict[str, float | None]:
 
 
 def _days_after_treatment(label: str) -> float | None:
-    """Of a visit called 'pre-op', 'post' or '3 months'."""
+    """Of a visit called 'pre-op', 'post', '3 months' or 'Week 12'."""
     if _BEFORE_WORDS.fullmatch(label):
         return -1
     if span := _SPAN.fullmatch(label):
-        return int(span[1]) * _DAYS[span[2][0].casefold()]
+        return int(span[1] or span[4]) * _DAYS[(span[2] or span[3])[0].casefold()]
     return _AFTER if _AFTER_WORDS.fullmatch(label) else None
 
 

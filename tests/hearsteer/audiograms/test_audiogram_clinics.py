@@ -115,3 +115,11 @@ def test_visits_by_name(table, visits):
 def test_post_may_lie_before_or_after_three_months(table):
     with pytest.raises(InputError, match="cannot be put in order"):
         read_audiograms(table("id;visit;ear;500;1000 / a;post;R;20;20 / a;3 months;R;50;50"), visit="last")
+
+
+@pytest.mark.parametrize(
+    ("first", "last"), [("Baseline", "Follow-up"), ("Week 2", "Week 12"), ("Day 30", "Month 6")]
+)
+def test_a_trials_visits_are_put_in_order(table, first, last):
+    path = table(f"id;visit;ear;500;1000 / a;{last};R;50;50 / a;{first};R;20;20")
+    assert read_audiograms(path, visit="last").dates == [last]
