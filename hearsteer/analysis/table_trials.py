@@ -321,5 +321,6 @@ def _refuse_hidden_conditions(
         ) > len(set(as_the_study_sees)):
             raise InputError(
                 f"{found.path}: the trials differ in '{name}', which '{study.name}' does not know. "
-                f"Map it with --column, choose with --where {name}=VALUE, or pool them with --set {name}=all."
+                f"Add it to the study's conditions, map it to one of their fields with --column, "
+                f"choose with --where {name}=VALUE, or pool them with --set {name}=all."
             )

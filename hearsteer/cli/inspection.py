@@ -15,6 +15,7 @@ from hearsteer.io.formats import pychoacoustics
 from hearsteer.io.formats.imported import LOG_COLUMNS, OWN_COLUMNS, right_and_wrong, values
 from hearsteer.io.formats.reading import program_of, read_other
 from hearsteer.io.formats.unknown_columns import refuse_unknown
+from hearsteer.io.formats.visits import DATES, LABELS
 from hearsteer.io.person import named_person, whose
 from hearsteer.io.tables import Table, column_key, read_table
 from hearsteer.logs.opening import is_log
@@ -140,7 +141,8 @@ def _trials(path: Path, reading: Reading) -> Inspection:
         names = [name or path.stem for name in values(table, "listener")]
         for name, amount in zip(names, amounts, strict=True):
             listeners.setdefault(name, Counter())[what] += amount
-        days = [str(cell or "")[:10] for cell in values(table, "started")]
+        dates = ([str(cell or "")[:10] for cell in values(table, name)] for name in DATES)
+        days = list(zip(*dates, *(values(table, name) for name in LABELS), strict=True))
         fields = list(zip(names, *(values(table, name) for name in read.conditions), strict=True))
         for noun, distinct in (("visits", set(zip(names, days, strict=True))), ("conditions", set(fields))):
             for name, count in Counter(item[0] for item in distinct).items():

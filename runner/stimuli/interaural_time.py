@@ -23,7 +23,8 @@ def interaural_time(
     if bandwidth_hz == 0:
         if 2 * np.ptp(half_s) * centre_hz > 1:
             raise ValueError(
-                f"{level:g} µs is over half a period of {centre_hz:g} Hz, and no easier than less"
+                f"{level:g} µs is over half a period of {centre_hz:g} Hz, where a tone's lead turns "
+                f"into a lag. Keep `levels.to` and the start at or under {int(5e5 / centre_hz)} µs"
             )
         ears = tone(frames, rate_hz, centre_hz, 2 * np.pi * (rng.uniform() + centre_hz * half_s))
     else:

@@ -24,7 +24,8 @@ def measure() -> Iterator[Finding]:
             run.record(correct=bool(np.argmax(rng.standard_normal(3) + np.array([d_prime, 0, 0])) == 0))
         for condition in study.conditions:
             truth = start_db + db_per_ms * float(condition["gap_ms"])
-            if found := run.estimates().get(study.estimate_name("threshold", condition)):
+            found = run.estimates().get(study.estimate_name("threshold", condition))
+            if found and not found.is_bound:
                 errors.append(found.value - truth)
                 covered.append(found.low <= truth <= found.high)
             else:

@@ -45,3 +45,9 @@ def test_a_listener_who_cannot_do_the_task_stays_in_the_mean(joined):
     runs = [run(level, listener=name) for name, level in zip("abcd", (-12.5, -8.5, -4.5, 5), strict=True)]
     (mean,) = hearsteer.read_cohort(joined(*runs), study=STUDY).means
     assert (mean["listeners"], mean["bounds"]) == (4, 1) and mean["value"] > -7.5
+
+
+def test_inspect_counts_the_sessions(joined, cli):
+    table = joined(*(run(-20.5, listener="ann", session=session) for session in (1, 2, 3)))
+    lines = cli("inspect", table).stdout.splitlines()
+    assert next(line for line in lines if line.startswith("ann")).split()[2] == "3"

@@ -204,3 +204,14 @@ def test_a_scripts_matching_can_be_fitted_again(tmp_path):
         tmp_path / "t.csv", {"extends": "loudness-matching", "conditions": [{"centre_hz": 250}]}
     )
     assert again.estimates == procedure.estimates()
+
+
+def test_tracks_that_a_models_study_lost_are_counted(tmp_path, cli):
+    (tmp_path / "s.toml").write_text(
+        'extends = "modulation-detection"\nlevels = { to = -40 }\n'
+        "procedure = { start_level = -40, sets = 1 }\n"
+        '[model]\nfunction = "weibull"\nparameters.threshold = { from = -15, to = -5, points = 5 }'
+    )
+    cli("demo", "--study", tmp_path / "s.toml", "--data", tmp_path / "data", "--seed", "1")
+    (warning,) = hearsteer.read_cohort(tmp_path / "data").warnings
+    assert "lack 2 tracks without a threshold" in warning
