@@ -53,11 +53,9 @@ class Study(Design, frozen=True, kw_only=True):
 
     def __reduce__(self) -> tuple[object, ...]:
         """Only the settings travel to another process, which keeps what it derives from them."""
-        return _revive, (
-            msgspec.msgpack.encode(self.as_table()),
-            self.folder,
-            tuple(self.code_sha256.items()),
-        )
+        # Without a folder, as from a log, it has no files to compare, and a lab's code cannot be loaded.
+        code = None if self.folder is None else tuple(self.code_sha256.items())
+        return _revive, (msgspec.msgpack.encode(self.as_table()), self.folder, code)
 
     def start(
         self, seed: int = 0, part: int = 0, audiogram: Mapping[str, Mapping[float, float]] | None = None
@@ -226,9 +224,9 @@ def _own_class(reference: str, folder: str | None, base: type) -> Any:
 
 
 @lru_cache(maxsize=4)
-def _revive(table: bytes, folder: str | None, code_sha256: tuple[tuple[str, str], ...]) -> Study:
+def _revive(table: bytes, folder: str | None, code_sha256: tuple[tuple[str, str], ...] | None) -> Study:
     study = study_from_table(msgspec.msgpack.decode(table), folder, "A study")
-    if study.code_sha256 != dict(code_sha256):
+    if code_sha256 is not None and study.code_sha256 != dict(code_sha256):
         raise InputError(
             f"A worker has other code for '{study.name}'. Give all machines the same files and release."
         )

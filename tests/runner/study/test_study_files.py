@@ -105,6 +105,12 @@ def test_a_log_scale_has_geometric_levels():
     assert [levels.index(value * 1.02) for value in values] == list(range(len(values)))
 
 
+def test_a_logged_study_with_a_labs_code_comes_back_from_a_worker():
+    table = load_study("tone-in-noise").as_table() | {"stimulus": {"function": "lab.py:mine"}}
+    logged = study_from_table(table, None, "log")
+    assert pickle.loads(pickle.dumps(logged)) == logged
+
+
 def test_a_labs_stimulus_runs_from_its_study_and_never_from_a_log(study_file, tmp_path):
     code = "import numpy as np\ndef mine(frames, tone_ipd_deg):\n    return np.zeros((frames, {}))"
     (tmp_path / "lab.py").write_text(code.format(2))
