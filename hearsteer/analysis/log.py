@@ -8,6 +8,7 @@ from hearsteer.analysis.results import log_rows
 from hearsteer.analysis.rows import trial_rows
 from hearsteer.io.frames import Tabular, existing_path
 from hearsteer.logs import annotated
+from hearsteer.logs.opening import known_logs
 from runner.errors import InputError
 
 
@@ -63,12 +64,19 @@ def read_log(path: str | Path) -> Log:
     -------
     Log
 
+    Raises
+    ------
+    InputError
+        If it is no log, or if its listener has withdrawn.
+
     Examples
     --------
     >>> hearsteer.read_log("data/P01_binaural.msgpack").header.kind
     'simulated'
     """
-    if existing_path(path).is_dir():
+    path = existing_path(path)
+    if path.is_dir():
         raise InputError(f"{path} is a folder. Name a log in it, or use read_results.")
-    log = annotated.read_log(path)
+    known = known_logs([path]).get(path)
+    log = annotated.read_log(known[0] if known else path)
     return Log(**{item.name: getattr(log, item.name) for item in dataclasses.fields(log)})

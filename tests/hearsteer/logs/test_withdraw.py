@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+import hearsteer
 from hearsteer import InputError, load_study
 from hearsteer.booth.measuring import SIMULATED, measure_simulated
 from hearsteer.booth.measuring import measure as measure_person
@@ -171,6 +172,9 @@ def test_a_log_that_comes_back_is_not_analysed_or_passed_on(cli, measure, booth,
 
     assert list(logs_in(booth)) == ["Ben"]
     assert "has withdrawn" in cli("export", gone, kept, "--out", booth.parent / "t.csv", status=2).stderr
+    with pytest.raises(hearsteer.InputError, match="has withdrawn"):
+        hearsteer.read_log(gone)
+    assert hearsteer.read_log(kept).header.listener == "Ben"
     assert "1 withdrawn" in cli("sync", booth, pc).stdout
     assert names(pc) == {kept.name}
     cli("withdraw", "Anna1", "--data", booth, "--yes")
