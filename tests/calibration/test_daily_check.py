@@ -121,6 +121,16 @@ def test_a_failed_check_blocks_runs_until_that_item_passes(cli, study_file, tmp_
     assert "left out: ears, polarity, level" in check_warning(last_check(path), FLAT)
 
 
+def test_a_booth_that_cannot_play_the_study_of_the_pace_still_gets_its_check(cli, tmp_path):
+    path = tmp_path / "booth.toml"
+    save_calibration(msgspec.structs.replace(FLAT, cap_db_spl=60), path)
+    check = ("check", "--calibration", path, "--data", tmp_path / "data")
+    assert "no-such-study" in cli.refusal(*check, "--study", "no-such-study")
+    assert cli.json(*check, "--only", "pace")["passed"]
+    (pace,) = (item for item in last_check(path).items if item.name == "pace")
+    assert pace.verdict == "skipped" and "--study" in pace.detail and "binaural-paper" in pace.detail
+
+
 def test_a_check_that_is_due_warns_and_a_run_cites_it(paper, tmp_path):
     check = save_check(tmp_path / "booth.toml", FLAT, [item(name, "passed") for name in ESSENTIAL])
     assert check_warning(check, FLAT) is None and "no daily check" in check_warning(None, FLAT)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from calibration import RATE_HZ, Gate
+from calibration import RATE_HZ, CalibrationError, Gate
 from calibration.checks import Item, verdict
 from calibration.probes import dense_frequencies, find_sound, tones
 from hearsteer.booth.calibrating.rig import TRIES, CardRig, Operator
@@ -18,6 +18,7 @@ from runner.errors import DeviceLost, InputError
 from runner.log.records import Outcome, Presented
 from runner.log.writer import FOLDER_MODE, LogFailed, LogWriter
 from runner.study.study import Study
+from runner.visit.preflight import fit_to_booth
 
 PRESS_PATIENCE_S = 20.0
 PACE_TRIALS = 20
@@ -47,9 +48,11 @@ def check_buttons(box: Box, operator: Operator, buttons: tuple[int, ...]) -> Ite
 def check_pace(study: Study, gate: Gate, folder: Path) -> Item:
     """Times all that lies between a press and the next sound, with the log on the real disk."""
     try:
-        times_s = _time_trials(study, gate, folder)
+        times_s = _time_trials(fit_to_booth(study, gate), gate, folder)
     except (OSError, LogFailed) as error:
         return verdict("pace", False, f"no log can be written in {folder}: {error}")
+    except (CalibrationError, InputError) as error:  # no fault of the booth, which need not suit every study
+        return Item(name="pace", verdict="skipped", detail=f"name another study with --study. {error}")
     needed_s, pause_s = float(np.quantile(times_s, 0.9)), study.task.pause_s
     detail = f"9 in 10 trials of {study.name} are ready in {1000 * needed_s:.0f} of {1000 * pause_s:.0f} ms"
     if needed_s > pause_s:

@@ -73,10 +73,10 @@ def command(
     from runner.audio.sound_card import open_calibrated
     from runner.boxes import mapped_buttons, open_box
     from runner.study.files import load_study
-    from runner.visit.preflight import fit_to_booth
 
     settings, wanted, operator = load_calibration(calibration), set(only or ITEMS), TerminalOperator()
     gate, microphone = Gate(settings), None if by_ear else settings.microphone
+    paced = load_study(study)  # now, so that a slip in its name costs no readings
 
     last = last_check(calibration)
     level_is_proven = last is not None and last.proves_level(settings)
@@ -131,7 +131,7 @@ def command(
                 yield board_checks.check_buttons(opened, operator, to_try)
         if "pace" in wanted:
             tell("Timing the work between trials.")
-            yield board_checks.check_pace(fit_to_booth(load_study(study), gate), gate, data)
+            yield board_checks.check_pace(paced, gate, data)
         if "timing" in wanted and loop:
             if any(item.name == "level" for item in new_check(last, settings, [items["level"]]).failures):
                 yield Item(name="timing", verdict="skipped", detail="not played, since the level has failed")
