@@ -202,7 +202,7 @@ class History:
         if not may_be_of(log, self.listener):
             raise InputError(
                 f"{log.path} belongs to '{log.listener}', so '{self.listener}' cannot resume it. "
-                "Start a new run."
+                f"Resume it as '{log.listener}', or start a new run."
             )
         if log.summary.kind != self.kind:
             raise InputError(f"{log.path} is {log.summary.kind}, and this run is not. Start a new run.")
