@@ -133,7 +133,7 @@ class Staircase(ProcedureSettings, frozen=True, kw_only=True):
             if item.trial.track and not item.trial.catch:
                 by_track.setdefault(item.trial.track, []).append(item)
         return tuple(
-            _replayed_track(self.rule_of(number), study.levels, number, own)
+            _replayed_track(self.rule_of(number), study.levels_in(own[0].trial.condition), number, own)
             for number, own in sorted(by_track.items())
         )
 
@@ -241,8 +241,9 @@ class StaircaseProcedure(WatchedProcedure):
     def _begin_set(self) -> None:
         done = len(self.tracks)
         starts = self.settings.starts_of_set(self.study, self.random, done // self.set_size)
-        for number, start in enumerate(starts, done + 1):
-            self.tracks.append(Track(self.settings.rule_of(number), self.study.levels, *start))
+        for number, (condition, start) in enumerate(starts, done + 1):
+            levels = self.study.levels_in(condition)
+            self.tracks.append(Track(self.settings.rule_of(number), levels, condition, levels.clip(start)))
         self._running = list(range(done, len(self.tracks)))
 
     @property

@@ -185,13 +185,11 @@ class SteeredProcedure(CountingProcedure):
         else:
             condition = self._best_condition()
         counted = place >= self.settings.familiarisation_trials
-        level = self._level(condition, place)
-        return Trial(
-            block=block + 1,
-            condition=self.study.conditions[condition],
-            level=self.levels[level],
-            counted=counted,
-        )
+        level = self.levels[self._level(condition, place)]
+        chosen = self.study.conditions[condition]
+        if self.study.hearing_levels:
+            level = self.study.clip(level, chosen)
+        return Trial(block=block + 1, condition=chosen, level=level, counted=counted)
 
     def _level(self, condition: int, place: int) -> int:
         _, best = self.steering.choose(condition)
@@ -261,7 +259,8 @@ class SteeredProcedure(CountingProcedure):
             self.steering.update(condition, level, correct)
             self.counted += 1
             self.right += correct
-            self.misses_at_top += not correct and level == self.study.levels.index(self.study.levels.easiest)
+            top = self.study.levels.index(self.study.levels_in(trial.condition).easiest)
+            self.misses_at_top += not correct and level == top
 
     def _forget(self, trials: int) -> None:
         """Steer on as if the latest trials had not been."""

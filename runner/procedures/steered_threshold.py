@@ -91,17 +91,18 @@ class SteeredThresholdProcedure(WatchedProcedure):
     def _choose(self) -> Trial:
         block, condition = self.finished + 1, self.study.conditions[self.order[self.finished]]
         if self.trials < self.settings.familiarisation_trials:
-            return Trial(block=block, condition=condition, level=self.settings.start_level, counted=False)
+            level = self.study.clip(self.settings.start_level, condition)
+            return Trial(block=block, condition=condition, level=level, counted=False)
         highest = self.last_index + max(round(MOST_RISE * len(self.levels)), 1)
-        return Trial(
-            block=block, condition=condition, level=self.levels[min(self.steering.choose(0)[1], highest)]
-        )
+        level = self.study.clip(self.levels[min(self.steering.choose(0)[1], highest)], condition)
+        return Trial(block=block, condition=condition, level=level)
 
     def _apply(self, trial: Trial, response: Response) -> None:
         self.last_index, correct = self._index(trial.level), bool(response.correct)
         if self.trials >= self.settings.familiarisation_trials:
             self.steering.update(0, self.last_index, correct)
-            self.misses_at_top += not correct and self.last_index == len(self.levels) - 1
+            top = self._index(self.study.levels_in(trial.condition).easiest)
+            self.misses_at_top += not correct and self.last_index == top
         self.trials += 1
         if self.trials == self.settings.trials_per_condition or self.misses_at_top == MOST_MISSES_AT_TOP:
             self.finished += 1

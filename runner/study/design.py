@@ -152,6 +152,14 @@ class Design(Section, frozen=True, kw_only=True, dict=True):
                 return self.hearing_levels[self.condition_index(condition)].highest
         return self.levels.highest
 
+    def levels_in(self, condition: Condition) -> Levels:
+        """Those that may be played in that condition."""
+        highest = self.highest_level(condition)
+        if highest >= self.levels.highest:
+            return self.levels
+        on_a_step = self.levels.values()[max(self.levels.index(highest), 1)]  # a table may hold any number
+        return msgspec.structs.replace(self.levels, highest=float(on_a_step))
+
     def clip(self, level: float, condition: Condition) -> float:
         """The nearest level that may be played in that condition."""
         return min(max(level, self.levels.lowest), self.highest_level(condition))

@@ -51,6 +51,9 @@ def fit_to_booth(study: Study, gate: Gate) -> Study:
         for condition in study.conditions:
             for level in (study.highest_level(condition), study.levels.lowest):
                 _check_playable(study, gate, condition, level)
+            for level in study.procedure.fixed_levels:
+                if level > study.highest_level(condition):  # in dB HL, each condition has its own top
+                    _check_playable(study, gate, condition, level)
     return study
 
 
