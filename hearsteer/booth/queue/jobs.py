@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -16,6 +16,7 @@ from hearsteer.io.files import write_whole
 from hearsteer.io.ids import same_listener
 from hearsteer.logs.booths import booth_of, booths_using
 from hearsteer.logs.data_folders import note_calibration
+from hearsteer.logs.deletion import Deletion
 from hearsteer.logs.finding import find_logs
 from hearsteer.logs.history import History
 from hearsteer.logs.identities import Identity
@@ -178,13 +179,16 @@ class Queue:
             raise InputError(f"No job {number} is waiting in {self.folder}. See `hearsteer queue list`.")
         self.end(number, "removed")
 
-    def files_of(self, listener: str) -> list[Path]:
-        """Their jobs, waiting or done."""
+    def files_of(self, listener: str, logs: Collection[str] = ()) -> list[Path]:
+        """Their jobs, waiting or done, with those that began one of these logs under a mistyped ID.
+
+        A log is given by its ID, and for a job of 0.1.0 by its name.
+        """
         return [
             self._path(number, place)
             for place, numbers in (("", _numbers(self.folder)), ("done", self.done()))
             for number, job in self._readable(numbers)
-            if same_listener(job.listener, listener)
+            if same_listener(job.listener, listener) or (job.log_id or job.log) in logs
         ]
 
     def begin(self, number: int, log: Path) -> None:
@@ -268,11 +272,12 @@ class Queue:
             yield
 
 
-def jobs_under(folder: Path, listener: str, other_booths: set[str]) -> list[Path]:
-    """List a listener's jobs in all queues in and below a folder, but for those of `other_booths`."""
-    folders = [queue.parent for queue in folder.rglob("queue")]
-    own = [data for data in folders if booths_using(data).isdisjoint(other_booths)]
-    return [path for data in own for path in Queue(data).files_of(listener)]
+def jobs_to_delete(deletion: Deletion) -> list[Path]:
+    """List that person's jobs in all queues in and below the folder, but for those of other booths."""
+    folders = [queue.parent for queue in deletion.folder.rglob("queue")]
+    own = [data for data in folders if booths_using(data).isdisjoint(deletion.other_booths)]
+    logs = {path.name for path in deletion.logs} | {log.id for log in deletion.logs.values() if log}
+    return [path for data in own for path in Queue(data).files_of(deletion.listener, logs)]
 
 
 def _id_of(log: Path) -> str | None:

@@ -24,13 +24,13 @@ def command(listener: str, data: Path, yes: bool, not_yet_synced: bool, as_json:
 
     Where several booths have that ID, LISTENER is ID@BOOTH, as `results` shows it.
     """
-    from hearsteer.booth.queue.jobs import jobs_under
+    from hearsteer.booth.queue.jobs import jobs_to_delete
     from hearsteer.io.ids import same_listener
     from hearsteer.logs.deletion import mentioning, plan_deletion
     from runner.errors import InputError
 
     deletion = plan_deletion(data, listener)
-    jobs = jobs_under(data, deletion.listener, deletion.other_booths)
+    jobs = jobs_to_delete(deletion)
     files = deletion.files + jobs
     elsewhere = _elsewhere(data, deletion.listener)
     commands = [shlex.join(["hearsteer", "withdraw", name, "--data", str(path)]) for path, name in elsewhere]

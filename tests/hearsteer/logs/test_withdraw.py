@@ -4,10 +4,10 @@ import shutil
 
 import pytest
 
-import hearsteer
-from hearsteer import InputError, load_study
+from hearsteer import InputError, load_study, read_log
 from hearsteer.booth.measuring import SIMULATED, measure_simulated
 from hearsteer.booth.measuring import measure as measure_person
+from hearsteer.booth.queue.jobs import Queue
 from hearsteer.logs.opening import logs_in
 from runner.log.writer import LogWriter
 
@@ -92,6 +92,18 @@ def test_in_a_booth_their_jobs_go_too(cli, booth):
     assert [job["listener"] for job in cli.json("queue", "list", "--all", "--data", booth)["jobs"]] == ["P02"]
 
 
+def test_the_job_goes_too_that_measured_them_under_a_mistyped_id(cli, measure, booth):
+    """It holds their cap, and may hold their clinic's audiogram."""
+    mistyped, others = measure("P81"), measure("P81")
+    for number, log in enumerate((mistyped, others), 1):
+        cli("queue", "add", "binaural-paper", "--listener", "P81", "--data", booth)
+        Queue(booth).begin(number, log)
+        Queue(booth).end(number, "finished")
+    cli("annotate", mistyped, "--listener", "P18", "--reason", "typo")
+    cli("withdraw", "P18", "--data", booth, "--yes")
+    assert Queue(booth).done() == [2]
+
+
 @pytest.fixture
 def copied(measure, booth):
     """A log with copies as people and sync make them, and a cut-off one."""
@@ -172,9 +184,9 @@ def test_a_log_that_comes_back_is_not_analysed_or_passed_on(cli, measure, booth,
 
     assert list(logs_in(booth)) == ["Ben"]
     assert "has withdrawn" in cli("export", gone, kept, "--out", booth.parent / "t.csv", status=2).stderr
-    with pytest.raises(hearsteer.InputError, match="has withdrawn"):
-        hearsteer.read_log(gone)
-    assert hearsteer.read_log(kept).header.listener == "Ben"
+    with pytest.raises(InputError, match="has withdrawn"):
+        read_log(gone)
+    assert read_log(kept).header.listener == "Ben"
     assert "1 withdrawn" in cli("sync", booth, pc).stdout
     assert names(pc) == {kept.name}
     cli("withdraw", "Anna1", "--data", booth, "--yes")
