@@ -52,7 +52,7 @@ _NHANES = re.compile(r"auxu(500|1k(?=1)|[23468]k)1?([rl])")
 # In order of preference, where a table has several.
 ROLES = {
     "date": "date testdate examdate visitdate dateoftest audiogramdate datum messdatum untersuchungsdatum "
-    "onderzoeksdatum fecha dato visit session timepoint",
+    "dateofaudiogram audiodate onderzoeksdatum fecha dato visit session timepoint redcapeventname eventname",
     "first_name": "firstname givenname forename vorname",
     "ear": "ear side earside testear ohr seite oreille côté oor zijde oído öra øre",
     "frequency": "frequency frequencyhz frequencykhz freq freqhz freqkhz frequenz frequenzhz frequenzkhz hz "

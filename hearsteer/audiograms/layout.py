@@ -3,9 +3,9 @@
 import logging
 import re
 import shlex
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-from hearsteer.audiograms import headers, titles
+from hearsteer.audiograms import headers, tick_boxes, titles
 from hearsteer.audiograms.headers import Heading, letters
 from hearsteer.io.file_map import Question
 from hearsteer.io.person import SURNAME, ignoring, person_column, words_in
@@ -29,6 +29,7 @@ class Layout:
     roles: dict[str, int]
     levels: dict[int, Heading]
     settled: frozenset[int] = frozenset()  # the user has said what these are
+    no_response: dict[int, list[int]] = field(default_factory=dict)  # tick boxes, and the levels they mark
 
     @property
     def others(self) -> list[int]:
@@ -60,12 +61,16 @@ def find_layout(table: Table) -> Layout:
         for place, heading in enumerate(headings)
         if heading and place not in roles.values() and (heading.frequency_hz is None) == long
     }
+    ticked = tick_boxes.masked_boxes(table, levels)
+    levels = {place: heading for place, heading in levels.items() if place not in ticked}
     if not levels:
         raise InputError(
             f"{table.source} has no columns of thresholds. Name them like 'AC_R_500', 'L1k' or '500 Hz', or "
             f"give the columns 'frequency' and 'level'. Its columns are: {', '.join(names[:12])[:300]}. "
             "If they hold levels in dB HL, map them with --column, or with `hearsteer inspect --save`."
         )
+    no_response = tick_boxes.no_response_boxes(table, meant, levels)
+    aside |= {*ticked, *no_response}
     titles.refuse_sound_pressure(table, list(levels))
     titles.refuse_blocks(table, max(levels))
     said = titles.said_by_titles(table)
@@ -96,7 +101,7 @@ def find_layout(table: Table) -> Layout:
         _mention_unread(table, [names[place] for place in unread])
 
     kinds = [place for place in layout.unknown if is_kind_column(names[place], set(table.cells(place)))]
-    taken = {*roles.values(), *levels, *kinds, *unread}
+    taken = {*roles.values(), *levels, *kinds, *unread, *ticked, *no_response}
     if (listener := person_column(table, taken, long or layout.ear_by_row)) is not None:
         roles["listener"] = listener
     is_surname = listener is not None and re.fullmatch(SURNAME, letters(names[listener]))
@@ -105,7 +110,7 @@ def find_layout(table: Table) -> Layout:
             roles["listener"] = roles["first_name"]
         roles.pop("first_name", None)
     named = {place for place, name in enumerate(names) if column_key(name) in table.named}
-    return Layout(names, roles, levels, aside | named)
+    return Layout(names, roles, levels, aside | named, no_response)
 
 
 def _is_long(table: Table, place: int, headings: list[Heading | None]) -> bool:

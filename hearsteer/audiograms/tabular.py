@@ -11,7 +11,9 @@ from hearsteer.audiograms import cells, headers, titles
 from hearsteer.audiograms.collection import EARS, KINDS, NO_RESPONSE_DB, Account, Audiograms
 from hearsteer.audiograms.layout import find_layout
 from hearsteer.audiograms.rows import AIR, Rows
+from hearsteer.audiograms.tick_boxes import with_no_response
 from hearsteer.audiograms.unknown_columns import refuse_unknown
+from hearsteer.io.ages import carried_ages, is_age
 from hearsteer.io.file_map import Reading, as_described
 from hearsteer.io.person import whose
 from hearsteer.io.tables import Table, gc_paused, parse_number
@@ -26,6 +28,7 @@ def from_table(table: Table, codes: Mapping[str, str], reading: Reading | None =
     own = titles.with_grouped_names(table)
     table = as_described(own, reading or Reading())
     layout = find_layout(table)
+    table = with_no_response(table, layout.no_response)
     rows = Rows(table, layout)
     refuse_unknown(rows)
     known = cells.NHANES_CODES if any(map(headers.is_nhanes, layout.names)) else {}
@@ -52,6 +55,10 @@ def from_table(table: Table, codes: Mapping[str, str], reading: Reading | None =
         rows=[[table.rows[row][place] for place in others] for row in first_rows],
         lines=[table.lines[row] for row in first_rows],
     )
+    for column in (column for column, name in enumerate(details.columns) if is_age(name)):
+        ages = carried_ages(rows.listeners, rows.dates, table.cells(others[column]))
+        for detail, row in zip(details.rows, first_rows, strict=True):
+            detail[column] = ages[row]
     listeners, dates = [rows.listeners[row] for row in first_rows], [rows.dates[row] for row in first_rows]
     notes = [
         (
@@ -84,6 +91,9 @@ def _meanings(own: Table, rows: Rows) -> list[tuple[str, str | None]]:
     meanings = {place: role for role, place in layout.roles.items()}
     meanings |= {place: heading.name for place in layout.levels if (heading := headings[place])}
     meanings |= {place: layout.names[place] for place in rows.kind_columns}
+    for box, marked in layout.no_response.items():
+        if marked:
+            meanings[box] = f"{meanings[marked[0]]}_no_response"
     for role in ("status", "aided"):  # each name has its own sense
         if (place := layout.roles.get(role)) is not None:
             meanings[place] = layout.names[place]

@@ -23,7 +23,9 @@ def refuse_unknown(rows: Rows) -> None:
     places = [place for place in layout.unknown if place not in rows.kind_columns]
     if not places:
         return
-    kept = np.flatnonzero(rows.kept).tolist()
+    # A row without levels, as of another form in the same export, can change the meaning of none.
+    has_levels = np.array([any(map(row.__getitem__, layout.levels)) for row in table.rows], bool)
+    kept = np.flatnonzero(rows.kept & (has_levels | rows.silent)).tolist()
     said = (rows.ears, rows.kinds, rows.masked, rows.frequencies_hz)
     points = list(zip(rows.listeners, rows.dates, *(values.tolist() for values in said), strict=True))
     points = [points[row] for row in kept]

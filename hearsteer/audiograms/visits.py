@@ -20,7 +20,8 @@ _MONTH = re.compile(r"\d\d?\.(19|20)\d\d")
 _BEFORE_WORDS = re.compile(r"pr[eäé][ _-]?(op\w*)?|baseline|before|vorher|avant", re.IGNORECASE)
 _AFTER_WORDS = re.compile(r"post[ _-]?(op\w*)?|after|follow[ _-]?up|nachher|après", re.IGNORECASE)
 _UNIT = "(days?|weeks?|months?|years?|tage?|wochen?|monate?|jahre?)"
-_SPAN = re.compile(rf"(\d{{1,3}}) ?{_UNIT}|{_UNIT}[ _]?(\d{{1,3}})", re.IGNORECASE)
+_SPAN = re.compile(rf"(\d{{1,3}})[ _-]?{_UNIT}|{_UNIT}[ _]?(\d{{1,3}})", re.IGNORECASE)
+_ARM = re.compile(r"_arm_\d+$| \(Arm \d+:.*\)$")  # REDCap adds it to an event's name
 _DAYS = {"d": 1, "t": 1, "w": 7, "m": 30.4, "y": 365, "j": 365}
 _AFTER = 0.5  # days
 
@@ -49,7 +50,7 @@ def visits_in_order(audiograms: Audiograms) -> list[list[int]]:
         whose = f"{audiograms.details.source}: the visits of '{listener}'"
         if len(dates := {audiograms.dates[row] for row in rows}) > 1:
             # Visits are numbered or dated. A month such as 03.2024 only looks like a number.
-            numbers = {date: parse_number(_NUMBER_S_LABEL.sub("", date)) for date in dates}
+            numbers = {date: parse_number(_NUMBER_S_LABEL.sub("", _ARM.sub("", date))) for date in dates}
             if None in numbers.values():
                 numbers = _by_name(dates)
             numbered = None not in numbers.values() and not any(map(_MONTH.fullmatch, dates))
@@ -64,8 +65,8 @@ def visits_in_order(audiograms: Audiograms) -> list[list[int]]:
 
 def _by_name(labels: set[str]) -> dict[str, float | None]:
     """None where the names give no order: 'post' may lie before or after '3 months'."""
-    days = {label: _days_after_treatment(label) for label in labels}
-    is_vague = _AFTER in days.values() and any(map(_SPAN.fullmatch, labels))
+    days = {label: _days_after_treatment(_ARM.sub("", label)) for label in labels}
+    is_vague = _AFTER in days.values() and any(_SPAN.fullmatch(_ARM.sub("", label)) for label in labels)
     return dict.fromkeys(labels) if is_vague or len(set(days.values())) < len(labels) else days
 
 

@@ -1,9 +1,12 @@
-"""Which columns hold a listener's age at the measurement."""
+"""A listener's age at the measurement, and which columns hold it."""
 
+import bisect
 import re
 
-from hearsteer.io.tables import letters
+from hearsteer.io.dates import read_dates
+from hearsteer.io.tables import MISSING, letters, parse_number
 
+OLDEST_YEARS = 120  # a greater number is a code
 _AGE = "age|âge|alter|leeftijd|edad|[aå]lder"
 _WHOSE = "patient|patienten|pat|participant|subject|listener|current|test|lebens"
 _WHEN = "(at|bei|beim)?(timeof)?(test(ing)?|visit|audiogram|exam(ination)?|assessment|messung|untersuchung)"
@@ -19,3 +22,20 @@ def is_age(column: str) -> bool:
 def mentions_age(column: str) -> bool:
     words = re.findall(r"[^\W\d_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", column).casefold())
     return any(re.fullmatch(_AGE, word) for word in words)
+
+
+def carried_ages(listeners: list[str], dates: list[str], ages: list[str]) -> list[str]:
+    """A trial notes the age once. Other rows get it too, plus the time between if both are dated."""
+    empty = [row for row, age in enumerate(ages) if age.casefold() in MISSING]
+    wanting, stated = {listeners[row] for row in empty} - {""}, dict[str, list[tuple[int, float]]]()
+    for row, listener in enumerate(listeners):
+        if listener in wanting and (years := parse_number(ages[row])) is not None:
+            stated.setdefault(listener, []).append((row, years))
+    moments, filled = read_dates(dates if stated else []), list(ages)
+    for row in (row for row in empty if listeners[row] in stated):
+        own = stated[listeners[row]]
+        source, years = own[max(0, bisect.bisect(own, (row,)) - 1)]
+        if dates[row] in moments and dates[source] in moments and 0 <= years <= OLDEST_YEARS:
+            years = max(0, years + (moments[dates[row]] - moments[dates[source]]).days / 365.25)
+        filled[row] = f"{round(years, 1):g}"
+    return filled

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from hearsteer.audiograms.collection import BEST_DB_HL, EARS, Audiograms
 from hearsteer.audiograms.headers import letters
-from hearsteer.io.ages import is_age, mentions_age
+from hearsteer.io.ages import OLDEST_YEARS, is_age, mentions_age
 from hearsteer.io.ids import id_key
 from hearsteer.io.person import BIRTH_DATES
 from hearsteer.io.tables import MISSING, parse_number
@@ -26,7 +26,7 @@ from hearsteer.speech.person.curves import BOTH
 from runner.errors import InputError
 
 logger = logging.getLogger("hearsteer")
-OLDEST_YEARS, ADULT_YEARS = 120, 18
+ADULT_YEARS = 18
 DEAF_DB = 1e5  # stands for infinity, which cannot be interpolated
 
 
