@@ -111,9 +111,10 @@ class People:
             else:
                 unmatched.append(f"'{listener}' ({side})")
         if unmatched:
-            logger.warning(
-                f"SRTs left out for want of their audiogram: {len(unmatched)}, the first of {unmatched[0]}."
+            why = (
+                "as of another visit, or without an audiogram" if one_visit else "for want of their audiogram"
             )
+            logger.warning(f"SRTs left out {why}: {len(unmatched)}, the first of {unmatched[0]}.")
         return found
 
 
