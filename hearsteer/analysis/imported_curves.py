@@ -24,7 +24,7 @@ from hearsteer.io.formats.imported import (
     values,
 )
 from hearsteer.io.formats.repeats import refuse_repeated_runs
-from hearsteer.io.formats.sittings import catch_rows, days_of
+from hearsteer.io.formats.sittings import catch_rows, days_of, refuse_yes_as_correct
 from hearsteer.io.formats.thresholds import are_geometric
 from hearsteer.io.formats.unknown_columns import refuse_unknown, refuse_unlike_files
 from hearsteer.io.ids import id_key
@@ -244,6 +244,8 @@ def _add_trials(items: list[Measurement], table: Table, file: int) -> None:
     """`items` has each row's. Time runs over a measurement's own trials of one day."""
     alternatives, in_order = values(table, "alternatives"), "correct" in table
     is_catch, levels = catch_rows(table, set(alternatives) == {1}), np.zeros(len(items))
+    if set(alternatives) == {1}:
+        refuse_yes_as_correct(table, is_catch)
     levels[~is_catch] = (table.select(~is_catch) if is_catch.any() else table).numbers("level")
     (rights, wrongs), sittings = right_and_wrong(table), defaultdict(list)
     tracks = list(zip(values(table, "run"), values(table, "track"), strict=True))

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from hearsteer.analysis.gathered import Gathered, condition_for, refuse_several, usual_settings
 from hearsteer.io.file_map import matches
 from hearsteer.io.formats.imported import LOG_COLUMNS, OWN_COLUMNS, Imported, right_and_wrong, values
-from hearsteer.io.formats.sittings import catch_rows, days_of
+from hearsteer.io.formats.sittings import catch_rows, days_of, refuse_yes_as_correct
 from hearsteer.io.formats.unknown_columns import refuse_unknown
 from hearsteer.io.formats.visits import LABELS
 from hearsteer.io.tables import Table
@@ -45,6 +45,8 @@ def add_imported(answers: Gathered, found: Imported) -> None:
     refuse_several(answers.listeners)
     conditions = conditions_in(found, table, study, usual)
     is_catch = catch_rows(table, study.task.alternatives == 1)
+    if study.task.alternatives == 1:
+        refuse_yes_as_correct(table, is_catch)
     levels = np.full(len(table.rows), study.levels.lowest)  # a catch trial has none
     levels[~is_catch] = (table.select(~is_catch) if is_catch.any() else table).numbers("level")
     if not is_catch.all() and not study.levels.lowest <= np.median(levels[~is_catch]) <= study.levels.highest:

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from hearsteer.io.dates import read_dates
 from hearsteer.io.tables import MISSING, Table
+from runner.errors import InputError
+from runner.inference.estimates import proportion
 
 DAY_COLUMNS = ("started", "date", "datum", "day")
 SIGNAL_OR_NONE = (("1", "0"), ("1.0", "0.0"), ("yes", "no"), ("true", "false"), ("present", "absent"))
@@ -50,3 +52,19 @@ def catch_rows(table: Table, is_yes_no: bool) -> NDArray:
         if targets and set(targets) <= set(words):
             return np.array(targets) == words[1]
     return np.zeros(len(table.rows), bool)
+
+
+def refuse_yes_as_correct(table: Table, is_catch: NDArray) -> None:
+    """A column of "heard" serves as `correct` where there is a signal, but turns each catch trial round."""
+    if "correct" not in table or "timed_out" in table or not is_catch.any():  # our own tables have the latter
+        return
+    if "answer" in table and table.texts("answer") != table.texts("correct"):
+        return
+    correct = table.select(is_catch).flags("correct")
+    wrong, total = int((~correct).sum()), len(correct)
+    if proportion(wrong, total).low > 0.5:
+        raise InputError(
+            f"{table.source}: by 'correct', {wrong} of {total} catch trials were false alarms, so it "
+            "may mean 'heard'. A catch trial is correct if the answer was no. In place of 'correct', give "
+            "'answer' (1 for yes, 0 for no) and 'target' (1 with a signal, 0 without)."
+        )

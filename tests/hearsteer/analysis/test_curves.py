@@ -105,6 +105,24 @@ def test_catch_trials_give_each_condition_its_criterion_and_level_for_d_prime_on
         assert holds(found["level_at_d_prime_1" + where], -20 + 5 * math.log(share / (1 - share), 19), 0.6)
 
 
+@pytest.mark.parametrize("has_study", [False, True])
+def test_a_column_of_heard_is_not_taken_for_correct_in_catch_trials(tmp_path, has_study):
+    heard = {-32: 4, -26: 5, -20: 12, -14: 19, -8: 20}
+    rows = [f"{level},0,1,{int(n < count)}" for level, count in heard.items() for n in range(20)]
+    rows += [f",1,0,{int(n < 8)}" for n in range(40)]
+    study = YES_NO | CONSTANT | {"conditions": [{"tone_ipd_deg": 0}]} if has_study else None
+
+    def fit(header, columns):
+        (path := tmp_path / "heard.csv").write_text("\n".join([header, *rows]))
+        reading = hearsteer.Reading(columns, constants={"tone_ipd_deg": "0", "alternatives": "1"})
+        return hearsteer.fit(path, study, reading=reading).estimates
+
+    for name in ("heard", "answer"):
+        with pytest.raises(hearsteer.InputError, match="32 of 40 catch trials were false alarms"):
+            fit(f"level,catch,target,{name}", {"correct": name})
+    assert fit("level,catch,target,heard", {"answer": "heard"})["false_alarm_rate"].value == 0.2
+
+
 def test_a_model_in_db_is_refused_for_levels_in_percent():
     study = {
         "task": {"kind": "forced-choice", "intervals": 3},
