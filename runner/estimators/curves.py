@@ -127,6 +127,9 @@ class CurveEstimator(WatchedEstimator):
     def _threshold(self, curve: Curve, tracks: list[TrackResult]) -> Estimate:
         """The mean of the tracks' thresholds. Reversals are not independent, so the curve gives the interval.
 
+        That interval spans the curve's own, and the same about this mean. A logistic puts the threshold a
+        little low if the true curve has a long foot, as when d' grows with the level; reversals lie high.
+
         It is the curve's, which may be a bound, if a track ended without a threshold: the others would be
         the lucky ones. So it is without any ended track, and after false alarms, which pull reversals down.
         """
@@ -137,7 +140,12 @@ class CurveEstimator(WatchedEstimator):
         if (catches := curve.posterior.draws.catches) and catches.alarms:
             return fitted
         value = self.study.levels.mean(found)
-        return Estimate(value, min(fitted.low, value), max(fitted.high, value))
+        if fitted.is_bound:  # its value is no middle to measure from
+            return Estimate(value, min(fitted.low, value), max(fitted.high, value))
+        scale = self.study.levels.quantity
+        mean, middle, *ends = scale.to_axis([value, fitted.value, fitted.low, fitted.high])
+        low, high = scale.from_axis(np.add(ends, mean - middle)).tolist()
+        return Estimate(value, min(fitted.low, low), max(fitted.high, high))
 
     def _method(self, are_fitted: set[bool]) -> str:
         levels = self.study.levels
@@ -152,4 +160,5 @@ class CurveEstimator(WatchedEstimator):
         elif self.procedure.fixed_levels:
             source += ". A width spans 5 % to 95 % of its rise"
         answer = "correct" if self.study.task.alternatives > 1 or self.study.speech else "heard"
+        answer += " beyond the false alarms" if self.study.task.catch_probability else ""
         return f"Thresholds are in {levels.unit}, for {100 * self._proportion:.1f} % {answer}: {source}."

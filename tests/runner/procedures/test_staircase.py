@@ -176,6 +176,24 @@ def test_thresholds_recover_the_listener_with_honest_intervals():
     assert np.sqrt(np.mean(np.square(errors))) < 0.15 and covered >= 17
 
 
+def test_an_interval_reaches_as_far_from_the_tracks_mean_as_from_the_curves_threshold():
+    """With d' in proportion to the level, the logistic lies low, and its interval alone fell short above."""
+    rule = {"down": 3, "sets": 2}
+    study = load_study({"extends": "itd-discrimination", "task": {"intervals": 2}, "procedure": rule})
+    rng, shifts = np.random.default_rng(1), []
+    for seed in range(6):
+        procedure = study.start(seed)
+        for trial in procedure:
+            procedure.record(correct=bool(rng.normal() < 0.82 * trial.level / 30))
+        fit = procedure.fit()
+        found, curve = fit.estimates["threshold"], fit.curves[0].threshold
+        shifts.append(shift := found.value / curve.value)
+        assert (found.low, found.high) == pytest.approx(
+            (curve.low * min(shift, 1), curve.high * max(shift, 1))
+        )
+    assert max(shifts) > 1.05
+
+
 @pytest.mark.parametrize(
     ("procedure", "message"),
     [
