@@ -83,6 +83,11 @@ class Codes:
         )
 
 
+def says_no_response(remark: str) -> bool:
+    """A remark that begins as 'NR' or 'no response at the limit' does."""
+    return bool(re.match(rf"{_MARK}(?![^\W\d])", remark.casefold()))
+
+
 def measured(table: Table, column: str) -> NDArray:
     """A column's numbers, with NaN for every mark of "not tested". A percent sign is passed over."""
     texts = [["" if text.casefold() in _NOT_TESTED else text.rstrip(" %")] for text in table.texts(column)]

@@ -41,7 +41,11 @@ _FREQUENCY = re.compile(r"(\d*[.,]?\d+)[\s_(]*(khz|hz|k(?!l))?")
 _TWO_WORDS = re.compile(r"(free|sound|champ|campo|vrije?|fritt?)[\W_](field|libre|veld|felt)")
 _DEVICE = r"(hearing )?aids?|ha|hg|ci|hör(gerät|system)\w*|implant\w*|appareils?|prothèses?|(hoor)?toestel\w*"
 _DEVICE += r"|aud[ií]fonos?|h[öø]re?appara\w+"
-_WITH_AIDS = re.compile(rf"\b((with|mit|avec|met|con|med) ?({_DEVICE})|versorgt|appareillée?s?)\b")
+_DEVICE += r"|cochlear implants?|(sound |speech )?processors?|(sprach)?prozessor|baha|bimodal"
+_DEVICE_ALONE = re.compile(rf"({_DEVICE})( ({_DEVICE}|only|alone))?")
+_WITH_AIDS = re.compile(
+    rf"\b((with|mit|avec|met|con|med) ?({_DEVICE})|({_DEVICE}) on$|versorgt|appareillée?s?)\b"
+)
 _WITHOUT_AIDS = re.compile(
     rf"\b((without|ohne|sans|zonder|sin|utan|uden|uten) ?({_DEVICE})"
     r"|not aided|nicht versorgt|non appareillée?s?)\b"
@@ -139,6 +143,11 @@ def kinds_mentioned(text: str) -> set[str]:
 def says_with_aids(label: str) -> bool:
     """A longer cell is a remark, and no label."""
     return len(words := _plain_words(label)) <= MOST_WORDS_IN_LABEL and "aided" in words
+
+
+def names_a_device(label: str) -> bool:
+    """A hearing aid or an implant, and nothing else."""
+    return bool(_DEVICE_ALONE.fullmatch(" ".join(re.findall(r"[^\W\d_]+", label.casefold()))))
 
 
 def _plain_words(text: str) -> list[str]:

@@ -18,6 +18,9 @@ MOST_OCCASIONS = 12
 _LOOKS_LIKE_A_FREQUENCY = re.compile(
     r"(?<!\d)(250|500|[12468][ .,]?000|[12468]\s?k(hz)?)(?![\da-gi-z])", re.IGNORECASE
 )
+_OTHER_EAR = re.compile(
+    r"contra\w*|kontra\w*|gegen\w*|(un|non)(affected|implanted|operated)|non|other|opposite"
+)
 _MASK = re.compile(r"m|mask\w*|msk|vert\w*")
 
 
@@ -133,6 +136,14 @@ def _refuse_unread_ear(table: Table, layout: Layout, unread: list[int]) -> None:
     ears = {heading.ear for heading in layout.levels.values()}
     names = [layout.names[place] for place in unread]
     names = [name for name in names if headers.EAR_WORDS.keys().isdisjoint(words_in(name))]
+    others = [name for name in names if any(map(_OTHER_EAR.fullmatch, words_in(name)))]
+    others = [name for name in others if not re.search("reflex|art|mask", name.casefold())]
+    if ears == {None} and len(others) > 2:
+        raise Question(
+            f"{table.source}: '{others[0]}' may hold the other ear's thresholds. If so, give each ear a row, "
+            f"with right or left in a column 'ear'. To go on with one ear, add {ignoring(others)}.",
+            others,
+        )
     if ears in ({"right"}, {"left"}) and len(names) > 2:
         other = "left" if "right" in ears else "right"
         option = shlex.quote(f"{other}_500={names[0]}")

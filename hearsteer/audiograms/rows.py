@@ -205,6 +205,8 @@ def _kind(text: str) -> int | None:
 def _transducer(text: str) -> int:
     if re.search(r"bone|knochen|osseu|[óo]sea|benled|beengeleid|vibrat|^(bc|kl)$|b[78]\d", letters(text)):
         return BONE
+    if headers.names_a_device(text) and not re.search(r"\d", text):  # HA-2 is a coupler
+        return AIDED
     return (
         AIDED
         if re.search(

@@ -1,20 +1,23 @@
 """Columns of a table of audiograms that are not understood, and could change what its levels mean."""
 
+import itertools
 import re
 import shlex
 
 import numpy as np
 
-from hearsteer.audiograms.headers import says_with_aids
+from hearsteer.audiograms.cells import says_no_response
+from hearsteer.audiograms.headers import names_a_device, says_with_aids
 from hearsteer.audiograms.layout import kind_of
-from hearsteer.audiograms.rows import AIDED, Rows
+from hearsteer.audiograms.rows import AIDED, AIR, Rows
 from hearsteer.io.dates import is_date
 from hearsteer.io.file_map import Question
 from hearsteer.io.person import CLASSES, TRAITS, describes_a_person, ignoring, words_in
 from hearsteer.io.tables import MISSING, column_key, letters, parse_number
 
 MOST_LABELS, MOST_QUALIFIERS = 12, 3
-_OTHER_MEASURE = re.compile(r"(db)?(spl|nhl|ehl)|mcl|abr|assr")
+_OTHER_MEASURE = re.compile(r"(db)?(spl|nhl|ehl)|mcl|abr|assr|(loud)?speakers?|lautsprecher")
+_RETEST = re.compile(r"re-?(test|check)|repeat|wiederhol|\bmasked|vertäubt", re.IGNORECASE)
 
 
 def refuse_unknown(rows: Rows) -> None:
@@ -35,15 +38,20 @@ def refuse_unknown(rows: Rows) -> None:
     has_kinds = bool(rows.kind_columns) or all(heading.kind for heading in layout.levels.values())
     # What is one ear's own, such as its tympanogram, can be no conduction if that is known.
     wholes = [point[: 3 if has_kinds else 2] for point in points] if has_parts else []
+    as_air = (rows.kinds[kept] == AIR).tolist()
     for place in places:
         name, cells = layout.names[place], [table.rows[row][place] for row in kept]
         labels = sorted(cell for cell in set(cells) if cell.casefold() not in MISSING)
+        if is_long:
+            _refuse_unheard(rows, name, kept, cells, labels)
+        remark = _replacing_remark(points, cells) if is_long and distinct < len(points) else None
         # Without its dates, one visit's left ear could be joined to another's right.
         are_dates = has_parts and bool(labels) and all(map(is_date, labels)) and letters(name) not in TRAITS
-        if len(labels) > MOST_LABELS and not are_dates:
+        if len(labels) > MOST_LABELS and not (are_dates or remark):
             continue
         shown = f"({', '.join(labels[:4])[:80]})"
-        if odd := next(filter(_names_another_measure, labels), None):
+        odd = next(filter(_names_another_measure, labels), None) if len(labels) <= MOST_LABELS else None
+        if odd := odd or _changing_device(name, labels, points, cells, as_air):
             problem = f"holds '{odd}', which could mean that these levels are no unaided thresholds in dB HL"
         elif (
             distinct < len(points)
@@ -52,6 +60,10 @@ def refuse_unknown(rows: Rows) -> None:
             and len(set(zip(points, cells, strict=True))) > distinct
         ):
             problem = f"{shown} tells apart rows of one listener and ear"
+        elif remark and "listener" in layout.roles:
+            problem = (
+                f"holds '{remark[:80]}' beside a level that would replace an earlier one, as a retest does"
+            )
         elif _may_qualify(name, labels) and "listener" in layout.roles and _varies(wholes, cells):
             problem = f"{shown} differs within one audiogram, so it may say how a level was measured"
         else:
@@ -70,6 +82,44 @@ def _names_another_measure(label: str) -> bool:
     # Two letters may be initials, or a country.
     is_kind = len(label) > 2 and kind_of(label[:80]) not in (None, "air")
     return is_kind or says_with_aids(label[:80]) or bool(_OTHER_MEASURE.fullmatch(letters(label)))
+
+
+def _changing_device(
+    name: str, labels: list[str], points: list[tuple], cells: list[str], as_air: list[bool]
+) -> str | None:
+    """A device in some of an ear's rows only may have been worn for the test. In all, it is a group."""
+    is_switch = names_a_device(name)
+    devices = {one for one in labels if names_a_device(one[:80]) or (is_switch and one.casefold() == "on")}
+    if not devices:
+        return None
+    ears = [(point[0], point[2]) for point in itertools.compress(points, as_air)]
+    said = list(zip(ears, itertools.compress(cells, as_air), strict=True))
+    without = {ear for ear, cell in said if cell not in devices}
+    return next((cell for ear, cell in said if cell in devices and ear in without), None)
+
+
+def _replacing_remark(points: list[tuple], cells: list[str]) -> str | None:
+    """Such as 'tinnitus match', at a frequency that has a threshold already."""
+    first: dict[tuple, str] = {}
+    later = (cell for point, cell in zip(points, cells, strict=True) if first.setdefault(point, cell) != cell)
+    words = (cell for cell in later if letters(cell) and cell.casefold() not in MISSING)
+    return next((cell for cell in words if not (is_date(cell) or _RETEST.search(cell))), None)
+
+
+def _refuse_unheard(rows: Rows, name: str, kept: list[int], cells: list[str], labels: list[str]) -> None:
+    """A number beside the remark 'no response' is the audiometer's limit, and no threshold."""
+    if not (marks := set(filter(says_no_response, labels))):
+        return
+    for row, cell in zip(kept, cells, strict=True):
+        levels = (rows.table.rows[row][place] for place in rows.layout.levels)
+        if cell in marks and not rows.silent[row] and all(parse_number(one) is not None for one in levels):
+            raise Question(
+                f"{rows.table.source}, line {rows.table.lines[row]}: the column '{name}' holds "
+                f"'{cell[:80]}', so this level may be no threshold. Write each level that went unheard like "
+                f"'110NR', or, if the column says nothing else, add --column heard={shlex.quote(name)}. "
+                f"If it changes nothing, add {ignoring([name])}.",
+                [name],
+            )
 
 
 def _may_qualify(name: str, labels: list[str]) -> bool:

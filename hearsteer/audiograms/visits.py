@@ -17,9 +17,11 @@ _YEAR = re.compile(r"(?<![\d.,])(19|20)\d\d(?!\d)|\d\d?\.\d\d?\.\d\d")
 _DAY_NUMBER = re.compile(r"[34]\d{4}([.,]\d+)?")  # a spreadsheet's date that has lost its format
 _NUMBER_S_LABEL = re.compile(r"^(v|t|visit|session|besuch|termin)[ _]?(?=\d)", re.IGNORECASE)
 _MONTH = re.compile(r"\d\d?\.(19|20)\d\d")
-_BEFORE_WORDS = re.compile(r"pr[eäé][ _-]?(op\w*)?|baseline|before|vorher|avant", re.IGNORECASE)
-_AFTER_WORDS = re.compile(r"post[ _-]?(op\w*)?|after|follow[ _-]?up|nachher|après", re.IGNORECASE)
-_UNIT = "(days?|weeks?|months?|years?|tage?|wochen?|monate?|jahre?)"
+_TREATMENT = r"[ _-]?(?:op\w*|treatment|therapy|surgery|implant\w*)?"
+_BEFORE_WORDS = re.compile(rf"pr[eäé]{_TREATMENT}|baseline|presentation|before|vorher|avant", re.IGNORECASE)
+_AFTER_WORDS = re.compile(rf"post{_TREATMENT}|after|follow[ _-]?up|nachher|après", re.IGNORECASE)
+_SINCE = re.compile(rf"^post{_TREATMENT} (?=.*\d)|(?<=\w) post{_TREATMENT}$", re.IGNORECASE)
+_UNIT = "(days?|weeks?|months?|years?|tage?|wochen?|monate?|jahre?|wks?|mos?|yrs?|[dwmy])"
 _SPAN = re.compile(rf"(\d{{1,3}})[ _-]?{_UNIT}|{_UNIT}[ _]?(\d{{1,3}})", re.IGNORECASE)
 _ARM = re.compile(r"_arm_\d+$| \(Arm \d+:.*\)$")  # REDCap adds it to an event's name
 _DAYS = {"d": 1, "t": 1, "w": 7, "m": 30.4, "y": 365, "j": 365}
@@ -54,9 +56,9 @@ def visits_in_order(audiograms: Audiograms) -> list[list[int]]:
             if None in numbers.values():
                 numbers = _by_name(dates)
             numbered = None not in numbers.values() and not any(map(_MONTH.fullmatch, dates))
-            order = {
-                date: numbers[date] or 0 if numbered else _moment(moments, date, whose) for date in dates
-            }
+            if not numbered:
+                _refuse_unordered(moments, dates, whose)
+            order = {date: numbers[date] or 0 if numbered else moments[date].timestamp() for date in dates}
             rows[:] = [row for _, row in sorted((order[audiograms.dates[row]], row) for row in rows)]
         elif len(rows) > 1:
             _refuse_unread_dates(audiograms.details, rows, whose)
@@ -65,8 +67,12 @@ def visits_in_order(audiograms: Audiograms) -> list[list[int]]:
 
 def _by_name(labels: set[str]) -> dict[str, float | None]:
     """None where the names give no order: 'post' may lie before or after '3 months'."""
-    days = {label: _days_after_treatment(_ARM.sub("", label)) for label in labels}
-    is_vague = _AFTER in days.values() and any(_SPAN.fullmatch(_ARM.sub("", label)) for label in labels)
+    names = {label: _ARM.sub("", label) for label in labels}
+    days = {label: _days_after_treatment(_SINCE.sub("", name)) for label, name in names.items()}
+    spans = [name for name in names.values() if _SPAN.fullmatch(_SINCE.sub("", name))]
+    # 'Week 6' and '2 weeks post-op' may count from different days.
+    origins = {letters("".join(_SINCE.findall(name))) for name in spans}
+    is_vague = len(origins) + (_AFTER in days.values()) > 1
     return dict.fromkeys(labels) if is_vague or len(set(days.values())) < len(labels) else days
 
 
@@ -91,10 +97,10 @@ def _refuse_unread_dates(details: Table, rows: list[int], whose: str) -> None:
             raise InputError(f"{whose} have no dates, and '{name}' falls from row to row. Sort them by age.")
 
 
-def _moment(moments: dict[str, datetime.datetime], date: str, whose: str) -> float:
-    if date not in moments:
+def _refuse_unordered(moments: dict[str, datetime.datetime], dates: set[str], whose: str) -> None:
+    if undated := sorted(dates - moments.keys()):
+        date = next((one for one in undated if _by_name({one})[one] in (None, _AFTER)), undated[-1])
         raise InputError(
             f"{whose} cannot be put in order, since the date '{date}' is unclear. "
             "Write dates like 2024-03-31 or 31.03.2024, or choose a visit by name, as in --where visit=pre."
         )
-    return moments[date].timestamp()
