@@ -250,7 +250,9 @@ def analyse(log):
     assert studies == {("P01", "hearing"), ("P01", "loudness"), ("P02", "loudness")}
 
     (profile,) = rows("profiles", "assign", "pc", "--framework", "who")
-    assert (profile["listener"], profile["ear"], float(profile["pta4"])) == ("P01", "right", 30)
+    # Every tone was heard at the lowest level, 30 dB HL, so the mean is only a bound.
+    assert (profile["listener"], profile["ear"], profile["pta4"]) == ("P01", "right", "")
+    assert profile["profile"] == "normal to mild (lowest level heard)"
 
     predicted = rows("speech", "predict", "pc", "N0", "--noise", "quiet")
     srts = {row["listener"]: float(row["srt_db_spl"]) for row in predicted}
