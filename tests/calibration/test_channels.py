@@ -21,12 +21,14 @@ from hearsteer.booth.measuring import SIMULATED
 from tools.scripted import FLAT
 
 FORCE_DB = {250: 112, 1000: 118, 2000: 104, 4000: 96}  # of a full-scale sine
+A_WEIGHTING_DB = {125: -16.1, 250: -8.6, 1000: 0, 2000: 1.2, 4000: 1.0}  # IEC 61672-1
 
 
 class Bench:
     """Rig and operator in one. `to_ear` and `to_recorder` are the outputs that lead there, from 0."""
 
-    def __init__(self, to_ear=(0, 1), to_recorder=3):
+    def __init__(self, to_ear=(0, 1), to_recorder=3, stays_on_a=False):
+        self.stays_on_a = self.is_on_a = stays_on_a
         self.to_ear, self.to_recorder = to_ear, to_recorder
         self.is_worn, self.peak_at_the_ear, self.forces_db = False, 0.0, []
 
@@ -42,6 +44,7 @@ class Bench:
 
     def prepare(self, instruction):
         self.is_worn = instruction.startswith("Put on")
+        self.is_on_a = self.stays_on_a or "to A weighting" in instruction
 
     def choose(self, question, choices):
         if "ticking" in question:
@@ -52,9 +55,9 @@ class Bench:
         middle = self.samples[24_000:72_000]
         assert not middle[:, :2].any()
         hz = int(np.abs(np.fft.rfft(middle[:, 2])).argmax())
-        force_db = FORCE_DB[hz] + 20 * np.log10(middle[:, 2].std() * 2**0.5)
-        self.forces_db.append(force_db - REFERENCE_FORCE_DB[hz])
-        return round(float(force_db), 1)
+        force_db = FORCE_DB.get(hz, 105) + 20 * np.log10(middle[:, 2].std() * 2**0.5)
+        self.forces_db.append(force_db - REFERENCE_FORCE_DB.get(hz, np.nan))
+        return round(float(force_db) + self.is_on_a * A_WEIGHTING_DB[hz], 1)
 
 
 def test_a_vibrator_is_measured_from_below_and_its_file_is_guarded(tmp_path, monkeypatch):
@@ -68,6 +71,16 @@ def test_a_vibrator_is_measured_from_below_and_its_file_is_guarded(tmp_path, mon
     path.write_text(path.read_text().replace("output = 3", "output = 4"))
     with pytest.raises(CalibrationError, match="levels have been changed"):
         load_calibration(path)
+
+
+@pytest.mark.parametrize("name", ["bone", "speaker"])
+def test_a_channel_is_not_calibrated_by_a_meter_that_stays_on_a(name, monkeypatch):
+    monkeypatch.setattr("hearsteer.booth.calibrating.channels.METER_TONE_S", 2)
+    channel = unmeasured_channel(replace(SIMULATED, channels=None), name, 3, [250, 1000], None)
+    bench, stuck = Bench(), Bench(stays_on_a=True)
+    assert measure_channel(bench, bench, channel).full_scale_db == pytest.approx([112, 118], abs=0.15)
+    with pytest.raises(CalibrationError, match="not on Z weighting"):
+        measure_channel(stuck, stuck, channel)
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,9 @@ from hearsteer.booth.calibrating.steps import (
     METER_TONE_S,
     Reading,
     agreed,
+    prove_weighting,
 )
+from hearsteer.booth.calibrating.weighting import LOW_HZ
 
 BONE_LEVEL_DB_HL = 35.0  # where a vibrator is measured; it distorts soon above that at 250 Hz
 UNCHANGED_DB = 2.0
@@ -79,34 +81,48 @@ def unmeasured_channel(
 
 def prepare_meter(operator: Operator, channel: Channel) -> str:
     """Returns the unit of the readings."""
-    if not channel.reference_db:
-        operator.prepare("Put the meter where the listener's ear will be, and set it to Z (flat) weighting.")
-        return "dB SPL"
-    operator.prepare("Put the vibrator on the artificial mastoid, and set the meter to Z (flat) weighting.")
-    operator.tell("Type force levels: the meter's reading plus the mastoid's correction from its data sheet.")
-    return "dB re 1 µN"
+    operator.prepare(f"{_placing(channel)} Set the meter to Z (flat) weighting.")
+    return _explain_unit(operator, channel)
 
 
 def measure_channel(rig: Rig, operator: Operator, channel: Channel) -> Channel:
-    """With a meter, from far under full scale upwards, as for an earphone."""
+    """With a meter whose weighting is proved, from far under full scale upwards, as for an earphone."""
     operator.tell("Nobody may wear the headphones. Each tone comes at two levels or more.")
-    unit = prepare_meter(operator, channel)
-    offsets_db = [force_db + BONE_LEVEL_DB_HL - LEVEL_DB_SPL for force_db in channel.reference_db]
-    offsets_db = offsets_db or [0.0] * len(channel.frequencies_hz)
+    unit = _explain_unit(operator, channel)
 
-    def read(frequency_hz: float, offset_db: float, assumed_db_spl: float) -> Reading:
+    def offset_db(frequency_hz: float) -> float:
+        if not channel.reference_db:
+            return 0.0
+        return REFERENCE_FORCE_DB[int(frequency_hz)] + BONE_LEVEL_DB_HL - LEVEL_DB_SPL
+
+    def read(frequency_hz: float, place: str, assumed_db_spl: float) -> Reading:
         sound = _tone(channel.output, frequency_hz, assumed_db_spl)
         while True:
             with rig.sounding(sound):
-                heard = operator.read_meter(f"Output {channel.output}, {frequency_hz:g} Hz: {unit}")
+                heard = operator.read_meter(f"Output {channel.output}, {frequency_hz:g} Hz ({place}): {unit}")
             if heard is not None:
-                return Reading(assumed_db_spl, heard - offset_db)
+                return Reading(assumed_db_spl, heard - offset_db(frequency_hz))
 
-    levels = (
-        offset_db + agreed(functools.partial(read, hz, offset_db), LOUDEST_DEVICE_DB_SPL, operator)
-        for hz, offset_db in zip(channel.frequencies_hz, offsets_db, strict=True)
-    )
-    return replace(channel, full_scale_db=tuple(round(level, 2) for level in levels))
+    source, low_hz = ("vibrator", min(REFERENCE_FORCE_DB)) if channel.reference_db else ("source", LOW_HZ)
+    prove_weighting(read, operator, channel.frequencies_hz, source, _placing(channel), low_hz)
+    levels = []
+    for count, hz in enumerate(channel.frequencies_hz, 1):
+        read_here = functools.partial(read, hz, f"{count} of {len(channel.frequencies_hz)}")
+        levels.append(round(offset_db(hz) + agreed(read_here, LOUDEST_DEVICE_DB_SPL, operator), 2))
+    return replace(channel, full_scale_db=tuple(levels))
+
+
+def _placing(channel: Channel) -> str:
+    if channel.reference_db:
+        return "Put the vibrator on the artificial mastoid."
+    return "Put the meter where the listener's ear will be."
+
+
+def _explain_unit(operator: Operator, channel: Channel) -> str:
+    if not channel.reference_db:
+        return "dB SPL"
+    operator.tell("Type force levels: the meter's reading plus the mastoid's correction from its data sheet.")
+    return "dB re 1 µN"
 
 
 def _tone(output: int, frequency_hz: float, assumed_db_spl: float) -> SafeSound:

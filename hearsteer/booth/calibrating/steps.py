@@ -78,7 +78,13 @@ def with_meter(rig: Rig, operator: Operator, frequencies_hz: Sequence[float] = (
             if heard is not None:
                 return Reading(assumed_db_spl, heard)
 
-    _prove_weighting(functools.partial(read, 0), operator, frequencies_hz or METER_FREQUENCIES_HZ)
+    prove_weighting(
+        functools.partial(read, 0),
+        operator,
+        frequencies_hz or METER_FREQUENCIES_HZ,
+        "LEFT earphone",
+        "Put the LEFT earphone on the coupler.",
+    )
     ears: list[dict[float, float]] = [{}, {}]
 
     def measure_ear(ear: int, wanted_hz: Sequence[float]) -> None:
@@ -97,23 +103,28 @@ def with_meter(rig: Rig, operator: Operator, frequencies_hz: Sequence[float] = (
     return _response(sorted(ears[0]), [[ear[hz] for hz in sorted(ear)] for ear in ears])
 
 
-def _prove_weighting(
-    read: Callable[[float, str, float], Reading], operator: Operator, frequencies_hz: Sequence[float]
+def prove_weighting(
+    read: Callable[[float, str, float], Reading],
+    operator: Operator,
+    frequencies_hz: Sequence[float],
+    source: str,
+    placing: str,
+    low_hz: float = weighting.LOW_HZ,
 ) -> None:
     """Refuses a meter that ends up on A, or on C where that matters. Only a high tone tells C from Z."""
-    tones_hz = [weighting.LOW_HZ]
+    tones_hz = [low_hz]
     flat_from_hz, flat_to_hz = weighting.C_IS_FLAT_HZ
     if min(frequencies_hz) < flat_from_hz or max(frequencies_hz) > flat_to_hz:
         tones_hz.append(weighting.HIGH_HZ)
 
-    operator.prepare(f"Put the LEFT earphone on the coupler. {weighting.TO_A}")
+    operator.prepare(f"{placing} {weighting.TO_A}")
     start_db_spl, on_a = LOUDEST_DEVICE_DB_SPL, {}
     for hz in tones_hz:
         on_a[hz] = agreed(functools.partial(read, hz, "on A"), start_db_spl, operator)
-        unweighted_db_spl = on_a[weighting.LOW_HZ] - weighting.a_weighting_db(weighting.LOW_HZ)
+        unweighted_db_spl = on_a[low_hz] - weighting.a_weighting_db(low_hz)
         start_db_spl = max(unweighted_db_spl, WEAKEST_DEVICE_DB_SPL)
 
-    operator.prepare(f"Leave the LEFT earphone as it is. {weighting.TO_Z}")
+    operator.prepare(f"Leave the {source} as it is. {weighting.TO_Z}")
     for hz in tones_hz:
         on_z = agreed(functools.partial(read, hz, "on Z"), start_db_spl, operator)
         if fault := weighting.weighting_fault(hz, on_a[hz], on_z):
