@@ -326,7 +326,7 @@ def test_no_headphone_is_taken_for_a_weighted_meter(bass_db, treble_db):
         return calibrating.Reading(assumed_db_spl, heard[-1] + weighting_db)
 
     heard = []
-    calibrating._prove_weighting(read, operator, [125, 8000])
+    calibrating.prove_weighting(read, operator, [125, 8000], "earphone", "Put it on the coupler.")
     assert "to Z" in operator.prepare.call_args.args[0] and max(heard) < 95
 
 
