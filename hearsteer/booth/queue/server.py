@@ -1,5 +1,6 @@
 """Works through the queue: waits for a press, measures, and goes on after any fault."""
 
+import logging
 import math
 import time
 from collections.abc import Callable, Sequence
@@ -19,6 +20,8 @@ from runner.trial import Press
 from runner.visit.loop import Observer
 from runner.visit.presenter import Presenter
 from runner.visit.visit import Visit
+
+logger = logging.getLogger("hearsteer")
 
 LOOK_S = 0.2  # how often the queue is looked at
 LOOKS_PER_CHECK = 10  # the calibration takes longer to judge, and each job judges it again anyway
@@ -149,6 +152,7 @@ class Server:
                 self._failure = number, "The disk is full. Make room, and press to go on."
             if reason not in KEPT_AFTER and not self._closing:
                 self.queue.end(number, reason)
+                logger.info("Job %d has ended: %s.", number, reason)
         except DriverStuck:
             raise  # the supervisor starts a new process
         except (InputError, CalibrationError, DeviceLost, OSError) as error:

@@ -150,7 +150,8 @@ def test_a_stop_straight_after_start_is_not_lost(appliance):
     assert appliance.server._wait_for_start() is None
 
 
-def test_the_operator_pauses_continues_and_stops(appliance):
+def test_the_operator_pauses_continues_and_stops(appliance, caplog):
+    caplog.set_level("INFO", "hearsteer")
     number = appliance.add()
     appliance.reach("ready")
     for request, state in [
@@ -162,6 +163,7 @@ def test_the_operator_pauses_continues_and_stops(appliance):
         getattr(appliance.server, request)()
         appliance.reach(state)
     assert appliance.queue.read(number).outcome == "stopped by the operator"
+    assert f"Job {number} has ended: stopped by the operator." in caplog.messages
 
 
 def test_a_failed_check_or_a_lost_study_blocks_and_keeps_the_job(appliance):
