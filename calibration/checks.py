@@ -6,7 +6,6 @@ A full disk still takes an empty file. So a failure that cannot be written leave
 import contextlib
 import datetime
 import glob
-import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
@@ -22,7 +21,6 @@ from calibration.whole_files import sync_folder
 DUE_AFTER = datetime.timedelta(hours=24)
 ESSENTIAL = ("ears", "polarity", "level")
 CHANNELS = "channels"  # the item for the level of the named channels that are heard
-LEAST_UNCHECKED_DB_SPL = 90.0  # a typed full scale under this is more likely a slip than an earphone
 FAILED_SUFFIX = ".check-failed"
 
 Verdict = Literal["passed", "failed", "skipped"]
@@ -153,15 +151,14 @@ def save_check(calibration_path: Path, calibration: Calibration, items: Sequence
 
 
 def check_warning(check: Check | None, calibration: Calibration) -> str | None:
-    """Refuses a failed check, and returns a warning if one is due."""
-    flat_db_spl = calibration.full_scale_sine_db_spl or math.inf
-    if flat_db_spl < LEAST_UNCHECKED_DB_SPL and not (
-        check and (check.failures or check.proves_level(calibration))
-    ):
+    """Refuses a failed check, or a typed level that none has measured. Returns a warning if one is due."""
+    # Measuring also records the hardware, so a response without it was written by hand.
+    is_typed = calibration.response is None or calibration.hardware is None
+    if is_typed and not (check and (check.failures or check.proven_levels(calibration))):
         raise CalibrationError(
-            f"The calibration says that full scale is only {flat_db_spl:g} dB SPL, which is little for an "
-            "earphone. If that is the reading of a softer tone, every sound would be too loud. "
-            "Measure it with `hearsteer check --only level`, or calibrate again."
+            "No measurement has confirmed this calibration's level. If it was typed too low, every sound "
+            "would be too loud. Measure it with `hearsteer check --only level`, which needs a sound level "
+            "meter and the earphone's coupler."
         )
     if check is None:
         return "This booth has had no daily check. Run `hearsteer check`."

@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 
 import hearsteer
-from calibration import Calibration, save_calibration
+from calibration import Calibration
 from runner.audio.silent import SilentOutput
 from tests.manual import ROOT, fenced
+from tools.scripted import save_checked
 
 PAGE = ROOT / "docs/own-parts.md"
 DEVICES = """
@@ -85,7 +86,7 @@ def lab(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for text in fenced(PAGE, "python", "toml"):
         (tmp_path / re.match(r"# (\S+)", text)[1]).write_text(text)
-    save_calibration(Calibration(device="silent", full_scale_sine_db_spl=110), tmp_path / "booth.toml")
+    save_checked(Calibration(device="silent", full_scale_sine_db_spl=110), tmp_path / "booth.toml")
     return tmp_path
 
 
@@ -188,6 +189,17 @@ def test_a_box_and_an_output_are_named_on_the_command_line(cli, lab):
     found = cli.json(*command, "--box", "devices.py:Pedal", "--output", "devices.py:Nowhere")
     assert [item.answer for item in hearsteer.read_log(found["log"]).outcomes] == [2, 2, 2]
     assert "lacks `wait`" in cli.refusal(*command, "--box", "devices.py:Nowhere")
+
+
+def test_the_level_is_checked_through_a_lab_s_own_output(cli, lab, monkeypatch):
+    monkeypatch.setattr("hearsteer.booth.daily_check.acoustic.LISTEN_S", 0.8)
+    (lab / "devices.py").write_text(DEVICES)
+    (lab / "booth.toml").rename("new.toml")  # away from its check
+    own = ["--calibration", "new.toml", "--output", "devices.py:Nowhere"]
+    run = ["run", "gap-detection", "--listener", "P01", "--trials", 1, "--box", "devices.py:Pedal", *own]
+    assert "No measurement has confirmed" in cli.refusal(*run)
+    cli("check", "--only", "level", *own, input="\n61.4\n\n70\n70\n70\n\n70\n70\n70\n")
+    cli(*run)
 
 
 @pytest.mark.parametrize("name", ["calibration", "runner", "rtcore"])

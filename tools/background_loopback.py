@@ -18,6 +18,7 @@ from runner.log.reader import Log, read_log
 from runner.log.records import Presented, Record
 from runner.study.files import load_study
 from tools.loopback import virtual_card
+from tools.scripted import PASSED
 
 CHANNEL_MAP = "front-left,front-right,rear-left,rear-right"
 CALIBRATION = Calibration(
@@ -76,7 +77,7 @@ def record_run(folder: Path, trials: int) -> tuple[Log, NDArray]:
                 f"serial:{os.ttyname(port)}",
                 folder,
                 trials=trials,
-                check=new_check(None, CALIBRATION, [verdict(TRIGGER, True, "")]),
+                check=new_check(None, CALIBRATION, [*PASSED, verdict(TRIGGER, True, "")]),
                 observers=[answer],
                 attach=lambda _visit, presenter, _gate: clock.append(presenter),
             )

@@ -18,11 +18,12 @@ from unittest import mock
 import numpy as np
 from numpy.typing import NDArray
 
-from calibration import RATE_HZ, Calibration, Gate, save_calibration
+from calibration import RATE_HZ, Calibration, Gate
 from hearsteer.booth.regeneration import regenerate
 from runner.log.reader import Log, read_log
 from runner.study.files import load_study
 from runner.tasks.forced_choice import ForcedChoice
+from tools.scripted import save_checked
 
 ROOT = Path(__file__).parent.parent
 CALIBRATION = Calibration(device="default", full_scale_sine_db_spl=100)
@@ -97,7 +98,7 @@ def _be_the_robot(study: str, trials: str, folder: Path) -> int:
     assert isinstance(task, ForcedChoice)
     interval, gap = round(task.interval_s * RATE_HZ), round(task.gap_s * RATE_HZ)
     length = task.intervals * (interval + gap) - gap
-    save_calibration(CALIBRATION, folder / "calibration.toml")
+    save_checked(CALIBRATION, folder / "calibration.toml")
     finger, port = os.openpty()
     record = "parec -d card.monitor --raw --format float32le --rate 48000 --channels 2 --latency-msec 20"
     run = [

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from calibration import Calibration, Gate, SafeSound
+from calibration import Calibration, Check, Gate, SafeSound, save_calibration
+from calibration.checks import CHANNELS, ESSENTIAL, new_check, save_check, verdict
 from hearsteer.booth.measuring import measure
 from runner.audio.silent import SilentOutput
 from runner.boxes import Cue
@@ -19,6 +20,18 @@ from runner.visit.presenter import Presenter
 from runner.visit.visit import Visit
 
 FLAT = Calibration(device="silent", full_scale_sine_db_spl=110)
+PASSED = [verdict(name, True, "nobody listens") for name in (*ESSENTIAL, CHANNELS)]
+
+
+def passed_check(calibration: Calibration) -> Check:
+    """A typed level plays only after a daily check, and a simulated booth has nothing to measure."""
+    return new_check(None, calibration, PASSED)
+
+
+def save_checked(calibration: Calibration, path: Path) -> None:
+    """Write the calibration with such a check beside it."""
+    save_calibration(calibration, path)
+    save_check(path, calibration, PASSED)
 
 
 class WatchedOutput(SilentOutput):
@@ -91,5 +104,6 @@ class ScriptedBooth(SimulatedBox):
 
         options.update(output=self.output, attach=attach)
         options.setdefault("seed", 1)
+        options.setdefault("check", passed_check(calibration))
         options["observers"] = [self.observe, *options.get("observers", ())]
         return read_log(measure(self.study, listener, calibration, self, folder, **options)[0])

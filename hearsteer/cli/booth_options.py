@@ -34,6 +34,9 @@ class Decibels(click.FloatRange):
         return level
 
 
+own_output_option = click.option(
+    "--output", metavar="FILE.py:CLASS", help="A lab's own output, in place of the sound card."
+)
 calibration_option = click.option(
     "--calibration", required=True, type=click.Path(path_type=Path), help="A file from `hearsteer calibrate`."
 )

@@ -13,6 +13,7 @@ from calibration import (
     Calibration,
     CalibrationError,
     Gate,
+    Hardware,
     Response,
     check_warning,
     last_check,
@@ -27,7 +28,7 @@ from hearsteer.cli.terminal_operator import TerminalOperator
 from runner.boxes import open_box
 from runner.log.records import Session
 from tools.headphone import MICROPHONE_DB_SPL, Headphone
-from tools.scripted import FLAT, ScriptedBooth
+from tools.scripted import FLAT, ScriptedBooth, save_checked
 
 FAULTS = [
     ([[1, 0], [0, 1]], set()),
@@ -37,6 +38,8 @@ FAULTS = [
     ([[1, 0.1], [0, 1]], {"crosstalk"}),
     ([[0, 1], [1, 0]], {"ears", "level", "crosstalk"}),
 ]
+
+RESPONSE = Response(frequencies_hz=(125, 8000), left_db_spl=(94, 94), right_db_spl=(94, 94))
 
 
 class Wearer(Headphone):
@@ -110,7 +113,7 @@ def test_buttons(typed, detail):
 
 def test_a_failed_check_blocks_runs_until_that_item_passes(cli, study_file, tmp_path):
     path, data = tmp_path / "booth.toml", tmp_path / "data"
-    save_calibration(FLAT, path)
+    save_checked(FLAT, path)
     check = ("check", "--calibration", path, "--data", data, "--only")
     short = "[task]\ninterval_s = 0.1\npause_s = "
     cli(*check, "pace", "--study", study_file(short + "0.01"), status=1)
@@ -118,7 +121,7 @@ def test_a_failed_check_blocks_runs_until_that_item_passes(cli, study_file, tmp_
     refusal = cli.refusal("run", "binaural-paper", "--listener", "a", "--calibration", path, "--data", data)
     assert "failed (pace: " in refusal and not list(data.iterdir())
     assert cli.json(*check, "pace", "--study", study_file(short + "30"))["passed"]
-    assert "left out: ears, polarity, level" in check_warning(last_check(path), FLAT)
+    assert check_warning(last_check(path), FLAT) is None
 
 
 def test_a_booth_that_cannot_play_the_study_of_the_pace_still_gets_its_check(cli, tmp_path):
@@ -133,7 +136,7 @@ def test_a_booth_that_cannot_play_the_study_of_the_pace_still_gets_its_check(cli
 
 def test_a_check_that_is_due_warns_and_a_run_cites_it(paper, tmp_path):
     check = save_check(tmp_path / "booth.toml", FLAT, [item(name, "passed") for name in ESSENTIAL])
-    assert check_warning(check, FLAT) is None and "no daily check" in check_warning(None, FLAT)
+    assert check_warning(check, FLAT) is None
     assert "has changed" in check_warning(check, msgspec.structs.replace(FLAT, cap_db_spl=80))
     for hours in (-25, 25):
         moved = msgspec.structs.replace(check, time=check.time + datetime.timedelta(hours=hours))
@@ -247,12 +250,27 @@ def test_a_failure_holds_for_a_copy_of_the_calibration(tmp_path):
     assert not last_check(path).failures
 
 
-def test_a_low_typed_level_plays_only_once_it_has_been_measured(tmp_path):
-    path, low = tmp_path / "booth.toml", msgspec.structs.replace(FLAT, full_scale_sine_db_spl=70)
-    for check in (None, save_check(path, low, [item("level", "skipped")])):
-        with pytest.raises(CalibrationError, match="only 70 dB SPL"):
-            check_warning(check, low)
-    assert "left out" in check_warning(save_check(path, low, [item("level", "passed")]), low)
+@pytest.mark.parametrize(
+    "typed",
+    [
+        Calibration(device="silent", full_scale_sine_db_spl=70),
+        Calibration(device="silent", full_scale_sine_db_spl=94),
+        Calibration(device="silent", response=RESPONSE),
+    ],
+)
+def test_a_typed_level_plays_only_once_it_has_been_measured(typed, paper, tmp_path):
+    path, booth = tmp_path / "booth.toml", ScriptedBooth(paper)
+    for check in (None, save_check(path, typed, [item("level", "skipped"), item("pace", "passed")])):
+        with pytest.raises(CalibrationError, match=r"No measurement has confirmed .* --only level"):
+            booth.run(tmp_path / "data", typed, check=check)
+    assert booth.output.played == 0
+    assert "left out" in check_warning(save_check(path, typed, [item("level", "passed")]), typed)
+
+
+def test_a_measured_calibration_without_a_check_only_warns():
+    card = Hardware(card="USB", sample_format="S32_LE", rate_hz=48_000, channels=2, mixer={})
+    measured = Calibration(device="hw:1,0", response=RESPONSE, hardware=card)
+    assert "no daily check" in check_warning(None, measured)
 
 
 def test_a_typed_level_does_not_overrule_a_higher_measured_one(cli, tmp_path):

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from calibration import RATE_HZ, Gate, save_calibration
+from calibration import RATE_HZ, Gate
 from hearsteer.booth.regeneration import regenerate
 from runner.log.reader import Log, read_log
 from runner.log.records import Outcome, Presented, Session
@@ -22,6 +22,7 @@ from runner.study.battery_files import load_study_or_battery
 from runner.study.study import Study
 from tools.answers.coded import STANDARD_HZ, STEP_HZ, TARGET_HZ
 from tools.loopback import CALIBRATION, FRAME_BYTES, virtual_card
+from tools.scripted import save_checked
 
 HERE = Path(__file__).parent
 RECORD = "parec -d card.monitor --raw --format float32le --rate 48000 --channels 2 --latency-msec 20"
@@ -84,7 +85,7 @@ def _write_visit(folder: Path, rounds: int) -> None:
         ]:
             text = text.replace(long, short)
         (folder / name).write_text(text)
-    save_calibration(CALIBRATION, folder / "booth.toml")
+    save_checked(CALIBRATION, folder / "booth.toml")
 
 
 def _log(data: Path) -> Log | None:

@@ -18,13 +18,13 @@ from pathlib import Path
 
 from websockets.asyncio.client import connect
 
-from calibration import save_calibration
 from hearsteer.booth.console import access
 from hearsteer.booth.queue.jobs import Job, Queue
 from runner.log.reader import read_log
 from runner.log.records import Session
 from tools.findings import Finding
 from tools.loopback import CALIBRATION, on_virtual_card
+from tools.scripted import save_checked
 
 CLIENTS = 20
 STRETCHES, STRETCH_TRIALS = 4, 16
@@ -135,7 +135,7 @@ async def _be_the_robot(granted: access.Access) -> dict:
 
 
 def _run(folder: Path) -> None:
-    save_calibration(CALIBRATION, folder / "booth.toml")
+    save_checked(CALIBRATION, folder / "booth.toml")
     (folder / "quick.toml").write_text(STUDY)
     Queue(folder).add(Job(listener="robot", study=str(folder / "quick.toml")))
     command = [sys.executable, "-m", "hearsteer", "serve", "--box", "screen", "--port", "0"]

@@ -14,7 +14,7 @@ from pathlib import Path
 import msgspec
 from websockets.sync.client import ClientConnection, connect
 
-from calibration import save_calibration
+from calibration import load_calibration
 from calibration.thresholds import shipped_thresholds
 from hearsteer.booth.console import access
 from hearsteer.booth.queue.jobs import Queue
@@ -29,6 +29,7 @@ from runner.study.battery import Battery
 from runner.study.battery_files import load_study_or_battery
 from tools.findings import Finding, median_s
 from tools.loopback import CALIBRATION, on_virtual_card
+from tools.scripted import save_checked
 
 HEARSTEER = [sys.executable, "-m", "hearsteer"]
 LOGS, LOGS_EACH, ANNOTATED_EVERY = 10_000, 2, 20
@@ -70,7 +71,7 @@ def _fill(folder: Path) -> int:
     (folder / "brief.toml").write_text(BRIEF)
     (folder / "visit.toml").write_text(BATTERY)
     thresholds = shipped_thresholds("HDA 200", "IEC 60318-1")
-    save_calibration(msgspec.structs.replace(CALIBRATION, thresholds=thresholds), folder / "booth.toml")
+    save_checked(msgspec.structs.replace(CALIBRATION, thresholds=thresholds), folder / "booth.toml")
     battery = load_study_or_battery(str(folder / "visit.toml"))
     assert isinstance(battery, Battery)
     first = next(simulate_visits(battery, SimulatedPerson(seed=1), folder / "first"))
@@ -167,6 +168,8 @@ if __name__ == "__main__":  # inside the virtual card
     earphone = ["--earphone", "HDA 200", "--coupler", "IEC 60318-1"]
     calibrate = ["calibrate", "--device", "default", "--full-scale-sine-db", "100", "--out", "served.toml"]
     subprocess.run([*HEARSTEER, *calibrate, *earphone], cwd=sys.argv[1], check=True, stdout=sys.stderr)
+    served = Path(sys.argv[1], "served.toml")
+    save_checked(load_calibration(served), served)
     figures = _serve(Path(sys.argv[1]), cold=False)
     delete_indexes(Path(sys.argv[1], "data"))
     print(json.dumps(figures | _serve(Path(sys.argv[1]), cold=True)))

@@ -24,13 +24,14 @@ from unittest import mock
 import numpy as np
 from msgspec.structs import replace
 
-from calibration import RATE_HZ, Gate, save_calibration
+from calibration import RATE_HZ, Gate
 from hearsteer.booth.regeneration import regenerate
 from runner.audio.priority import real_time
 from runner.log.reader import Log, read_log
 from runner.log.records import Paused, Session
 from tools.findings import Finding, show
 from tools.loopback import CALIBRATION, virtual_card
+from tools.scripted import save_checked
 from tools.tap import PRIORITY, Tap, sink_tap
 
 SYSTEMS = ("pulseaudio", "pipewire", "alsa", "alsa-softvol")
@@ -164,7 +165,7 @@ def measure_system(system: str, count: int = 50, existing: bool = False) -> Iter
 
 def _run_with_changes(booth: AlsaBooth | ServerBooth, folder: Path, count: int) -> list[Change]:
     (folder / "study.toml").write_text(STUDY)
-    save_calibration(replace(CALIBRATION, device=booth.device), folder / "booth.toml")
+    save_checked(replace(CALIBRATION, device=booth.device), folder / "booth.toml")
     finger, port = os.openpty()
     options = f"--listener robot --calibration booth.toml --data . --box serial:{os.ttyname(port)}"
     command = [sys.executable, "-m", "hearsteer", "run", "study.toml", *options.split()]

@@ -33,6 +33,7 @@ from runner.study.study import Study
 from runner.visit.presenter import Presenter
 from tools.findings import Finding, show
 from tools.loopback import CALIBRATION, on_virtual_card
+from tools.scripted import passed_check
 
 CARD_PRIORITY = 80
 GARBAGE_LISTS = 1_500_000
@@ -120,6 +121,7 @@ def _inside(minutes: float, folder: Path) -> None:
             with real_time(LOOP_PRIORITY):
                 booth.measure(
                     *(study, "soak", CALIBRATION, finger, folder),
+                    check=passed_check(CALIBRATION),
                     observers=[finger.observe],
                     attach=lambda _, presenter, __: threading.Thread(
                         target=disturb, args=[presenter]

@@ -8,11 +8,11 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from calibration import save_calibration
 from runner.log.reader import read_log
 from runner.log.records import Session
 from tools.findings import Finding, median_s
 from tools.loopback import CALIBRATION, on_virtual_card
+from tools.scripted import save_checked
 
 HEARSTEER = [sys.executable, "-m", "hearsteer"]
 
@@ -28,7 +28,7 @@ def measure() -> Iterator[Finding]:
 
 def _ready_s(study: str, folder: Path) -> float:
     """From the start of the process to its session record, which follows the stream's settling."""
-    save_calibration(CALIBRATION, folder / "booth.toml")
+    save_checked(CALIBRATION, folder / "booth.toml")
     done = on_virtual_card([sys.executable, "-m", __spec__.name, study, folder], 60)
     (session,) = read_log(next(folder.glob("*.msgpack"))).of_type(Session)
     return session.time_s - session.clock_offset_s - float(done.stdout.split()[0])

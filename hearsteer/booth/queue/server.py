@@ -129,7 +129,7 @@ class Server:
     def _look_at(self, number: int | None) -> tuple[Job | None, Status]:
         """The job, unless it cannot start."""
         try:
-            if monotonic_s() >= self._warning_due_s:
+            if self._options.get("kind") != "simulated" and monotonic_s() >= self._warning_due_s:
                 calibration = load_calibration(self.calibration_path)
                 self._warning = check_warning(last_check(self.calibration_path), calibration) or ""
                 self._warning_due_s = monotonic_s() + LOOKS_PER_CHECK * LOOK_S

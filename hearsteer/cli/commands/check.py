@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from hearsteer.cli.booth_options import BOX_HELP, calibration_option, data_option
+from hearsteer.cli.booth_options import BOX_HELP, calibration_option, data_option, own_output_option
 from hearsteer.cli.options import json_option
 from hearsteer.cli.output import print_json, print_table, tell
 
@@ -37,6 +37,7 @@ SKIPPED = {
 @click.option(
     "--loop", metavar="DEVICE", help="The input whose first channel a cable joins to the left output."
 )
+@own_output_option
 @click.option("--by-ear", is_flag=True, help="Use ears and a meter, though the calibration has a microphone.")
 @click.option("--study", default="binaural-paper", show_default=True, help="Whose pace the board must keep.")
 @data_option
@@ -47,6 +48,7 @@ def command(
     box: str | None,
     buttons: int | None,
     loop: str | None,
+    output: str | None,
     by_ear: bool,
     study: str,
     data: Path,
@@ -69,9 +71,11 @@ def command(
     from hearsteer.booth.daily_check.channels import check_channels
     from hearsteer.booth.daily_check.trigger import check_trigger
     from hearsteer.cli.terminal_operator import TerminalOperator
+    from runner.audio import Output
     from runner.audio.recorder import Recorder
     from runner.audio.sound_card import open_calibrated
     from runner.boxes import mapped_buttons, open_box
+    from runner.plugins import open_own
     from runner.study.files import load_study
 
     settings, wanted, operator = load_calibration(calibration), set(only or ITEMS), TerminalOperator()
@@ -93,12 +97,17 @@ def command(
         if CHANNELS in only:
             raise click.UsageError("The calibration has no vibrator, or other named channel that is heard.")
 
+    def open_output() -> closing[Output]:
+        if output:
+            return closing(open_own(output, Output, calibration=settings))
+        return closing(open_calibrated(settings))
+
     def acoustic_items() -> Iterator[Item]:
         of_earphones = bool(wanted & set(acoustic_checks.NAMES))
         of_room = "noise" in wanted and settings.thresholds is not None
         if microphone and (of_earphones or of_room):
             with (
-                closing(open_calibrated(settings)) as card,
+                open_output() as card,
                 closing(Recorder(microphone.device, microphone.channel)) as recorder,
             ):
                 rig = CardRig(card, recorder)
@@ -108,20 +117,20 @@ def command(
                 if of_room:
                     yield background.check_noise(rig, operator, settings)
         elif of_earphones:
-            with closing(open_calibrated(settings)) as card:
+            with open_output() as card:
                 checks = acoustic_checks.AcousticChecks(CardRig(card), operator, gate)
                 yield from checks.by_ear(wanted, level_is_proven)
 
     def run_items() -> Iterator[Item]:
         yield from acoustic_items()
         if CHANNELS in wanted & items.keys():
-            with closing(open_calibrated(settings)) as card:
+            with open_output() as card:
                 yield check_channels(CardRig(card), operator, settings)
         # Its ticks are harmless only if the levels are right.
         so_far = new_check(last, settings, list(items.values()))
         are_levels_right = so_far.proves_level(settings) and all(i.name != CHANNELS for i in so_far.failures)
         if TRIGGER in wanted & items.keys() and are_levels_right:
-            with closing(open_calibrated(settings)) as card:
+            with open_output() as card:
                 yield check_trigger(CardRig(card), operator, settings)
         if "buttons" in wanted and box:
             if wanted & set(acoustic_checks.NAMES):
@@ -138,7 +147,7 @@ def command(
                 return
             if not only:
                 operator.prepare("Take the headphones off, and connect the loop cable.")
-            with closing(open_calibrated(settings)) as card, closing(Recorder(loop)) as recorder:
+            with open_output() as card, closing(Recorder(loop)) as recorder:
                 yield board_checks.check_timing(CardRig(card, recorder), gate)
 
     def show_and_save() -> bool:

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from hearsteer.cli.booth_options import BOX_HELP, calibration_option, data_option
+from hearsteer.cli.booth_options import BOX_HELP, calibration_option, data_option, own_output_option
 from hearsteer.cli.job_options import job_options
 from hearsteer.cli.options import json_option
 from hearsteer.cli.output import print_json, print_table, tell
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 @click.command("run")
 @calibration_option
 @click.option("--box", default="keyboard", show_default=True, help=BOX_HELP)
-@click.option("--output", metavar="FILE.py:CLASS", help="A lab's own output, in place of the sound card.")
+@own_output_option
 @data_option
 @job_options
 @json_option

@@ -10,6 +10,7 @@ from runner.audio.silent import SilentOutput
 from tests.runner.procedures.test_masking import head
 from tests.runner.visit.test_backgrounds import SIMULATED
 from tools.pressers import Button, at_random
+from tools.scripted import passed_check
 
 CONDITIONS = 'conditions = [{ ear = ["right", "left"], frequency_hz = [1000, 500] }]'
 
@@ -24,7 +25,15 @@ def measured(folder, name, person):
     box = Button(output, SimpleNamespace(answers=answers, strays=lambda: at_random(person.rng, 1e9)))
     study = hearsteer.load_study(path)
     return path, measure(
-        study, "P01", SIMULATED, box, folder, seed=1, output=output, observers=[box.observe]
+        study,
+        "P01",
+        SIMULATED,
+        box,
+        folder,
+        seed=1,
+        check=passed_check(SIMULATED),
+        output=output,
+        observers=[box.observe],
     )[0]
 
 

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import msgspec
 import pytest
 
-from calibration import RATE_HZ, Hardware, save_calibration
+from calibration import RATE_HZ, Hardware
 from calibration.thresholds import shipped_thresholds
 from hearsteer.booth.console import desk
 from hearsteer.booth.queue.jobs import Job, Queue
@@ -15,7 +15,7 @@ from runner.errors import InputError
 from runner.log.reader import read_log
 from runner.log.records import Outcome
 from runner.study.files import load_study
-from tools.scripted import FLAT, ScriptedBooth
+from tools.scripted import FLAT, ScriptedBooth, save_checked
 
 
 def test_a_log_that_was_corrected_is_resumed_only_by_its_new_owner(run, cli):
@@ -49,7 +49,7 @@ def test_the_console_resumes_that_very_log_and_a_job_finds_it_under_any_name(run
     settings = SimpleNamespace(data=str(data), studies=str(loud_file.parent), simulated=False)
     (row,) = (row for row in desk.archive(settings, None)["logs"] if row["file"] == older.path.name)
     desk.add_job(settings, row["listener"], row["study"], None, True, row["id"])
-    save_calibration(FLAT, tmp_path / "booth.toml")
+    save_checked(FLAT, tmp_path / "booth.toml")
     queue = Queue(data)
 
     def work(trials):
@@ -104,7 +104,7 @@ def test_the_queue_refuses_a_study_that_the_booth_cannot_play(cli, data, tmp_pat
     card = Hardware(card="one", sample_format="S16_LE", rate_hz=RATE_HZ, channels=2, mixer={})
     thresholds = shipped_thresholds("HDA 200", "IEC 60318-1")
     coarse = msgspec.structs.replace(FLAT, full_scale_sine_db_spl=100, hardware=card, thresholds=thresholds)
-    save_calibration(coarse, tmp_path / place)
+    save_checked(coarse, tmp_path / place)
     if place != "booth.toml":
         with Queue(data).served(tmp_path / place):
             pass

@@ -18,7 +18,7 @@ from runner.study.battery_files import load_study_or_battery
 from runner.tasks.base import Presentation
 from runner.tasks.matrix import Matrix
 from runner.trial import Press
-from tools.scripted import FLAT, ScriptedBooth
+from tools.scripted import FLAT, ScriptedBooth, passed_check
 
 ONE_EAR = '[[conditions]]\near = "left"\nnoise = "stationary"\nnoise_db_spl = 65\n'
 
@@ -232,7 +232,7 @@ def test_a_plomp_log_feeds_the_fit(cli, study_file, espeak, tmp_path):
 
 def test_what_cannot_work_is_refused_beforehand(short, study_file, tmp_path):
     with pytest.raises(InputError, match="listener's screen"):
-        measure(short(), "ann", FLAT, "keyboard", tmp_path)
+        measure(short(), "ann", FLAT, "keyboard", tmp_path, check=passed_check(FLAT))
     with pytest.raises(InputError, match="Did you mean 'stationary'"):
         with_speech(short(more=ONE_EAR.replace("stationary", "stationery")))
     with pytest.raises(InputError, match="two levels"):

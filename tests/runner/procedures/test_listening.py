@@ -20,7 +20,7 @@ from runner.visit.replay import answered_trial
 from tests.hearsteer.booth.batteries.pilot import BOOTH, ears
 from tools.bench import listening as bench
 from tools.pressers import Button, at_random, timer
-from tools.scripted import ScriptedBooth
+from tools.scripted import ScriptedBooth, passed_check
 
 TASK = Detection().random_wait
 WHOLE, TWO_EARS, ONE_EAR = bench.SIZES
@@ -30,7 +30,8 @@ SHORT = 'conditions = [{ ear = "right", frequency_hz = 1000 }]'
 def run_machine(study, gaps, folder):
     output = SilentOutput()
     button = Button(output, machine=gaps)
-    path, _ = measure(study, "ann", BOOTH, button, folder, output=output, observers=[button.observe], seed=1)
+    options = {"output": output, "observers": [button.observe], "check": passed_check(BOOTH)}
+    path, _ = measure(study, "ann", BOOTH, button, folder, seed=1, **options)
     return read_log(path)
 
 

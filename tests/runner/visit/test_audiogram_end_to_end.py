@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from calibration import Calibration, save_calibration
+from calibration import Calibration
 from calibration.thresholds import shipped_thresholds
 from runner.log.reader import read_log
 from tools.loopback import on_virtual_card
+from tools.scripted import save_checked
 
 pytestmark = pytest.mark.realtime
 
@@ -27,7 +28,7 @@ THRESHOLD_DB_SPL = 7 + 22.5  # 0 dB HL is 7 dB SPL
 def test_the_robots_threshold_is_found_from_what_was_really_played(tmp_path):
     (tmp_path / "one.toml").write_text(STUDY)
     thresholds = shipped_thresholds("TDH-39", "IEC 60318-3")
-    save_calibration(
+    save_checked(
         Calibration(device="default", full_scale_sine_db_spl=100, thresholds=thresholds),
         tmp_path / "booth.toml",
     )

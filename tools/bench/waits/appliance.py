@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import hearsteer
-from calibration import Calibration, Response, save_calibration
+from calibration import Calibration, Response, load_calibration, save_calibration
 from calibration.checks import Item, save_check
 from calibration.thresholds import shipped_thresholds
 from calibration.toml_files import save_toml
@@ -18,6 +18,7 @@ from runner.study.files import load_study
 from runner.tasks.base import ANSWER_S
 from tools.bench.waits._cases import Call, Case, Command
 from tools.loopback import virtual_card
+from tools.scripted import save_checked
 
 JOBS, LOGS, POINTS, CHECKS, TRIALS = 90, 100, 50, 30, 20
 
@@ -90,6 +91,7 @@ def cases(folder: Path, scale: int) -> Iterator[Case]:
 
 
 def _from_a_script(folder: Path, scale: int) -> Iterator[Case]:
+    save_checked(load_calibration(folder / "flat.toml"), folder / "flat.toml")
     trials = scale * TRIALS
     study = {"extends": "gap-detection", "procedure": {"kind": "constant", "levels": [5], "repeats": trials}}
 

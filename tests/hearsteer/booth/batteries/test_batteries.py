@@ -12,7 +12,7 @@ from hearsteer.booth.simulated_battery import SimulatedPerson
 from runner.errors import InputError
 from runner.study.battery_files import load_study_or_battery
 from tests.hearsteer.booth.batteries.pilot import BOOTH, PARTS, VISITS, ears, standing
-from tools.scripted import ScriptedBooth
+from tools.scripted import ScriptedBooth, passed_check
 
 
 def test_visits_are_numbered_and_each_log_holds_one(visit, tmp_path):
@@ -84,7 +84,14 @@ def test_a_built_in_battery_gets_past_its_screening_and_practice(name, tmp_path)
     booth = ScriptedBooth(battery, lambda shown: person.buttons(visits[0], shown))
     options = {"output": booth.output, "observers": [booth.observe], "seed": 1, "trials": 110}
     _, results = measure(
-        battery, "ann", BOOTH, booth, tmp_path, attach=lambda visit, *_: visits.append(visit), **options
+        battery,
+        "ann",
+        BOOTH,
+        booth,
+        tmp_path,
+        check=passed_check(BOOTH),
+        attach=lambda visit, *_: visits.append(visit),
+        **options,
     )
     assert [item.stop_reason for item in results[:2]] == ["all frequencies done", "passed"]
 

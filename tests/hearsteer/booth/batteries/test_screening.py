@@ -5,14 +5,13 @@ import itertools
 import numpy as np
 import pytest
 
-from calibration import save_calibration
 from hearsteer.booth.batteries.clinic_audiogram import read_clinical
 from runner.errors import InputError
 from runner.log.records import Presented
 from runner.study.battery_files import load_study_or_battery
 from runner.study.files import load_study
 from tests.hearsteer.booth.batteries.pilot import BOOTH, PARTS, VISITS, ears, standing
-from tools.scripted import ScriptedBooth
+from tools.scripted import ScriptedBooth, save_checked
 
 
 def test_a_detection_shows_no_cue_and_plays_its_db_hl_after_an_irregular_wait(battery, tmp_path):
@@ -113,7 +112,7 @@ def test_a_screening_visit_falls_away_with_a_clinics_audiogram(visit, study_file
 
 
 def test_run_reads_a_clinics_file_with_the_usual_options(cli, study_file, tmp_path):
-    save_calibration(BOOTH, calibration := tmp_path / "booth.toml")
+    save_checked(BOOTH, calibration := tmp_path / "booth.toml")
     (clinic := tmp_path / "clinic.csv").write_text(
         "Akte,ear,500,1000\nK7,R,10,999\nK7,L,5,10\nK8,R,0,0\nK8,L,0,0"
     )

@@ -15,7 +15,6 @@ import pytest
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from calibration import save_calibration
 from hearsteer.booth.console import access, opening
 from hearsteer.booth.console.board import Board
 from hearsteer.booth.console.link import Link
@@ -24,7 +23,7 @@ from hearsteer.booth.console.screen import may_press, texts_for
 from hearsteer.io.ssh import SshSettings
 from runner.boxes.base import STOP, Cue
 from runner.study.screen import Screen
-from tools.scripted import FLAT
+from tools.scripted import FLAT, save_checked
 from tools.ssh_server import ssh_server
 
 
@@ -202,7 +201,7 @@ def test_the_console_is_reached_through_an_ssh_tunnel(cli, booth, tmp_path):
 
 @pytest.fixture
 def serve(tmp_path):
-    save_calibration(FLAT, tmp_path / "booth.toml")
+    save_checked(FLAT, tmp_path / "booth.toml")
     return [
         "serve",
         "--calibration",

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pytest
 
-from calibration import save_calibration
 from calibration.checks import Item, save_check
 from hearsteer.booth.queue import server as server_module
 from hearsteer.booth.queue import service
@@ -21,7 +20,7 @@ from runner.boxes.base import monotonic_s
 from runner.errors import InputError
 from runner.log.reader import read_log
 from runner.visit import loop
-from tools.scripted import FLAT
+from tools.scripted import FLAT, save_checked
 
 SHORT = "[task]\ninterval_s = 0.1\ngap_s = 0\npause_s = 0\nintervals = 3\n"
 
@@ -42,7 +41,7 @@ def until(condition, meanwhile=lambda: None):
 class Appliance:
     def __init__(self, folder, study):
         self.queue, self.study, self.calibration = Queue(folder / "data"), study, folder / "booth.toml"
-        save_calibration(FLAT, self.calibration)
+        save_checked(FLAT, self.calibration)
         self.finger, self.port = os.openpty()
         self.box = open_box(f"serial:{os.ttyname(self.port)}")
         self.boot()
