@@ -150,6 +150,10 @@ def names_a_device(label: str) -> bool:
     return bool(_DEVICE_ALONE.fullmatch(" ".join(re.findall(r"[^\W\d_]+", label.casefold()))))
 
 
+def says_unaided(text: str) -> bool:
+    return not {"unaided", "unversorgt"}.isdisjoint(_plain_words(text))
+
+
 def _plain_words(text: str) -> list[str]:
     text = " ".join(re.findall(r"[^\W\d_]+", _TWO_WORDS.sub(r"\1\2", text.casefold())))
     return _WITH_AIDS.sub("aided", _WITHOUT_AIDS.sub("unaided", text)).split()

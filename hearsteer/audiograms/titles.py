@@ -1,13 +1,16 @@
 """What stands over a table's header: groups of columns, and titles that speak of all levels."""
 
+import logging
 import re
 from dataclasses import replace
 
 from hearsteer.audiograms import headers
+from hearsteer.audiograms.foreign_words import kinds_hinted
 from hearsteer.audiograms.headers import Heading
 from hearsteer.io.tables import Table
 from runner.errors import InputError
 
+logger = logging.getLogger("hearsteer")
 _AIR = re.compile(r"\b(air|ac|ll)\b|luft|lucht|aérienne|a[ée]rea", re.IGNORECASE)
 _BONE = re.compile(
     r"bone.?conduction|knochenleitung|conduction osseuse|(been|bot)geleiding"
@@ -15,6 +18,8 @@ _BONE = re.compile(
     re.IGNORECASE,
 )
 _IN_SPL = re.compile(r"(?<![\d ])\s*db[\s_(]*spl", re.IGNORECASE)  # but not "speech at 65 dB SPL"
+_UNNAMED_SHEET = re.compile(r"[Ss]heet|[^\W\d]+ ?\d")
+MOST_WORDS_OVER_BLOCK = 5  # a longer row is a remark
 
 
 def with_grouped_names(table: Table) -> Table:
@@ -42,14 +47,35 @@ def said_by_titles(table: Table) -> Heading:
 
 
 def refuse_unclear_titles(table: Table) -> None:
-    """'Patients with hearing aids' may speak of the people, or of how they were measured."""
+    """'Patients with hearing aids' may speak of the people, or of how they were measured.
+
+    A title that seems to say nothing is named, since it may be in a language that we do not know.
+    """
+    unread = []
     for title in _titles(table):
-        if (kinds := headers.kinds_mentioned(title)) and "air" not in kinds:
+        if kinds := _other_kinds(title):
             raise InputError(
                 f"{table.source} says '{title[:80]}', so its levels may be of the kind '{min(kinds)}'. "
                 f"If so, add --set conduction={min(kinds)}. If they are unaided air conduction, add "
                 "--set conduction=air."
             )
+        if not (
+            headers.read_heading(title) or headers.kinds_mentioned(title) or _UNNAMED_SHEET.fullmatch(title)
+        ):
+            unread.append(f"'{title[:80]}'")
+    if unread:
+        logger.warning(
+            f"{table.source}: its levels are read as unaided air conduction, and the title "
+            f"{', '.join(unread[:3])} is passed over. To say so yourself, add --set conduction=air."
+        )
+
+
+def _other_kinds(title: str) -> set[str]:
+    """'Air and bone' may head air conduction, but 'air conduction with hearing aids' is aided."""
+    kinds = headers.kinds_mentioned(title) | kinds_hinted(title)
+    if "air" not in kinds:
+        return kinds
+    return set() if headers.says_unaided(title) else kinds & {"aided"}
 
 
 def refuse_sound_pressure(table: Table, places: list[int]) -> None:
@@ -65,7 +91,8 @@ def refuse_blocks(table: Table, place: int) -> None:
     for number, row in enumerate(table.rows):
         if not row[place] and len(filled := [text for text in row if text]) == 1:
             said = headers.read_heading(filled[0][:80])
-            if _BONE.search(filled[0]) or (said and (said.ear or said.kind)):
+            is_foreign = len(filled[0].split()) <= MOST_WORDS_OVER_BLOCK and kinds_hinted(filled[0][:80])
+            if is_foreign or _BONE.search(filled[0]) or (said and (said.ear or said.kind)):
                 problem = (
                     f"'{filled[0][:80]}' heads another block. Make one table, with a column 'ear' or "
                     "'conduction'"
@@ -85,4 +112,4 @@ def _names_a_test(group: str) -> bool:
     """Such a group is kept in the name though not understood, which keeps its columns from being read."""
     words = re.findall(r"[^\W\d_]+", group.casefold())
     is_known = (word in headers.EAR_WORDS or word in headers.KIND_WORDS for word in words if len(word) > 1)
-    return any(is_known) or bool(headers.kinds_mentioned(group) - {"air"})
+    return any(is_known) or bool(headers.kinds_mentioned(group) - {"air"} or kinds_hinted(group[:200]))

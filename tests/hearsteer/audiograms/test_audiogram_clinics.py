@@ -5,6 +5,7 @@ import pytest
 
 from hearsteer import InputError, Reading
 from hearsteer.audiograms import read_audiograms
+from hearsteer.audiograms.foreign_words import kinds_hinted
 from hearsteer.outcome.bone_conduction import bone_thresholds
 
 HZ = "500;1000;2000;4000"
@@ -52,6 +53,9 @@ def test_a_title_says_bone_conduction(table, title):
         ("Aided thresholds 2024", "aided"),
         ("Seuils avec appareils", "aided"),
         ("UCL spring 2023", "discomfort"),
+        ("Air conduction with hearing aids", "aided"),
+        ("Via ossea", "bone"),
+        ("Via aerea con apparecchio acustico", "aided"),
     ],
 )
 def test_a_title_that_may_name_another_kind_is_asked_about(cli, table, title, kind):
@@ -64,6 +68,36 @@ def test_a_title_that_may_name_another_kind_is_asked_about(cli, table, title, ki
 @pytest.mark.parametrize("title", ["Audiogramme ohne Hörgerät", "Hearing aid study", "Unaided and aided"])
 def test_other_titles_say_nothing(table, title):
     assert at_1000_hz(table(f"{title} / id;ear;{HZ} / a;R;5;10;15;20")) == {("right", "air"): 10}
+
+
+@pytest.mark.parametrize(
+    ("kind", "titles"),
+    [
+        ("bone", "Via óssea|Przewodnictwo kostne|Kostní vedení|Костная проводимость|Οστέινη αγωγή|Luujohto"),
+        ("aided", "Con apparecchio acustico|Com prótese auditiva|Z aparatem słuchowym|Se sluchadlem"),
+        ("aided", "Со слуховым аппаратом|Hallókészülékkel|Campo libero|W wolnym polu|İşitme cihazlı"),
+        ("discomfort", "Soglia del fastidio|Limiar de desconforto|Próg dyskomfortu|Obehagsnivå"),
+        (None, "Ospedale San Raffaele|Praxis Dr. Kostner|Clínica Campo Grande|Senza apparecchio acustico"),
+        (None, "Bez aparatu|Hôpital de Fosses|Centro de Aparelhos Auditivos|St Mary's implant centre"),
+    ],
+)
+def test_words_of_other_languages_hint_at_a_kind(kind, titles):
+    for title in titles.split("|"):
+        assert kinds_hinted(title) == ({kind} if kind else set()), title
+
+
+def test_a_title_that_is_passed_over_is_named(table, caplog):
+    at_1000_hz(table("Ospedale Civile / id;ear;AC 500;AC 1000 / a;R;5;10"))
+    assert not caplog.text
+    assert at_1000_hz(table(f"Ospedale Civile / id;ear;{HZ} / a;R;5;10;15;20")) == {("right", "air"): 10}
+    assert "the title 'Ospedale Civile' is passed over" in caplog.text
+
+
+def test_a_foreign_title_over_a_block_or_over_columns_is_not_air(cli, table):
+    blocks = table(f"id;ear;{HZ} / a;R;55;60;65;70 / Via ossea / b;R;5;10;15;20")
+    assert "heads another block" in cli.refusal("profiles", "assign", blocks)
+    columns = table(";;AC;;Con apparecchio; / id;ear;500;1000;500;1000 / a;R;55;60;20;25")
+    assert at_1000_hz(columns) == {("right", "air"): 60}
 
 
 def test_columns_under_with_hearing_aids_are_no_thresholds(table):
