@@ -16,7 +16,7 @@ from hearsteer.speech.listener import NORMAL, Measurement, material_name
 from hearsteer.speech.materials.material import DEFAULT, QUIET, Material, load_material
 from hearsteer.speech.measured.cohort import Ear
 from hearsteer.speech.measured.measurements import Measured, warn_of_repeats
-from hearsteer.speech.measured.norms import GERMAN_MATRIX, TESTS, known_test
+from hearsteer.speech.measured.norms import TESTS, known_test
 from hearsteer.speech.plomp.curve import PlompCurve, fit_plomp
 from hearsteer.speech.plomp.database import NOISE_LEVELS_DB_SPL, NOISES, load_database
 from runner.errors import InputError, suggest
@@ -85,7 +85,7 @@ def measured_losses(
     normal_snr_db : float, optional
         Normal hearing's SRT in the noise, in dB SNR. By default, that test's norm too.
     test : str, optional
-        The test of SRTs that name none, such as "matrix-fi". By default, the German matrix test.
+        The test of SRTs that name none, such as "matrix-de". Without it they have no norms.
 
     Returns
     -------
@@ -98,13 +98,13 @@ def measured_losses(
     >>> from hearsteer import speech
     >>> from pathlib import Path
     >>> _ = Path("srts.csv").write_text("noise,noise_db_spl,srt_db_spl\\nquiet,,40\\nstationary,75,72")
-    >>> round(speech.measured_losses(speech.read_measurements("srts.csv"))[0].distortion_db)
+    >>> round(speech.measured_losses(speech.read_measurements("srts.csv"), test="matrix-de")[0].distortion_db)
     4
     """
     if not all(map(math.isfinite, (normal_quiet_db_spl or 0, normal_snr_db or 0))):
         raise InputError("Normal hearing's SRTs must be numbers.")
-    usual = GERMAN_MATRIX if test is None else known_test(test)
-    if usual is None:
+    usual = None if test is None else known_test(test)
+    if usual is None and test is not None:
         raise InputError(
             f"No norms are known for the test '{test}'. {suggest(str(test), TESTS)} "
             "Or give --normal-quiet and --normal-snr."
@@ -122,8 +122,6 @@ def measured_losses(
             "Choose the one that --normal-snr is for with --noise."
         )
     warn_of_repeats(ears.values())
-    if test is None and None in (normal_quiet_db_spl, normal_snr_db) and NOT_NAMED in spellings:
-        logger.warning(f"Some SRTs do not name their test. They are taken for '{usual.name}'. See --test.")
     found, too_few = Records[Losses](), []
     for (listener, side, material), items in progress(ears.items(), label="Curves"):
         norms = usual if material == NOT_NAMED else known_test(material)
@@ -233,6 +231,8 @@ def _losses(
         unknown = "A and D lack" if math.isnan(normal.snr_db) else "A lacks"
         also = f". Also, {caution}" if caution else ""
         caution = f"{unknown} a norm for '{names[3]}'. Give {options}{also}"
+        if names[3] == NOT_NAMED:
+            caution = f"{unknown} a norm. Name the test, as in --test matrix-de, or give {options}{also}"
     return Losses(
         *names, attenuation_db, distortion_db, curve, normal, power is None, caution, list(levels), srts
     )

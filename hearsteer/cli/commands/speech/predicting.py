@@ -17,7 +17,7 @@ SII_VERSIONS = ["A", "B", "C", "D", "eSII"]
 @click.command("plomp")
 @click.argument("files", type=FILE_OR_FOLDER, nargs=-1)
 @click.option("--power", type=click.FloatRange(0.05, 1), help="Fix the exponent P.")
-@click.option("--test", help="The test of SRTs that name none.  [default: matrix-de]")
+@click.option("--test", help="The test of SRTs that name none, such as matrix-de.")
 @click.option("--normal-quiet", type=float, help="Normal SRT in quiet, dB SPL.  [default: the test's]")
 @click.option("--normal-snr", type=float, help="The same in loud noise, dB SNR.  [default: the test's]")
 @shared.one_ear_options

@@ -44,13 +44,14 @@ def test_measured_srts_give_a_and_d(cli, write, tmp_path):
         "Patient ID;Noise;Noise dB SPL;SRT dB SPL;SRT dB SNR\nP1;Quiet;;44,9;\nP1;stationary;85;;-2,1\n"
         "P2;quiet;;70;\nP2;stationary;65;70,5;\n",
     )
-    first, second = cli.json("speech", "plomp", table, "--out", tmp_path / "report.html")["fits"]
+    plomp = ("speech", "plomp", "--test", "matrix-de")
+    first, second = cli.json(*plomp, table, "--out", tmp_path / "report.html")["fits"]
     assert (first["attenuation_db"], first["distortion_db"]) == pytest.approx((20, 5), abs=0.01)
     assert (first["caution"], first["power_fitted"]) == ("", False)
     assert (second["attenuation_db"], second["distortion_db"]) == (None, None)
     assert "Add a louder one" in second["caution"]
     loud = write("loud.csv", "noise,noise_db_spl,srt_db_snr\nstationary,65,-4.1\nstationary,80,-4.1\n")
-    (fit,) = cli.json("speech", "plomp", loud)["fits"]
+    (fit,) = cli.json(*plomp, loud)["fits"]
     assert (fit["attenuation_db"], fit["distortion_db"]) == (None, pytest.approx(3, abs=0.1))
 
 
@@ -184,4 +185,7 @@ def test_each_test_counts_from_its_own_norms(cli, write, tmp_path):
     assert [fit["attenuation_db"] for fit in fits] == pytest.approx([20, None, None, 19.5], abs=0.01)
     assert "Give --normal-quiet and --normal-snr" in fits[2]["caution"]
     assert cli("speech", "plomp", table).stdout.count("-2.1") == 4
+    unnamed = cli.json("speech", "plomp", table)["fits"][3]
+    assert (unnamed["attenuation_db"], unnamed["distortion_db"]) == (None, None)
+    assert "--test matrix-de" in unnamed["caution"]
     assert "matrix-fi" in cli.refusal("speech", "plomp", table, "--test", "matrix-fii")
