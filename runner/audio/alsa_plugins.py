@@ -32,10 +32,11 @@ GAIN = re.compile(r"^\s*(\d+ <- .*|m(?:in|ax)_dB: .*|resolution: .*)", re.MULTIL
 EARS_MIXED = re.compile(r"[01] <- .* \+ ")
 
 
-def plugin_gains(device_name: str) -> dict[str, str]:
+def plugin_gains(device_name: str, pins_pulse: bool = True) -> dict[str, str]:
     """The channels' routing and any software volume's range. Call it while the device is not open.
 
     Raises CalibrationError if a plugin converts the sound, or has a gain that cannot be read.
+    Without `pins_pulse`, the pulse plugin is refused too: what it has queued could sound on another sink.
     """
     description = _describe(device_name)
     for plugin in PLUGIN.findall(description):
@@ -43,6 +44,12 @@ def plugin_gains(device_name: str) -> dict[str, str]:
             raise CalibrationError(
                 f"The sound would be resampled: ALSA's '{device_name}' does not run at {RATE_HZ} Hz. "
                 "Set it to that rate, or calibrate the card's own 'hw:' device."
+            )
+        if plugin.startswith("ALSA <-> PulseAudio") and not pins_pulse:
+            raise CalibrationError(
+                f"ALSA's '{device_name}' reaches PipeWire through the PulseAudio plugin, so the sound could "
+                "move to another output. Install PipeWire's own plugin (Debian's `pipewire-alsa`) and use "
+                "'default', or calibrate the card's own 'hw:' device."
             )
         if not plugin.startswith(READABLE):
             raise UnreadablePath(f"ALSA's '{device_name}' plays through '{plugin}'")

@@ -26,11 +26,11 @@ def pin_streams() -> None:
         os.environ["PIPEWIRE_PROPS"] = f"{{ {properties} {PIPEWIRE_PIN} }}"
 
 
-def pin_pulse_plugin() -> None:
-    """Pin the streams of ALSA's pulse plugin from now on, unless PipeWire serves it.
+def pin_pulse_plugin() -> bool:
+    """Pin the streams of ALSA's pulse plugin from now on, and return False if PipeWire serves it.
 
-    On a busy machine PipeWire may refuse such a stream, and PortAudio then hangs as it starts. There the
-    stream can move, and what it has queued sounds on the other sink before the watch silences it.
+    On a busy machine PipeWire may refuse a pinned stream of that plugin, and PortAudio then hangs as it
+    starts. So there it is not pinned, and must not be used to measure.
     """
     server = ""
     if b"libpulse" in Path("/proc/self/maps").read_bytes():  # or asking could start a server
@@ -38,6 +38,7 @@ def pin_pulse_plugin() -> None:
             server = ask("pactl", "info")
     switch = ctypes.c_int.in_dll(ctypes.CDLL(pulse_pin.__file__), "hearsteer_pins_streams")
     switch.value = bool(server) and "(on PipeWire" not in server
+    return "(on PipeWire" not in server
 
 
 @contextlib.contextmanager

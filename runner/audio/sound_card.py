@@ -47,9 +47,10 @@ class Connection:
             _in_use.add(player)
             stack.callback(_in_use.discard, player)
             addresses = player.callback_address, player.state_address
+            gains = {}
             if not device.hw_address:
-                pin_pulse_plugin()
-            gains = plugin_gains(device.name) if watched and not device.hw_address else {}
+                pins_pulse = pin_pulse_plugin()
+                gains = plugin_gains(device.name, pins_pulse) if watched else {}
             other_files = open_sound_files()
             # Unlike PortAudio's own option, this also reaches the threads of ALSA's plugins.
             with aimed_at(calibrated), real_time(SOUND_PRIORITY) as self.is_real_time:

@@ -3,6 +3,7 @@
     python -m tools.bench.path_changes SYSTEM [--changes 50] [--existing]
 
 pulseaudio and pipewire start a private server, or with --existing add null sinks to the one that runs.
+A private pipewire needs PIPEWIRE_ALSA_PLUGIN, the path of libasound_module_pcm_pipewire.so.
 alsa and alsa-softvol need the kernel's snd-aloop. Its `hw:` device has no volume that acts on the sound, so
 there a trial is also wrong if it sounded during a change. alsa-softvol plays through a volume that does act.
 """
@@ -35,6 +36,7 @@ from tools.scripted import save_checked
 from tools.tap import PRIORITY, Tap, sink_tap
 
 SYSTEMS = ("pulseaudio", "pipewire", "alsa", "alsa-softvol")
+PIPEWIRE_PLUGIN = os.environ.get("PIPEWIRE_ALSA_PLUGIN", "")
 LEFT_CHANGED_S = 0.6
 AFTERMATH_S = 0.5  # once all is restored, the lead-in keeps the run silent for longer than this
 EDGE_S = 0.1  # allows for the recording's delay
@@ -145,7 +147,10 @@ class AlsaBooth:
 
 def measure() -> Iterator[Finding]:
     for system in SYSTEMS if Path("/proc/asound/Loopback").exists() else SYSTEMS[:2]:
-        yield from measure_system(system)
+        if system == "pipewire" and not PIPEWIRE_PLUGIN:
+            yield Finding(system, "not measured, since PIPEWIRE_ALSA_PLUGIN is not set")
+        else:
+            yield from measure_system(system)
 
 
 def measure_system(system: str, count: int = 50, existing: bool = False) -> Iterator[Finding]:
@@ -156,7 +161,7 @@ def measure_system(system: str, count: int = 50, existing: bool = False) -> Iter
             booth = AlsaBooth(stack, folder, softvol=system == "alsa-softvol")
         else:
             if not existing:
-                stack.enter_context(virtual_card(server=system))
+                stack.enter_context(virtual_card(server=system, plugin=PIPEWIRE_PLUGIN))
             booth = ServerBooth(stack)
         changes = _run_with_changes(booth, folder, count)
         log = read_log(next(folder.glob("*.msgpack")))

@@ -26,6 +26,12 @@ def pactl(command):
     return subprocess.run(["pactl", *command.split()], check=True, capture_output=True, text=True).stdout
 
 
+def allow_the_pulse_plugin(monkeypatch):
+    """Without PipeWire's own plugin, only this way can the watch over PipeWire be tested."""
+    if not PIPEWIRE_PLUGIN:
+        monkeypatch.setattr(sound_card, "plugin_gains", lambda name, _: plugin_gains(name))
+
+
 def load_sink(name):
     return pactl(f"load-module module-null-sink sink_name={name} rate=48000 format=float32le norewinds=1")
 
@@ -49,6 +55,7 @@ def wait_until_it_plays(card):
 
 @pytest.mark.parametrize("system", ["pulseaudio", "pipewire"])
 def test_a_change_silences_and_voids_and_nothing_plays_elsewhere(system, monkeypatch):
+    allow_the_pulse_plugin(monkeypatch)
     monkeypatch.setattr(sound_card, "RETRY_S", 0.05)
     with contextlib.ExitStack() as stack:
         stack.enter_context(virtual_card(server=system, plugin=PIPEWIRE_PLUGIN))
@@ -106,6 +113,7 @@ def test_pipewire_is_read_when_only_the_client_bears_the_process_id(monkeypatch)
             entry["properties"].pop("application.process.id", None)
         return entries
 
+    allow_the_pulse_plugin(monkeypatch)
     monkeypatch.setattr(server, "_list", as_through_its_own_plugin)
     with virtual_card(server="pipewire", plugin=PIPEWIRE_PLUGIN):
         pactl("set-sink-volume card 40%")
@@ -114,6 +122,11 @@ def test_pipewire_is_read_when_only_the_client_bears_the_process_id(monkeypatch)
         pactl("set-sink-volume card 100%")
         with pytest.raises(CalibrationError, match=r"'sink volume' was -23.88 dB, -23.88 dB and is 0.00 dB"):
             SoundCard("default", calibrated)
+
+
+def test_pipewire_is_refused_through_the_plugin_that_cannot_keep_its_sink():
+    with virtual_card(server="pipewire"), pytest.raises(CalibrationError, match="pipewire-alsa"):
+        SoundCard("default")
 
 
 def test_a_remapping_sink_is_followed_and_another_filter_refused():
