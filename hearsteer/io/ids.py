@@ -34,6 +34,19 @@ def look_of(listener: str) -> str:
     return "".join(f" {word.lstrip('0')} " if word.isdecimal() else word for word in words) or zeroed
 
 
+def without_leading_zeros(listener: str) -> str:
+    """Return what `P01` and `p1` share. The zero of `1.01` stays."""
+    return re.sub(r"(?<!\d)(?<!\d[.,])0+(?=\d)", "", id_key(listener))
+
+
+def zero_twins(listeners: Iterable[str]) -> list[str]:
+    """Name the IDs that differ only in leading zeros. They may be one person, and are never joined."""
+    alike: dict[str, dict[str, str]] = {}
+    for name in dict.fromkeys(listeners):
+        alike.setdefault(without_leading_zeros(name), {}).setdefault(id_key(name), f"'{name}'")
+    return [" and ".join(names.values()) for names in alike.values() if len(names) > 1]
+
+
 def first_spellings(listeners: Iterable[str]) -> dict[str, str]:
     """Return, for each ID that came earlier in another spelling, that spelling."""
     first: dict[str, str] = {}

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from hearsteer.io.ids import zero_twins
 from hearsteer.io.wording import first_few
 from hearsteer.logs.annotated import AnnotatedLog, read_log
 from hearsteer.logs.finding import KnownLog, find_logs
@@ -49,7 +50,13 @@ def known_logs(places: list[Path]) -> dict[Path, list[KnownLog]]:
         if any(str(place) in gone.copies for place in places):
             raise InputError(problem)
         gone.problem = problem
-    _warn_of_namesakes(name_listeners(found.logs, Links.read(*places)), places)
+    people = name_listeners(found.logs, Links.read(*places))
+    _warn_of_namesakes(people, places)
+    if twins := zero_twins(person.id for person in people):
+        logger.warning(
+            f"These IDs differ only in leading zeros, and count as different people: {'; '.join(twins[:5])}. "
+            "If they are one, correct it with `hearsteer annotate LOG --listener ID`."
+        )
     by_file = {file: log for log in found.logs for file in log.copies}
     known = {}
     for place in places:

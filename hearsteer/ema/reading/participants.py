@@ -3,7 +3,6 @@
 import itertools
 import logging
 import re
-import unicodedata
 from collections import Counter
 from typing import Any
 
@@ -15,6 +14,7 @@ from hearsteer.ema.reading.data import MOST_PARTICIPANTS
 from hearsteer.ema.reading.labels import NO_VALUE, Columns, Factor, listing
 from hearsteer.ema.reading.sources import Source, read_source
 from hearsteer.ema.settings import Settings
+from hearsteer.io.ids import id_key, without_leading_zeros, zero_twins
 from hearsteer.io.person import named_person
 from hearsteer.io.tables import column_key, is_summary, summary_rows
 from runner.errors import InputError
@@ -37,10 +37,10 @@ def drop_nameless(source: Source, participant: str) -> int:
 
 
 def _id_key(text: str) -> str:
-    """A spreadsheet turns 01 into 1. But unlike labels, 1.1 and 1.10 may be two people."""
+    """Some programs write 1 as 1.0. But unlike labels, 1.1 and 1.10 may be two people."""
     if number := _WHOLE_NUMBER.fullmatch(text):
-        return number[1].lstrip("0")
-    return unicodedata.normalize("NFKC", text).casefold()
+        return number[1]
+    return id_key(text)
 
 
 def _identify(texts: list[str], column: str) -> tuple[list[str], NDArray]:
@@ -49,6 +49,11 @@ def _identify(texts: list[str], column: str) -> tuple[list[str], NDArray]:
     for text in dict.fromkeys(texts):
         if (first := names.setdefault(_id_key(text), text)) != text:
             logger.warning(f"The participants '{first}' and '{text}' are taken to be one.")
+    if twins := zero_twins(names):
+        raise InputError(
+            f"In '{column}', {twins[0]} differ only in leading zeros. If they are one participant, write "
+            "them alike. If they are two, rename one."
+        )
     if not 0 < len(names) <= MOST_PARTICIPANTS:
         raise InputError(
             f"'{column}' names {len(names):,} participants. A study has 1 to {MOST_PARTICIPANTS:,}."
@@ -61,6 +66,18 @@ def _places(texts: list[str], names: list[str]) -> NDArray:
     places = {_id_key(name): place for place, name in enumerate(names)}
     codes = {text: places.get(_id_key(text), -1) for text in set(texts)}
     return np.array([codes[text] for text in texts], np.intp)
+
+
+def _with_zeros_of(names: list[str], ids: list[str]) -> list[str]:
+    """A spreadsheet of people turns 01 into 1. That is undone where only one participant can be meant."""
+    listed = set(map(_id_key, ids))
+    missing = {without_leading_zeros(_id_key(name)): name for name in names if _id_key(name) not in listed}
+    meant = {text: name for text in ids if (name := missing.get(without_leading_zeros(_id_key(text))))}
+    if twins := zero_twins(meant):
+        raise InputError(f"The table of people has {twins[0]}. Write the ID as the reports do.")
+    for text, name in itertools.islice(meant.items(), 1):
+        logger.warning(f"The table of people has other leading zeros: its '{text}' is taken for '{name}'.")
+    return [meant.get(text, text) for text in ids]
 
 
 def _warn_of_namesakes(reports: Columns, settings: Settings) -> None:
@@ -93,7 +110,7 @@ class Roster:
                 column = settings.participant
             else:
                 column = table.columns[place]
-            ids = self.people.texts(column)
+            ids = _with_zeros_of(self.names, self.people.texts(column))
             self.listed = _places(ids, self.names)
             if unlisted := [name for place, name in enumerate(self.names) if place not in self.listed]:
                 logger.warning(f"The table of people lacks {listing(unlisted)}.")

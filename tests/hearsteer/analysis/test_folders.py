@@ -88,6 +88,14 @@ def test_a_version_of_a_study_is_the_same_for_all_listeners(cli, edited, tmp_pat
     assert cli.json("fit", table, "--study", "binaural-paper")["estimates"]
 
 
+def test_ids_that_differ_in_leading_zeros_stay_apart_and_are_named(cli, records, tmp_path):
+    for name, own in zip(("P01", "P1"), records, strict=True):
+        write_log(tmp_path, own, name)
+    done = cli("export", tmp_path)
+    assert {row["listener"] for row in rows_of(done)} == {"P01", "P1"}
+    assert "different people: 'P01' and 'P1'" in done.stderr
+
+
 def test_what_is_no_measurement_stays_marked(cli, records, tmp_path):
     write_log(tmp_path, records[0], "A", 1, kind="measured")
     log = write_log(tmp_path, records[1], "A", 2, kind="uncalibrated")

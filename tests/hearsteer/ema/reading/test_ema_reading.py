@@ -22,6 +22,18 @@ def test_csv_as_people_save_it(tmp_path, text):
     assert data.covariates["level"].tolist() == [55.5, 70, 48, 66, 51]
 
 
+def test_a_table_of_people_may_have_lost_its_leading_zeros(tmp_path, caplog):
+    reports = write(tmp_path, CLEAN.replace("\na,", "\n01,").replace("\nb,", "\n02,"))
+
+    def ages(rows):
+        people = write(tmp_path, f"id,age\nc,60\n{rows}", "people.csv")
+        return read(reports, people, covariates="age", **ORDERED).traits["age"].tolist()
+
+    assert ages("2,70\n1,50\n") == [50, 70, 60]
+    assert "its '2' is taken for '02'" in caplog.text
+    assert ages("2,70\n1,50\n01,30\n") == [30, 70, 60]
+
+
 def test_rows_left_out_are_counted(tmp_path):
     text = (
         CLEAN
@@ -94,8 +106,11 @@ def test_an_option_overrides_the_file_in_any_letter_case(tmp_path, frame):
 
 
 def test_ids_survive_a_spreadsheet(frame):
-    data = read(frame.assign(id=["01", "1", "1.1", "1.10", "1.0"]), **ORDERED)
-    assert (data.participants, data.person.tolist()) == (("01", "1.1", "1.10"), [0, 0, 1, 2, 0])
+    data = read(frame.assign(id=["1", "1.01", "1.1", "1.10", "1.0"]), **ORDERED)
+    assert (data.participants, data.person.tolist()) == (("1", "1.01", "1.1", "1.10"), [0, 1, 2, 3, 0])
+    for twins in (["01", "1"], ["P1", "p001"]):
+        with pytest.raises(InputError, match="differ only in leading zeros"):
+            read(frame.assign(id=[*twins, "2", "3", "4"]), **ORDERED)
 
 
 def test_a_row_of_sds_is_no_participant(tmp_path):
