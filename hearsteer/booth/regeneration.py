@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibration import CalibrationError, Gate, calibration_from_log
-from hearsteer.io.frames import existing_path, whole_number
+from hearsteer.analysis.log import read_log
+from hearsteer.io.frames import whole_number
 from hearsteer.speech.booth import with_speech
 from runner.errors import InputError
-from runner.log.reader import Log, read_log
+from runner.log.reader import Log
 from runner.log.records import Outcome, Presented, Session
 from runner.log.versions import Version
 from runner.study.files import StudyLike, as_study
@@ -41,14 +42,14 @@ def regenerate(log: Log | str | Path, row: int, study: StudyLike | None = None) 
     Raises
     ------
     InputError
-        If the sound would not be the one that was played.
+        If the sound would not be the one that was played, or if the listener has withdrawn.
 
     Examples
     --------
     >>> hearsteer.regenerate("data/P01_binaural.msgpack", 0).shape
     (144000, 2)
     """
-    log = log if isinstance(log, Log) else read_log(existing_path(log))
+    log = log if isinstance(log, Log) else read_log(log)
     if whole_number(row, "row", 0) >= len(log.outcomes):
         raise InputError(f"{log.path} has {len(log.outcomes)} presentations, so no row {row}.")
     presented = log.outcomes[row].presented

@@ -232,6 +232,12 @@ def _check_unchanged(log: Log, studies: Sequence[Study]) -> None:
             for part, study in enumerate(studies)
         )
     ):
+        if (release := log.header.versions["hearsteer"]) != version("hearsteer"):
+            raise InputError(
+                f"{log.path} began under hearsteer {release}, and its study is no longer the same. Unless "
+                "you changed the study or the booth's levels, the new release did, and the run cannot go on. "
+                "Its answers are kept. Start a new run."
+            )
         raise InputError(
             "The study, its code, its sounds or the levels that the booth allows have changed since "
             f"{log.path} began. Restore them, or start a new run."

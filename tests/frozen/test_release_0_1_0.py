@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import hearsteer
-from calibration import load_calibration
+from calibration import CalibrationError, check_warning, load_calibration
 from hearsteer.ema.settings import load_settings
 from runner.visit.visit import Visit
 
@@ -75,6 +75,12 @@ def test_an_unfinished_steered_run_goes_on_under_its_own_rules(data):
     assert settings.stop_at_steps == 0.66 and not (settings.look_for_habits or settings.check_listening)
 
 
+def test_an_audiogram_that_cannot_go_on_names_the_release(data):
+    (path,) = data.glob("P03_steered-audiogram_*.msgpack")
+    with pytest.raises(hearsteer.InputError, match=r"began under hearsteer 0\.1\.0.*Start a new run"):
+        Visit.resume([hearsteer.load_study("audiogram")], path)
+
+
 def test_queued_jobs_and_withdrawals_hold(cli, data):
     listed = cli("queue", "list", "--data", data).stdout
     assert "P05" in listed and "binaural-visit" in listed
@@ -89,6 +95,8 @@ def test_an_export_is_fitted(cli):
 
 def test_a_calibration_opens():
     calibration = load_calibration(FROZEN / "booth.toml")
+    with pytest.raises(CalibrationError, match="hearsteer check --only level"):
+        check_warning(None, calibration)
     assert calibration.full_scale_db_spl(1000, 0) == 100
     assert calibration.hl_to_spl(0, 1000) == 5.5
 

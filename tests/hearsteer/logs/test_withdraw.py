@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from hearsteer import InputError, load_study, read_log
+from hearsteer import InputError, load_study, read_log, regenerate
 from hearsteer.booth.measuring import SIMULATED, measure_simulated
 from hearsteer.booth.measuring import measure as measure_person
 from hearsteer.booth.queue.jobs import Queue
@@ -186,6 +186,8 @@ def test_a_log_that_comes_back_is_not_analysed_or_passed_on(cli, measure, booth,
     assert "has withdrawn" in cli("export", gone, kept, "--out", booth.parent / "t.csv", status=2).stderr
     with pytest.raises(InputError, match="has withdrawn"):
         read_log(gone)
+    with pytest.raises(InputError, match="has withdrawn"):
+        regenerate(gone, 0)
     assert read_log(kept).header.listener == "Ben"
     assert "1 withdrawn" in cli("sync", booth, pc).stdout
     assert names(pc) == {kept.name}
