@@ -172,7 +172,12 @@ def test_triggers_keep_their_place_through_the_equaliser(tmp_path, at, pulses):
     booth.output.on_play = sounds.append
     with pytest.raises(CalibrationError, match="reaches no ear"):
         booth.run(tmp_path / "data", calibration)
-    log = booth.run(tmp_path / "data", calibration, trials=4, check=replace(WIRED, levels_sha256=None))
+    log = booth.run(
+        tmp_path / "data",
+        calibration,
+        trials=4,
+        check=replace(WIRED, levels_sha256=calibration.levels_sha256),
+    )
     for sound, presented in zip(sounds, log.of_type(Presented), strict=True):
         edges = np.flatnonzero(np.diff(sound.samples[:, 3], prepend=0) > 0) - round(sound.lead_s * RATE_HZ)
         starts = [12_000 * (presented.target - 1)] if at == "target" else [0, 12_000][:pulses]
