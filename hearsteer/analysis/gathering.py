@@ -14,7 +14,7 @@ from hearsteer.analysis.sources import (
     open_sources,
     same_trials,
 )
-from hearsteer.analysis.table_trials import add_imported
+from hearsteer.analysis.table_trials import Seen, add_imported
 from hearsteer.io.formats.imported import Imported
 from hearsteer.io.formats.reading import Reading, read_other
 from hearsteer.io.formats.repeats import refuse_repeated_runs
@@ -68,10 +68,11 @@ def gather_opened(
     refuse_unlike_files(tables, fields)
     refuse_repeated_runs(tables)
     seen: dict[tuple, AnnotatedLog | Imported] = {}
+    their_fields: Seen = {}
     for source in sources:
         before = len(answers.sittings)
         if isinstance(source, Imported):
-            add_imported(answers, source)
+            add_imported(answers, source, their_fields)
         else:
             _add_log(answers, source, chosen_outcomes(source, reading))
         if len(sources) == 1:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hearsteer.analysis.gathered import usual_settings
-from hearsteer.analysis.table_trials import conditions_in
+from hearsteer.analysis.table_trials import Seen, conditions_in
 from hearsteer.io.formats.imported import Imported, values
 from hearsteer.io.formats.repeats import refuse_repeated_runs
 from hearsteer.io.formats.unknown_columns import refuse_unlike_files
@@ -27,7 +27,8 @@ def fit_thresholds(tables: Sequence[Imported], study: Study, percents: Sequence[
         )
     refuse_unlike_files(tables, [*study.conditions[0], *usual_settings(study), "percent", "se"])
     refuse_repeated_runs(tables)
-    given = [item for found in tables for item in _thresholds(found, study, percents)]
+    seen: Seen = {}
+    given = [item for found in tables for item in _thresholds(found, study, percents, seen)]
     if not 1 < len(given) <= MOST_THRESHOLDS:
         raise InputError(
             f"A model is fitted to 2 to {MOST_THRESHOLDS:,} thresholds, and not to {len(given):,}."
@@ -37,12 +38,12 @@ def fit_thresholds(tables: Sequence[Imported], study: Study, percents: Sequence[
     return Fit(fitted.posterior.estimates, habits={"residual_sd": fitted.scatter})
 
 
-def _thresholds(found: Imported, study: Study, percents: Sequence[float]) -> list[Threshold]:
+def _thresholds(found: Imported, study: Study, percents: Sequence[float], seen: Seen) -> list[Threshold]:
     table = found.tracks.select(np.isfinite(found.tracks.numbers("threshold", missing_ok=True)))
     if ("percent" in table) == (len(percents) == 1) or len(percents) > 1:
         raise InputError(
             f"{found.path} holds thresholds. Say once which percentage correct they track: in a column "
-            "'percent', or as in --percent 70.7."
+            "'percent', or as in --set percent=70.7."
         )
     if not table.rows:
         return []
@@ -61,7 +62,7 @@ def _thresholds(found: Imported, study: Study, percents: Sequence[float]) -> lis
         for row in np.flatnonzero(errors < 0).tolist():
             raise table.error(row, "se", "a standard error cannot be negative")
     tracked = table.numbers("percent").tolist() if "percent" in table else [percents[0]] * len(table.rows)
-    conditions = conditions_in(found, table, study, usual_settings(study), ["percent", "se"])
+    conditions = conditions_in(found, table, study, usual_settings(study), seen, ["percent", "se"])
     for condition, percent in zip(conditions, tracked, strict=True):
         share_of_rise(percent, int(condition.get("alternatives", study.task.alternatives)))
     rows = zip(conditions, levels.tolist(), tracked, errors.tolist(), strict=True)

@@ -2,8 +2,10 @@
 
 import logging
 import math
+import shlex
 from collections import Counter
 from collections.abc import Collection, Sequence
+from pathlib import Path
 from typing import Any, cast
 
 import msgspec
@@ -12,8 +14,16 @@ from msgspec.structs import replace
 
 from hearsteer.analysis.gathered import Gathered, condition_for, refuse_several, usual_settings
 from hearsteer.io.file_map import matches
-from hearsteer.io.formats.imported import LOG_COLUMNS, OWN_COLUMNS, Imported, right_and_wrong, values
+from hearsteer.io.formats.imported import (
+    LOG_COLUMNS,
+    OWN_COLUMNS,
+    Imported,
+    comparable,
+    right_and_wrong,
+    values,
+)
 from hearsteer.io.formats.sittings import catch_rows, days_of, refuse_yes_as_correct
+from hearsteer.io.formats.units import are_unlike
 from hearsteer.io.formats.unknown_columns import refuse_unknown
 from hearsteer.io.formats.visits import LABELS
 from hearsteer.io.tables import Table
@@ -29,21 +39,28 @@ from runner.trial import AnsweredTrial, Condition, Response, Trial
 logger = logging.getLogger("hearsteer")
 RIGHT, WRONG = Response(correct=True), Response(correct=False)
 INFINITIES = {"inf": math.inf, "+inf": math.inf, "-inf": -math.inf}
+# By a file's field and a study's condition: the field's first value, and the file that had it.
+Seen = dict[tuple, tuple[object, Path]]
 
 
-def add_imported(answers: Gathered, found: Imported) -> None:
+def add_imported(answers: Gathered, found: Imported, seen: Seen) -> None:
     study, usual, table = answers.study, usual_settings(answers.study), _answered_rows(found)
     if not found.trials.columns:
         raise InputError(
-            f"{found.path} holds thresholds and no trials. `hearsteer fit --study` fits a model to such "
-            "tables, if they are given without trials."
+            f"{found.path} holds thresholds and no trials. `fit` and `results` fit a study's model to "
+            "such tables, if they are given without trials."
         )
     if found.is_exported_log:
         table = _rows_of_study(table, study, found.studies)
         answers.kinds.update(filter(None, values(table, "kind")))
     answers.listeners.update(filter(None, values(table, "listener")))
     refuse_several(answers.listeners)
-    conditions = conditions_in(found, table, study, usual)
+    conditions = conditions_in(found, table, study, usual, seen)
+    for unit in (unit for unit in set(values(table, "unit")) if are_unlike(str(unit), study.levels.unit)):
+        raise InputError(
+            f"{found.path} has levels in {unit}, and '{study.name}' in {study.levels.unit}. "
+            f"If the file's unit is wrong, add --set {shlex.quote(f'unit={study.levels.unit}')}."
+        )
     is_catch = catch_rows(table, study.task.alternatives == 1)
     if study.task.alternatives == 1:
         refuse_yes_as_correct(table, is_catch)
@@ -61,13 +78,18 @@ def add_imported(answers: Gathered, found: Imported) -> None:
 
 
 def conditions_in(
-    found: Imported, table: Table, study: Study, usual: dict[str, Scalar], understood: Sequence[str] = ()
+    found: Imported,
+    table: Table,
+    study: Study,
+    usual: dict[str, Scalar],
+    seen: Seen,
+    understood: Sequence[str] = (),
 ) -> list[Condition]:
     """Each row's. `understood` names further columns that are no conditions."""
     columns = _study_columns(table, study, usual)
     if not found.is_exported_log:
         refuse_unknown(found, table, [*columns, *(f"stimulus_{name}" for name in columns), *understood])
-        _refuse_hidden_conditions(found, table, study, list(columns.values()), understood)
+        _refuse_hidden_conditions(found, table, study, list(columns.values()), understood, seen)
     if study.model_settings and "level" in table:
         _mention_strange_values(table, study, columns)
     cells = list(zip(*columns.values(), strict=True)) or [()] * len(table.rows)
@@ -313,16 +335,17 @@ def _rows_of_study(table: Table, study: Study, in_file: Collection[str]) -> Tabl
 
 
 def _refuse_hidden_conditions(
-    found: Imported, table: Table, study: Study, known: list[list], understood: Sequence[str]
+    found: Imported, table: Table, study: Study, known: list[list], understood: Sequence[str], seen: Seen
 ) -> None:
-    """Trials that the other program tells apart must not be pooled only because the study does not."""
+    """Trials that differ, within a file or between files, are not pooled unless the user says so."""
     as_the_study_sees = list(zip(*known, strict=True)) or [()] * len(table.rows)
-    for name in found.conditions:
-        if name not in understood and len(
-            set(zip(as_the_study_sees, values(table, name), strict=True))
-        ) > len(set(as_the_study_sees)):
-            raise InputError(
-                f"{found.path}: the trials differ in '{name}', which '{study.name}' does not know. "
-                f"Add it to the study's conditions, map it to one of their fields with --column, "
-                f"choose with --where {name}=VALUE, or pool them with --set {name}=all."
-            )
+    for name in (name for name in found.conditions if name in table and name not in understood):
+        for condition, value in dict.fromkeys(zip(as_the_study_sees, values(table, name), strict=True)):
+            first, path = seen.setdefault((name, condition), (comparable(value), found.path))
+            if first != comparable(value):
+                files = found.path if path == found.path else f"{path} and {found.path}"
+                raise InputError(
+                    f"{files}: the trials differ in '{name}', which '{study.name}' does not know. "
+                    f"Add it to the study's conditions, map it to one of their fields with --column, "
+                    f"choose with --where {name}=VALUE, or pool them with --set {name}=all."
+                )

@@ -45,7 +45,9 @@ def pairs_option(*names: str, metavar: str, help: str, split: Callable = str.par
         for text in given:
             name, equals, value = (part.strip() for part in split(text, "="))
             if not (name and equals) or name in pairs:
-                raise click.BadParameter(f"'{text}' must have the form {metavar}, once for each name.")
+                is_renaming = name in pairs and metavar == "NAME=THEIRS"
+                hint = " If the files call it differently, a --map can name both." if is_renaming else ""
+                raise click.BadParameter(f"'{text}' must have the form {metavar}, once for each name.{hint}")
             pairs[name] = value
         return pairs
 

@@ -15,6 +15,7 @@ from hearsteer.analysis.gathering import NothingToFitError, gather_opened
 from hearsteer.analysis.imported_curves import Measurement, field_labels, measurements
 from hearsteer.analysis.results import Series, open_listener, series_of, version_names
 from hearsteer.analysis.retests import Retests
+from hearsteer.analysis.table_thresholds import fit_thresholds
 from hearsteer.groups.model import Z
 from hearsteer.io.formats.imported import Imported, Row, comparable, values
 from hearsteer.io.formats.reading import Reading
@@ -175,7 +176,7 @@ def _visit(cell: Any) -> int | str | None:
 def of_tables(
     files: Sequence[Imported], study: Study, reading: Reading, by_visit: bool
 ) -> tuple[list[Observation], list[str]]:
-    """Each listener's trials, or those of each of their visits, fitted by the study. Also warnings."""
+    """Each listener's trials or thresholds, or those of each visit, fitted by the study. Also warnings."""
     found, warnings, retests = [], [], Retests((), study, reading, files)
     runs: dict[tuple, list[Imported]] = {}
     spellings: dict[str, str] = {}
@@ -184,23 +185,27 @@ def of_tables(
             listener, whole = spellings.setdefault(id_key(name), name), file.of_listener(name)
             if listener != name:  # as another file spells it
                 spelt = whole.trials.with_column("listener", [listener] * len(whole.trials.rows))
-                whole = dataclasses.replace(whole, trials=spelt)
-            for cell in dict.fromkeys(values(whole.trials, "visit")) if by_visit else [None]:
+                whole = dataclasses.replace(whole, trials=spelt if spelt.rows else whole.trials)
+            table = whole.trials if whole.trials.columns else whole.tracks
+            for cell in dict.fromkeys(values(table, "visit")) if by_visit else [None]:
                 part = whole.having("visit", cell) if by_visit else whole
                 runs.setdefault((listener, _visit(cell)), []).append(part)
     for (listener, visit), own in progress(sorted(runs.items(), key=lambda run: run[0][0]), label="Fitting"):
         names = ", ".join(file.path.name for file in own)
         try:
-            answers = gather_opened(own, study, listener, reading, names)
+            if any(file.trials.columns for file in own):
+                answers = gather_opened(own, study, listener, reading, names)
+                fit, kinds = retests.applied_to(answers).fit(), answers.kinds
+            else:
+                fit, kinds = fit_thresholds(own, study, ()), set()
         except NothingToFitError as error:
             warnings.append(f"Left out of the means: {error}")
             continue
-        fit = retests.applied_to(answers).fit()
         origin: Mapping = {
-            "kind": next(iter(answers.kinds), "measured"),
+            "kind": next(iter(kinds), "measured"),
             "file": names,
             "visit": visit,
-            "trials": fit.trials,
+            "trials": fit.trials or None,
             "status": None if fit.is_reliable else UNRELIABLE,
             "notes": "; ".join(item.text.removesuffix(".") for item in fit.findings) or None,
         }

@@ -130,7 +130,7 @@ def add_course(
             for cells, column in zip(numbers.values(), columns, strict=True):
                 cells += np.ravel(column).tolist()
         drawing.supxlabel("Counted trials")
-        drawing.colorbar(shading, ax=grid, label="Relative to the most likely value", shrink=0.8, aspect=25)
+        drawing.colorbar(shading, ax=grid, label="Relative probability", shrink=0.8, aspect=25)
     caption = f"How likely each parameter's values were as the trials came in{whose}."
     if truth:
         caption += " Dashed: the truth."

@@ -23,6 +23,7 @@ from hearsteer.io.formats.imported import (
 )
 from hearsteer.io.formats.sittings import catch_rows
 from hearsteer.io.formats.thresholds import without_codes, without_dismissed
+from hearsteer.io.formats.units import refuse_name_in_other_unit
 from hearsteer.io.ids import id_key
 from hearsteer.io.person import named_person, whose
 from hearsteer.io.tables import (
@@ -108,6 +109,8 @@ def _mapped(found: Imported, reading: Reading) -> Imported:
         own = {ours: theirs for ours, theirs in reading.columns.items() if theirs in table or not is_partial}
         names |= new_names(table, replace(reading, columns=own))
         tables.append(_without_ignored(renamed(table, replace(reading, columns=own), keep_theirs=True)))
+    for ours, theirs in names.items():
+        refuse_name_in_other_unit(found, ours, theirs)
     aside = tables[0].aside | tables[1].aside
     conditions = [name for name in found.conditions if column_key(name) not in aside]
     conditions += [name for name in names if column_key(name) not in (*OWN_COLUMNS, *LOG_COLUMNS)]
@@ -135,12 +138,7 @@ def _any_table(path: Path, table: Table, reading: Reading, fields: Sequence[str]
     if is_export(table) or is_export_of_tracks(table):
         others = (name for name in header if name and column_key(name) not in (*OWN_COLUMNS, *LOG_COLUMNS))
         conditions = ["study", "kind", "alternatives", *others]
-    loop = _psychopy_map(table)
-    guessed = {} if "level" in table else loop
-    if guessed and column_key(new_names(table, reading).get("level", loop["level"])) != column_key(
-        loop["level"]
-    ):
-        guessed = {}
+    guessed = {} if "level" in table else _psychopy_map(table, new_names(table, reading).get("level"))
     said = Reading(meanings={theirs: ours for ours, theirs in guessed.items()}).overridden(reading)
     found = Imported(path, "PsychoPy" if guessed else "table", table, tabulate(path), conditions, left_out)
     found = _mapped(replace(found, header=header), said)
@@ -192,9 +190,13 @@ def _with_listener(found: Imported, fields: Sequence[str], is_given: bool) -> Im
     return replace(found, trials=table, sources=found.sources | {"listener": name}, person=whose(name))
 
 
-def _psychopy_map(table: Table) -> dict[str, str]:
-    """A single staircase loop needs no map from the user."""
-    loops = [name[: -len(".intensity")] for name in table.columns if name.casefold().endswith(".intensity")]
+def _psychopy_map(table: Table, level: str | None) -> dict[str, str]:
+    """A single staircase loop needs no map from the user. Among several, the column of levels picks one."""
+    loops = [
+        name[: -len(".intensity")]
+        for name in table.columns
+        if name.casefold().endswith(".intensity") and column_key(level or name) == column_key(name)
+    ]
     if len(loops) != 1:
         return {}
     names = {"level": "intensity", "correct": "response", "condition": "label"}

@@ -18,9 +18,18 @@ _DAY = re.compile(r"\d{1,4}([./-])\d\d?\1\d{2,4}")  # where day and month may be
 
 def days_of(table: Table) -> list[int]:
     """Each row's day as a number, which is 0 if nothing is said. An empty cell repeats the last."""
-    name = next((name for name in DAY_COLUMNS if name in table), None)
-    if name is None:
-        return [0] * len(table.rows)
+    names = [name for name in DAY_COLUMNS if name in table]
+    days = _days_in(table, names[0]) if names else [0] * len(table.rows)
+    # A table that joins two programs' trials has each one's dates in a column of its own.
+    for name in (name for name in names[1:] if name != "day" and not all(days)):
+        others = iter(_days_in(table.select([not day for day in days]), name))
+        days = [day or next(others) for day in days]
+    for row in range(1, len(days)):
+        days[row] = days[row] or days[row - 1]
+    return days
+
+
+def _days_in(table: Table, name: str) -> list[int]:
     texts = table.texts(name)
     days = {text: moment.toordinal() for text, moment in read_dates(texts).items()}
     for text in dict.fromkeys(texts):
@@ -30,10 +39,7 @@ def days_of(table: Table) -> list[int]:
                 raise table.error(texts.index(text), name, problem)
             # The number follows from the label alone, so that the days of several files stay apart.
             days[text] = 1 + zlib.crc32((match[0] if match else text.casefold()).encode()) % 2**30
-    found, day = [], 0
-    for text in texts:
-        found.append(day := days.get(text, day))
-    return found
+    return [days.get(text, 0) for text in texts]
 
 
 def marked(table: Table, name: str) -> NDArray:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 
 from hearsteer.io.file_map import Question, matches
 from hearsteer.io.formats.imported import LOG_COLUMNS, OWN_COLUMNS, Imported, field_name, is_export_of_tracks
+from hearsteer.io.formats.units import refuse_fields_in_unlike_units
 from hearsteer.io.person import ignoring, words_in
 from hearsteer.io.tables import MISSING, Table, column_key, parse_number
 
@@ -19,6 +20,12 @@ _BOOKKEEPING = re.compile(
 _FILLER = re.compile("n|no|nr|num|number|id|in|of|is|this|size|total|start|end|test|ms|s|sec")
 # PsychoPy names these after a loop or a component.
 _OF_PSYCHOPY = re.compile(r".+\.\w+|thisN|thisTrialN|thisRepN|corrAns|frameRate|expStart", re.IGNORECASE)
+# Its interleaved staircases write their conditions after the loop's name too, beside these of their own.
+_OF_A_STAIRCASE = re.compile(
+    r"this\w+|intensity|label|start\w+|step\w+|direction|n(Up|Down|Reversals|Trials)|(min|max)Val|ran|order"
+    "|applyInitialRule|pThreshold|beta|gamma|delta|grain|range|method|stopInterval|corr|corrAns",
+    re.IGNORECASE,
+)
 # A threshold stands for many trials, so these can only say how its track was set up.
 _OF_A_TRIAL = re.compile(
     "target|interval|position|direction|onset|latency|response|resp|answer|antwort|keys?|button|choice"
@@ -66,12 +73,18 @@ def _unknown(found: Imported, table: Table, understood: Collection[str]) -> list
 
     def is_unknown(place: int, name: str) -> bool:
         if found.program == "PsychoPy" and _OF_PSYCHOPY.fullmatch(name):
-            return False
+            return column_key(name) not in said and _is_staircases_condition(found, name)
         if column_key(name) not in said and _is_used_otherwise(table, place):
             return True
         return column_key(name) not in known and not is_bookkeeping(name)
 
     return [place for place, name in enumerate(table.columns) if is_unknown(place, name)]
+
+
+def _is_staircases_condition(found: Imported, name: str) -> bool:
+    loop, _, own = name.rpartition(".")
+    is_of_loop = column_key(f"{loop}.intensity") == column_key(found.sources.get("level", ""))
+    return is_of_loop and not _OF_A_STAIRCASE.fullmatch(own) and not is_bookkeeping(own)
 
 
 def _is_used_otherwise(table: Table, place: int) -> bool:
@@ -91,6 +104,7 @@ def _is_used_otherwise(table: Table, place: int) -> bool:
 
 def refuse_unlike_files(files: Sequence[Imported], understood: Collection[str] = ()) -> None:
     """A column may hold one value in each file, and still tell the files apart."""
+    refuse_fields_in_unlike_units(files)
     seen: dict[tuple, tuple[str, Imported]] = {}
     for found in files if len(files) > 1 else ():
         table = found.trials if found.trials.rows else found.tracks

@@ -217,6 +217,7 @@ def test_a_study_is_fitted_to_mapped_afc_trials_but_never_across_unknown_conditi
         .replace("500.0", "0.0")
         .replace("50.0", "-5.0")
         .replace("46.0", "-9.0")
+        .replace("dB SPL", "dB SNR")
     )
     given = ["fit", file("tone_test_protocol.pro", text.replace("48.0", "-7.0")), "--study", "binaural-paper"]
     given += ["--listener", "ab", "--set", "tone_ipd_deg=180"]
