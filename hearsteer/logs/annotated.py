@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from hearsteer.io.ids import tidy_id
+from hearsteer.io.ids import id_key, tidy_id
 from hearsteer.logs import annotations
 from hearsteer.logs.annotations import Annotation
 from hearsteer.logs.finding import KnownLog, find_logs
@@ -55,9 +55,9 @@ class AnnotatedLog(reader.Log):
         `own` is the study with a lab's own code, where a fit needs that.
         """
         if own is not None:
-            return self._fit(part, own)
+            return self._without_excluded_air(self._fit(part, own))
         if part not in self._fits:
-            self._fits[part] = self._fit(part, self.studies[part])
+            self._fits[part] = self._without_excluded_air(self._fit(part, self.studies[part]))
         return self._fits[part]
 
     def current_result(self, part: int) -> Result | None:
@@ -83,7 +83,42 @@ class AnnotatedLog(reader.Log):
                 findings=fit.findings,
                 habits=fit.habits,
             )
-        return results
+        return {
+            part: replace(result, audiogram=self._standing(result.audiogram)) if result.audiogram else result
+            for part, result in results.items()
+        }
+
+    def _without_excluded_air(self, fit: Fit) -> Fit:
+        return dataclasses.replace(fit, audiogram=self._standing(fit.audiogram)) if fit.audiogram else fit
+
+    def _standing(self, audiogram: Audiogram) -> Audiogram:
+        """Bone conduction carries a copy of earlier air conduction. What is excluded there goes here too."""
+        if not (audiogram.bone and audiogram.points):
+            return audiogram
+        copied, excluded = _thresholds(audiogram), set()
+        for log in (self, *self._others_with_annotations):
+            for part, result in log.logged_results.items():
+                air = result.audiogram
+                if not air or air.bone or not log.excluded_outcomes(part):
+                    continue
+                logged = _thresholds(air)
+                if copied <= logged or logged <= copied:
+                    left = None if log.exclusion(part) else log.fit(part).audiogram
+                    excluded |= {(ear, hz) for ear, hz, _ in logged if not (left and left.point(ear, hz))}
+        points = tuple(one for one in audiogram.points if (one.ear, one.frequency_hz) not in excluded)
+        return replace(audiogram, points=points)
+
+    @cached_property
+    def _others_with_annotations(self) -> list["AnnotatedLog"]:
+        """This listener's, in the log's folder."""
+        if not any(self.path.parent.glob(f"*{annotations.SUFFIX}")):
+            return []
+        listener = id_key(self.header.listener.partition("@")[0])
+        return [
+            read_log(known)
+            for known in find_logs(self.path.parent).logs
+            if known.notes.by_id and not known.problem and id_key(known.listener) == listener
+        ]
 
     def _is_outdated(self, part: int) -> bool:
         return bool(self.excluded_outcomes(part) or self._later_gaps(part))
@@ -140,6 +175,10 @@ class AnnotatedLog(reader.Log):
     @property
     def warnings(self) -> list[str]:
         return self.damage_warnings + [f"{self.path.name}: {item.describe()}" for item in self.annotations]
+
+
+def _thresholds(audiogram: Audiogram) -> set[tuple[str, float, float]]:
+    return {(point.ear, point.frequency_hz, point.level_db_hl) for point in audiogram.points}
 
 
 def _as_fit(result: Result, counted: int) -> Fit:

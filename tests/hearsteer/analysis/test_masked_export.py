@@ -6,6 +6,7 @@ import pytest
 
 import hearsteer
 from hearsteer.booth.measuring import measure
+from hearsteer.logs.annotated import read_log
 from runner.audio.silent import SilentOutput
 from tests.runner.procedures.test_masking import head
 from tests.runner.visit.test_backgrounds import SIMULATED
@@ -46,3 +47,19 @@ def test_air_and_bone_refit_from_their_exports_as_from_their_logs(cli, tmp_path)
         assert hearsteer.fit(table, study) == logged
         assert logged.estimates["left_1000_hz"].is_bound
     assert logged.estimates["right_1000_hz"].value == pytest.approx(5, abs=5)
+
+
+def test_excluded_air_conduction_does_not_live_on_in_the_bone_log(cli, tmp_path):
+    person = head((20, 5), (10, 5))
+    air, bone = (measured(tmp_path, name, person)[1] for name in ("audiogram", "audiogram-bone"))
+
+    def copied():
+        log = read_log(bone)
+        assert log.results[0].audiogram == log.fit(0).audiogram and len(log.fit(0).audiogram.bone) == 4
+        return {(point.ear, point.frequency_hz) for point in log.fit(0).audiogram.points}
+
+    assert len(whole := copied()) == 4
+    cli("annotate", air, "--exclude-trials", 1, "--reason", "door open")
+    assert copied() == whole - {("right", 1000)}
+    cli("annotate", air, "--exclude-run", "--reason", "headphones reversed")
+    assert not copied()
