@@ -30,8 +30,10 @@ def screen_view(
     """`upcoming` is for the job that is first in the queue."""
     run, phase = status.run, shown.phase
     if not status.is_active and phase != "ready":
-        phase = "finished" if run and run.finished and status.state != "preparing" else "idle"
-    part = run.parts[run.part] if run and (status.is_active or phase == "finished") else None
+        phase = "idle"
+        if run and status.state != "preparing":
+            phase = "finished" if run.finished else "stopped"
+    part = run.parts[run.part] if run and (status.is_active or phase in ("finished", "stopped")) else None
     wording = part.wording if part else upcoming
     texts = texts_for(wording, language)
     labels = dict(zip(shown.buttons, texts.pop("buttons", wording.labels), strict=False))

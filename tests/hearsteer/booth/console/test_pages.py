@@ -87,7 +87,9 @@ def test_the_listener_answers_by_touch_and_never_learns_the_target(booth, open_p
         expect(page.locator("#heading")).to_have_text("Wo war der <Ton>?")
         assert page.locator("#marks button").all_inner_texts() == ["2", "3"]
         tap_until_taken(page, f"[data-button='{button}']")
-    expect(page.locator("body")).to_have_attribute("data-phase", "idle")
+    # The study is unfinished, as after any stop: no welcome, and still in the listener's language.
+    expect(page.locator("#heading")).to_contain_text("Der Test wurde angehalten.")
+    expect(page.locator("#instructions")).to_be_empty()
 
     outcomes = [item for item in booth.log(number).outcomes if item.void is None]
     assert [item.answer for item in outcomes] == [2, 3, 3, 2]
