@@ -9,6 +9,16 @@ from runner.schema import Scalar, Seconds, Section
 PROVIDED = {"frames", "rate_hz", "is_target", "level", "rng", "sounds", "zero_hl_db_spl"}
 # These give way to a study's own setting or field of the same name.
 ALSO_PROVIDED = {"interval_number", "trial_rng", "log_value", "intervals_s", "are_targets"}
+# What `level` means to each of ours. The others take a plain difference in dB.
+LEVEL_UNITS = {
+    "dB HL": ("pure_tone", "bone_tone", "low_noise_noise"),
+    "dB SPL": ("notched_noise", "forward_masking", "loudness_match", "matrix_sentence", "sound_files"),
+    "dB SNR": ("tone_in_noise", "digits_in_noise"),
+    "ms": ("gap",),
+    "µs": ("interaural_time",),
+    "%": ("frequency_difference",),
+    "cents": ("pitch_match",),
+}
 
 
 class StimulusSettings(Section, frozen=True, kw_only=True):

@@ -5,6 +5,7 @@ import contextlib
 import functools
 import logging
 import math
+import re
 from collections.abc import Iterator
 from typing import cast
 
@@ -17,6 +18,7 @@ from calibration.noise import hiss_floor_db_hl, room_floor_db_hl
 from runner.audiogram import CLINICAL_STEP_DB
 from runner.errors import InputError
 from runner.plugins import is_built_in
+from runner.stimuli import LEVEL_UNITS
 from runner.study.audibility import suited
 from runner.study.design import Design, HearingLevel
 from runner.study.relative import FREQUENCY_SETTINGS
@@ -33,6 +35,7 @@ def fit_to_booth(study: Study, gate: Gate) -> Study:
 
     Its procedure then meets the cap as it meets the top of its levels, and reports "not reached".
     """
+    _check_unit(study)
     with _naming(study):
         _check_frequencies(study, gate.calibration)
         if study.relative_to and not study.resolved:
@@ -66,7 +69,10 @@ def check_fits(study: Study, calibration: Calibration, cap_db_spl: float | None 
     ------
     CalibrationError
         With the study's name, the cause and the remedy.
+    InputError
+        If its stimulus takes the levels in another unit than the study says.
     """
+    _check_unit(study)
     with _naming(study):
         _check_frequencies(study, calibration)
         if study.in_db_hl:
@@ -142,6 +148,23 @@ def _naming(study: Study) -> Iterator[None]:
         yield
     except CalibrationError as error:
         raise type(error)(f"'{study.name}' cannot be played in this booth. {error}") from None
+
+
+def _check_unit(study: Study) -> None:
+    """A unit converts nothing, so a wrong one would play other levels than the results then name."""
+
+    def plain(unit: str) -> str:
+        return re.sub(r"[\s_()-]", "", unit.casefold()).replace("μ", "u")
+
+    name, given = study.stimulus.function, study.levels.unit
+    taken = next((unit for unit, names in LEVEL_UNITS.items() if name in names), None)
+    # A plain "dB" and a lab's own words contradict nothing. Relative levels are converted.
+    is_usual = plain(given) in map(plain, [*LEVEL_UNITS, "dB SL", "s", "Hz"])
+    if taken and is_usual and plain(given) != plain(taken) and not study.levels.relative_to:
+        raise InputError(
+            f"'{study.name}' has levels.unit = \"{given}\", but '{name}' would play its levels as {taken}. "
+            f"Give the levels in {taken}, with that unit, or use another stimulus."
+        )
 
 
 def _check_frequencies(study: Study, calibration: Calibration) -> None:
