@@ -54,7 +54,7 @@ def visits_in_order(audiograms: Audiograms) -> list[list[int]]:
             # Visits are numbered or dated. A month such as 03.2024 only looks like a number.
             numbers = {date: parse_number(_NUMBER_S_LABEL.sub("", _ARM.sub("", date))) for date in dates}
             if None in numbers.values():
-                numbers = _by_name(dates)
+                numbers = days_by_name(dates)
             numbered = None not in numbers.values() and not any(map(_MONTH.fullmatch, dates))
             if not numbered:
                 _refuse_unordered(moments, dates, whose)
@@ -65,7 +65,7 @@ def visits_in_order(audiograms: Audiograms) -> list[list[int]]:
     return list(rows_of.values())
 
 
-def _by_name(labels: set[str]) -> dict[str, float | None]:
+def days_by_name(labels: set[str]) -> dict[str, float | None]:
     """None where the names give no order: 'post' may lie before or after '3 months'."""
     names = {label: _ARM.sub("", label) for label in labels}
     days = {label: _days_after_treatment(_SINCE.sub("", name)) for label, name in names.items()}
@@ -99,7 +99,7 @@ def _refuse_unread_dates(details: Table, rows: list[int], whose: str) -> None:
 
 def _refuse_unordered(moments: dict[str, datetime.datetime], dates: set[str], whose: str) -> None:
     if undated := sorted(dates - moments.keys()):
-        date = next((one for one in undated if _by_name({one})[one] in (None, _AFTER)), undated[-1])
+        date = next((one for one in undated if days_by_name({one})[one] in (None, _AFTER)), undated[-1])
         raise InputError(
             f"{whose} cannot be put in order, since the date '{date}' is unclear. "
             "Write dates like 2024-03-31 or 31.03.2024, or choose a visit by name, as in --where visit=pre."

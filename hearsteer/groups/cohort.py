@@ -12,6 +12,7 @@ from hearsteer.groups import tidy
 from hearsteer.groups.observations import Observation, of_logs, of_other_programs, of_tables
 from hearsteer.groups.participants import Participants, read_participants
 from hearsteer.groups.statistics import Cell, Measure, is_modelled
+from hearsteer.groups.visits import in_order, without_false_starts
 from hearsteer.io.formats.imported import Imported, Row
 from hearsteer.io.formats.reading import Reading, read_other
 from hearsteer.io.formats.visits import with_visits
@@ -96,6 +97,8 @@ class Cohort(Tabular):
         runs: dict[tuple, dict[tuple, dict[str, list[Observation]]]] = {}
         for item in (item for item in self.observations if item.is_usable):
             visit = item.visit if self.by_visit else None
+            if self.by_visit and visit is None:
+                continue
             condition = item.condition | ({} if visit is None else {"visit": visit})
             cells = runs.setdefault(
                 (item.study, item.kind, item.name, item.quantity.unit, item.quantity.scale), {}
@@ -195,16 +198,29 @@ def cohort_of(sources: Sources, people: Participants, by_visit: bool = False) ->
             "Groups rest on the logs' own estimates, which --where cannot narrow. Export the trials first."
         )
     observations, warnings = of_logs(sources.logs, sources.study) if sources.logs else ([], [])
+    if by_visit:
+        planned = {
+            (log.listener, log.path.name)
+            for log in sources.logs
+            if log.summary.place and log.summary.place.visits > 1
+        }
+        observations, doubts = without_false_starts(observations, planned)
+        warnings += doubts
     if unnamed := [table.path for table in sources.tables if not table.listeners]:
         raise InputError(f"{unnamed[0]} does not say whose it is. Name the column with --listener-column.")
-    tables = with_visits(sources.tables) if by_visit and sources.tables else sources.tables
-    if tables:
+    if tables := sources.tables:
+        if by_visit:
+            tables, doubts = with_visits(tables)
+            warnings += doubts
         found, doubts = (
             of_tables(tables, sources.study, sources.reading, by_visit)
             if sources.study
             else of_other_programs(tables, by_visit)
         )
-        observations, warnings = observations + found, warnings + doubts
+        observations, warnings = (
+            observations + (in_order(found, tables) if by_visit else found),
+            warnings + doubts,
+        )
     if first := first_spellings(item.listener for item in observations):
         observations = [
             replace(item, listener=first.get(item.listener, item.listener)) for item in observations

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from hearsteer.analysis.agreement import agreement_rows
 from hearsteer.analysis.gathering import NothingToFitError, gather_opened
 from hearsteer.analysis.imported_curves import Measurement, field_labels, measurements
 from hearsteer.analysis.results import Series, open_listener, series_of, version_names
@@ -30,7 +29,7 @@ from runner.inference.estimates import UNRELIABLE, Estimate, Quantity
 from runner.progress import progress
 from runner.study.labels import Label, Labels
 from runner.study.study import Study
-from runner.trial import Condition, describe
+from runner.trial import Condition
 
 FEWEST_LOGS_IN_PARALLEL = 12
 FEWEST_DEGREES_OF_FREEDOM = 4  # with fewer, a condition borrows the spread of its study's tracks
@@ -199,7 +198,7 @@ def of_tables(
             else:
                 fit, kinds = fit_thresholds(own, study, ()), set()
         except NothingToFitError as error:
-            warnings.append(f"Left out of the means: {error}")
+            warnings.append(f"Left out of the means{f' at visit {visit}' * by_visit}: {error}")
             continue
         origin: Mapping = {
             "kind": next(iter(kinds), "measured"),
@@ -223,23 +222,6 @@ def of_tables(
     return found, warnings
 
 
-def agreement_of(observations: Sequence[Observation]) -> list[Row]:
-    """Between each listener's first two visits. Those without numbers keep the order in which they come."""
-    order = list(dict.fromkeys(item.visit for item in observations))
-    if all(isinstance(visit, int) for visit in order):
-        order.sort(key=lambda visit: int(visit or 0))
-    return agreement_rows(
-        [
-            {"listener": item.listener, "study": item.study, "kind": item.kind, "model": None}
-            | {"parameter": f"{item.name} ({describe(item.condition)})" if item.condition else item.name}
-            | {"scale": item.quantity.scale, "status": item.status or ""}
-            | {"value": item.estimate.value, "low": item.estimate.low, "high": item.estimate.high}
-            for item in sorted(observations, key=lambda item: order.index(item.visit))
-            if item.estimate
-        ]
-    )
-
-
 def _place(item: Measurement) -> frozenset:
     return frozenset((name, comparable(value)) for name, value in item.condition.items() if name != "visit")
 
@@ -250,10 +232,6 @@ def of_other_programs(files: Sequence[Imported], by_visit: bool) -> tuple[list[O
         files = [dataclasses.replace(file, conditions=[*file.conditions, "visit"]) for file in files]
     items = measurements(files, retests=Retests((), None, Reading(), files).for_curves)
     labels = field_labels(files)
-    if by_visit:  # in the files' order, so that "pre" stays before "post"
-        cells = (values(table, "visit") for file in files for table in (file.trials, file.tracks))
-        visits = list(dict.fromkeys(comparable(cell) for column in cells for cell in column))
-        items.sort(key=lambda item: visits.index(comparable(item.condition["visit"])))
     fields = dict.fromkeys(name for item in items for name in item.condition if name != "visit")
     telling = [name for name in fields if len({item.condition.get(name) for item in items}) > 1]
     study = files[0].path.stem if len(files) == 1 else f"{len(files)} files"

@@ -95,8 +95,8 @@ def _tables(
 ) -> dict[str, list[dict]]:
     from hearsteer.analysis.results import read_results
     from hearsteer.groups.cohort import read_cohort
-    from hearsteer.groups.observations import agreement_of
     from hearsteer.groups.participants import read_participants
+    from hearsteer.groups.visits import agreement_of
     from hearsteer.io.records import rows_of
 
     tables = {}

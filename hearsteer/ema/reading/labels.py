@@ -10,7 +10,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from hearsteer.ema.reading.ordering import (
+from hearsteer.ema.reading.sources import Source
+from hearsteer.ema.settings import Settings, for_column
+from hearsteer.io.ordering import (
     Places,
     category_places,
     grade_places,
@@ -19,8 +21,6 @@ from hearsteer.ema.reading.ordering import (
     says_no_answer,
     stray_grades,
 )
-from hearsteer.ema.reading.sources import Source
-from hearsteer.ema.settings import Settings, for_column
 from hearsteer.io.tables import MISSING, Table, column_key, parse_number
 from hearsteer.io.wording import first_few
 from runner.errors import InputError, suggest
