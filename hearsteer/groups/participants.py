@@ -1,12 +1,13 @@
 """The table of participants: a row for each listener, with their group and whatever else is known."""
 
 import logging
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hearsteer.io.ages import is_age
+from hearsteer.io.ages import is_age, read_ages
 from hearsteer.io.formats.imported import Row, values
 from hearsteer.io.frames import existing_path
 from hearsteer.io.ids import id_key
@@ -14,8 +15,11 @@ from hearsteer.io.person import is_person_name, named_person
 from hearsteer.io.stray_codes import refuse_stray_code
 from hearsteer.io.tables import (
     MISSING,
+    NO,
+    YES,
     Table,
     column_key,
+    letters,
     parse_number,
     read_table,
     summary_rows,
@@ -30,6 +34,15 @@ if TYPE_CHECKING:
 logger = logging.getLogger("hearsteer")
 GROUP_COLUMNS = ("group", "gruppe")
 MOST_GROUPS = 20
+NO_ENTRY = (MISSING - {"none"}) | {".", "-", "?"}  # "None" can be a group, as of hearing aids
+MALE = {"m", "male", "man", "männlich"}
+FEMALE = {"f", "w", "female", "woman", "weiblich"}
+_NOMINAL = re.compile(
+    "(study|test|testing|recruitment|assessment)?"
+    "(site|centre|center|zentrum|standort|clinic|hospital|lab|booth|tester|examiner|audiologist|country"
+    "|region|ethnicity|race|sex|gender|geschlecht|a?etiology|diagnosis|manufacturer)"
+    "(id|code|no|nr|number)?"
+)
 
 
 @dataclass(frozen=True)
@@ -52,16 +65,16 @@ class Participants:
     def ages(self) -> dict[str, float]:
         """In years, of those for whom the table has a number."""
         column = next(filter(is_age, self.columns), "")
-        cells = {key: row.get(column) for key, row in self.rows.items()}
-        years = {key: parse_number(cell) if isinstance(cell, str) else cell for key, cell in cells.items()}
-        return {key: float(value) for key, value in years.items() if value is not None}
+        cells = {key: str(row[column]) for key, row in self.rows.items() if row.get(column) is not None}
+        years = read_ages(cells.values())
+        return {key: years[cell] for key, cell in cells.items() if cell in years}
 
     def group_of(self, listener: str) -> str | None:
         """Empty if there are no groups, and None for a listener who has none."""
         if self.group is None:
             return ""
-        name = self.of(listener)[self.group]
-        return f"{name:.15g}" if isinstance(name, float) else name
+        cell = self.of(listener)[self.group]
+        return None if cell is None else category_name(cell)
 
     def unlisted(self, listeners: Iterable[str | None]) -> list[str]:
         """A warning, if the table lacks any of them."""
@@ -84,6 +97,15 @@ class Participants:
                 key = f"participant_{ours}" if column_key(ours) in taken else ours
                 joined[key] = [known[listener][ours] for listener in cells]
         return joined
+
+
+def category_name(cell: object) -> str:
+    return f"{cell:.15g}" if isinstance(cell, float) else str(cell)
+
+
+def is_nominal(column: str) -> bool:
+    """Sites 1, 2 and 3 are names, and lie on no line."""
+    return bool(_NOMINAL.fullmatch(letters(column)))
 
 
 def read_participants(
@@ -136,11 +158,20 @@ def read_participants(
 
 
 def _cells(table: Table, name: str) -> list:
-    """'NH' and 'nh' are one group, spelt as it first appears. 'None' can be a group, as of hearing aids."""
-    spellings: dict[str, str | None] = dict.fromkeys(MISSING - {"none"})
+    """'NH' and 'nh' are one group, spelt as it first appears. So are 'F' and 'female', or 'Y' and 'yes'."""
+    cells = values(table, name)
+    words = {cell.casefold() for cell in cells if isinstance(cell, str)}
+    kinds = (MALE, FEMALE, YES, NO)
+    # In a column without any such word in full, F and W may well be two groups.
+    same = {word: min(kind) for kind in kinds if any(len(one) > 1 for one in words & kind) for word in kind}
+    if len(words - NO_ENTRY - set().union(*kinds)) > len(words & same.keys()):
+        same = {}
+    spellings: dict[str, str | None] = dict.fromkeys(NO_ENTRY)
     return [
-        spellings.setdefault(cell.casefold(), cell) if isinstance(cell, str) else cell
-        for cell in values(table, name)
+        spellings.setdefault(same.get(cell.casefold(), cell.casefold()), cell)
+        if isinstance(cell, str)
+        else cell
+        for cell in cells
     ]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hearsteer.groups.model import Effect, Measured, Regression, fit_difference, fit_one
-from hearsteer.groups.participants import Participants
+from hearsteer.groups.participants import Participants, category_name, is_nominal
 from hearsteer.io.formats.imported import Row
 from runner.errors import InputError
 from runner.inference.estimates import Estimate, Quantity
@@ -213,17 +213,17 @@ def is_modelled(listener: str, people: Participants) -> bool:
 
 
 def _covariates(people: Participants, names: Sequence[str], group: NDArray) -> tuple[list[str], NDArray]:
-    """Centred on these listeners. Text is compared with its first value."""
+    """Centred on these listeners. A category is compared with the first."""
     columns: dict[str, list] = {}
     for name in people.covariates:
         cells = [people.of(listener)[name] for listener in names]
-        if isinstance(cells[0], str):
+        if isinstance(cells[0], str) or is_nominal(name):
             first, *others = (
                 cell for cell in dict.fromkeys(row[name] for row in people.rows.values()) if cell in cells
             )
-            columns |= {
-                f"{name}: {other} against {first}": [cell == other for cell in cells] for other in others
-            }
+            for other in others:
+                contrast = f"{name}: {category_name(other)} against {category_name(first)}"
+                columns[contrast] = [cell == other for cell in cells]
         elif len(set(cells)) > 1:
             columns[f"per unit of {name}"] = cells
     values = np.array(list(columns.values()), float).reshape(len(columns), len(names)).T

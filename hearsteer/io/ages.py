@@ -1,17 +1,21 @@
 """A listener's age at the measurement, and which columns hold it."""
 
 import bisect
+import logging
 import re
+from collections.abc import Iterable
 
 from hearsteer.io.dates import read_dates
 from hearsteer.io.tables import MISSING, letters, parse_number
 
+logger = logging.getLogger("hearsteer")
 OLDEST_YEARS = 120  # a greater number is a code
 _AGE = "age|âge|alter|leeftijd|edad|[aå]lder"
 _WHOSE = "patient|patienten|pat|participant|subject|listener|current|test|lebens"
 _WHEN = "(at|bei|beim)?(timeof)?(test(ing)?|visit|audiogram|exam(ination)?|assessment|messung|untersuchung)"
 _YEARS = "(in|en)?(years?|yrs?|y|jahren?|j|ans|jaar|años|år)"
 _PRESENT_AGE = re.compile(f"({_WHOSE})?({_AGE})({_WHEN})?({_YEARS})?|ridageyr")
+_OLDEST_BAND = re.compile(r"(?:>=?|≥) *([89]\d)|([89]\d) *\+")
 
 
 def is_age(column: str) -> bool:
@@ -22,6 +26,21 @@ def is_age(column: str) -> bool:
 def mentions_age(column: str) -> bool:
     words = re.findall(r"[^\W\d_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", column).casefold())
     return any(re.fullmatch(_AGE, word) for word in words)
+
+
+def read_ages(cells: Iterable[str]) -> dict[str, float]:
+    """The years of each cell that states some. For anonymity, the oldest are often written as '90+'."""
+    ages, odd = {}, []
+    for text in dict.fromkeys(cells):
+        band = _OLDEST_BAND.fullmatch(text)
+        years = float(band[1] or band[2]) if band else parse_number(text)
+        if years is not None and 0 <= years <= OLDEST_YEARS:
+            ages[text] = years
+        elif text.casefold() not in MISSING:
+            odd.append(text)
+    if odd:
+        logger.warning(f"Ages that are no number of years, such as '{odd[0]}', count as unknown.")
+    return ages
 
 
 def carried_ages(listeners: list[str], dates: list[str], ages: list[str]) -> list[str]:

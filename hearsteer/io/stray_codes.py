@@ -7,6 +7,8 @@ from hearsteer.io.tables import Table
 
 LONG_CODES = (-9999, -999, -888, -99, 888, 998, 999, 9999)
 SHORT_CODES = (-9, -1, 99)  # these are often true values too
+SURVEY_CODES = (-88, -77, -8, -7, -3, 77, 88, 97, 98, 777, 997)  # "refused", "does not know" and the like
+DIGIT_CODES = (7, 8, 9)  # the same, beside a yes or no
 FEWEST_OTHERS = 8
 FINEST_STEP = 1.25  # of a mean of four values that go in steps of 5
 
@@ -24,6 +26,18 @@ def stray_code(values: NDArray) -> float | None:
             is_heap = np.count_nonzero(values == code) > 1 and beyond > spread / 5
             is_off_step = len(np.unique(others)) > 3 and not (others % FINEST_STEP).any()
             if is_off_step or (abs(code) > 1 and (beyond > spread or is_heap)):
+                return code
+    return _survey_code(others)
+
+
+def _survey_code(values: NDArray) -> float | None:
+    """Most are ordinary ages or scores, so only a wide gap marks one."""
+    is_yes_or_no = set(values.tolist()) - {*DIGIT_CODES} in ({0, 1}, {1, 2})
+    is_code = np.isin(values, DIGIT_CODES if is_yes_or_no else SURVEY_CODES)
+    others = values[~is_code]
+    if len(others) >= FEWEST_OTHERS and others.min() >= 0:
+        for code in np.unique(values[is_code]).tolist():
+            if max(others.min() - code, code - others.max()) > np.ptp(others) > 0:
                 return code
     return None
 

@@ -12,10 +12,9 @@ from numpy.typing import NDArray
 
 from hearsteer.audiograms.collection import BEST_DB_HL, EARS, Audiograms
 from hearsteer.audiograms.headers import letters
-from hearsteer.io.ages import OLDEST_YEARS, is_age, mentions_age
+from hearsteer.io.ages import OLDEST_YEARS, is_age, mentions_age, read_ages
 from hearsteer.io.ids import id_key
 from hearsteer.io.person import BIRTH_DATES
-from hearsteer.io.tables import MISSING, parse_number
 from hearsteer.io.wording import some_names
 from hearsteer.speech.listener import Measurement
 from hearsteer.speech.measured.cohort import ENOUGH, FEWEST_FREQUENCIES, SPAN_HZ, visit_names
@@ -129,16 +128,7 @@ def _ages(audiograms: Audiograms, age: float | Mapping[str, float] | None) -> ND
     details, ages = audiograms.details, np.full(len(audiograms), np.nan)
     for place in [place for place, name in enumerate(details.columns) if is_age(name)]:
         cells = [row[place] for row in details.rows]
-        years = {
-            text: parse_number(text)
-            for text in dict.fromkeys(cells)
-            if text and text.casefold() not in MISSING
-        }
-        sound = {
-            text: value for text, value in years.items() if value is not None and 0 <= value <= OLDEST_YEARS
-        }
-        if odd := [text for text in years if text not in sound]:
-            logger.warning(f"Ages that are no number of years, such as '{odd[0]}', count as unknown.")
+        sound = read_ages(cells)
         ages = np.where(np.isnan(ages), [sound.get(text, math.nan) for text in cells], ages)
     ages = np.where(np.isnan(ages), given, ages)
     births = [name for name in details.columns if letters(name) in BIRTH_DATES]
