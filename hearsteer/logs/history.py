@@ -126,7 +126,13 @@ class History:
         earlier = [*(item.cap for item in self.given), *self.borrowed_caps]
         cap = caps.new_cap(db_spl, self.booth, self.nearby, earlier)
         if self.kind != "simulated":
-            given_caps.add(self.folder, self.listener, cap)
+            try:
+                given_caps.add(self.folder, self.listener, cap)
+            except OSError as error:
+                raise InputError(
+                    f"The cap of {db_spl:g} dB SPL could not be stored in {self.folder}: {error.strerror}. "
+                    "So it does NOT hold. Mend that, and give the cap again."
+                ) from None
         self.given.append(GivenCap.of(self.listener, cap))
         return cap.number
 

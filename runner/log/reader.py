@@ -94,7 +94,21 @@ class Log:
 
     @property
     def warnings(self) -> list[str]:
-        return [f"{self.path}: {text}. All other records were read." for text in self.problems]
+        return self.warnings_with()
+
+    def warnings_with(self, *later: dict[str, Any]) -> list[str]:
+        """Its warnings, if it goes on under those `later` calibrations."""
+        found = [f"{self.path}: {text}. All other records were read." for text in self.problems]
+        sessions = [session.calibration for session in self.of_type(Session) if session.output]
+        tables = [item.get("thresholds") for item in (*sessions, *later)]
+        names = [str(table.get("earphone")) for table in tables if isinstance(table, dict)]
+        models = {"".join(filter(str.isalnum, name.casefold())): name for name in names}
+        if len(models) > 1:
+            found.append(
+                f"{self.path}: the earphones change within this run, from {' to '.join(models.values())}. "
+                "The same dB SPL on their couplers need not be the same at the ear."
+            )
+        return found
 
 
 def read_log(path: str | Path) -> Log:

@@ -114,7 +114,7 @@ class Visit:
         )
 
     @classmethod
-    def resume(cls, studies: Sequence[Study], path: Path) -> "Visit":
+    def resume(cls, studies: Sequence[Study], path: Path, calibration: Calibration | None = None) -> "Visit":
         writer, log = LogWriter.reopen(path)
         try:
             studies = _as_begun(log, studies)
@@ -138,7 +138,7 @@ class Visit:
             header.seed,
             parts,
             clock_now(log),
-            log.warnings,
+            log.warnings_with(msgspec.to_builtins(calibration)) if calibration else log.warnings,
             break_s(log),
             header.battery,
             log.results,
@@ -240,7 +240,8 @@ def _check_unchanged(log: Log, studies: Sequence[Study]) -> None:
             )
         raise InputError(
             "The study, its code, its sounds or the levels that the booth allows have changed since "
-            f"{log.path} began. Restore them, or start a new run."
+            f"{log.path} began. Another model of earphone also changes levels in dB HL. Restore them, or "
+            "start a new run."
         )
 
 

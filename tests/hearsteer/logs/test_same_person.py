@@ -1,5 +1,6 @@
 """A person keeps their cap, dose and answers, however the ID is given and wherever the files lie."""
 
+import errno
 import shutil
 
 import pytest
@@ -50,6 +51,15 @@ def test_a_cap_holds_though_its_run_never_starts_until_withdrawal(run, data, lou
     for listener in ("P01", "P02", "P03"):
         cli("withdraw", listener, "--data", data, "--yes")
     assert not (data / "given-caps.json").exists()
+
+
+def test_a_cap_that_a_full_disk_loses_is_said_not_to_hold(run, monkeypatch):
+    def full(_file):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("os.fsync", full)
+    with pytest.raises(InputError, match=r"cap of 65 dB SPL could not be stored.*No space.*does NOT hold"):
+        run(cap_db_spl=65)
 
 
 @pytest.mark.parametrize("name", ["P01.MSGPACK", "P01.msgpack.bak", "P01 first visit", "linked/P01.msgpack"])
