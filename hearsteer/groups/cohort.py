@@ -9,7 +9,13 @@ from typing import TYPE_CHECKING
 
 from hearsteer.analysis.sources import files_among, same_trials
 from hearsteer.groups import tidy
-from hearsteer.groups.observations import Observation, of_logs, of_other_programs, of_tables
+from hearsteer.groups.observations import (
+    Observation,
+    of_logs,
+    of_other_programs,
+    of_tables,
+    with_errors_of_tracks,
+)
 from hearsteer.groups.participants import Participants, read_participants
 from hearsteer.groups.statistics import Cell, Measure, is_modelled
 from hearsteer.groups.visits import in_order, without_false_starts
@@ -22,7 +28,7 @@ from hearsteer.io.wording import first_few
 from hearsteer.logs.finding import KnownLog
 from hearsteer.logs.opening import is_log
 from runner.errors import InputError
-from runner.inference.estimates import mean_estimate
+from runner.inference.estimates import Estimate, Quantity, mean_estimate
 from runner.study.files import StudyLike, as_study
 from runner.study.study import Study
 
@@ -136,17 +142,24 @@ class Cohort(Tabular):
         measure = Measure(
             item.study, item.kind, item.name, item.quantity, item.label, item.labels, self.participants
         )
+        every = [run for cell in cells.values() for runs in cell.values() for run in runs]
+        modelled = dict(zip(map(id, every), with_errors_of_tracks(every), strict=True))
         for key in sorted(
             cells, key=lambda key: [texts.index(value) if value in texts else value for _, value in key]
         ):
             measure.cells.append(cell := Cell(dict(key)))
             for listener, runs in cells[key].items():
                 whole = [run for run in runs if run.status != "unfinished"] or runs
-                estimates = [run.estimate for run in whole if run.estimate]
-                mean = mean_estimate(estimates, item.quantity) if estimates[1:] else estimates[0]
+                mean = _mean([run.estimate for run in whole], item.quantity)
                 if Observation(listener, "", item.labels, estimate=mean, quantity=item.quantity).is_usable:
                     cell.estimates[listener] = mean
+                    cell.modelled[listener] = _mean([modelled[id(run)] for run in whole], item.quantity)
         return measure
+
+
+def _mean(estimates: Sequence[Estimate | None], quantity: Quantity) -> Estimate:
+    given = [item for item in estimates if item]
+    return mean_estimate(given, quantity) if given[1:] else given[0]
 
 
 def read_cohort(

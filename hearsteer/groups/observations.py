@@ -24,7 +24,7 @@ from hearsteer.io.wording import count_of, first_few
 from hearsteer.logs.finding import KnownLog
 from hearsteer.parallel import parallel_map
 from runner.errors import InputError
-from runner.inference.direct.tracks import EXCLUDED
+from runner.inference.direct.tracks import EXCLUDED, TrackResult
 from runner.inference.estimates import UNRELIABLE, Estimate, Quantity
 from runner.progress import progress
 from runner.study.labels import Label, Labels
@@ -55,6 +55,7 @@ class Observation:
     trials: int | None = None
     status: str | None = None
     notes: str | None = None
+    tracks: tuple[float, ...] = ()  # their thresholds, if the estimate is their mean
 
     @property
     def is_dismissed(self) -> bool:
@@ -85,7 +86,7 @@ def of_logs(known: Sequence[KnownLog], own: Study | None) -> tuple[list[Observat
         parallel_map(functools.partial(_read, own), list(people.values()), label="Listeners", workers=workers)
     )
     series = [item for found, _, _ in read for item in found]
-    staircases = {place: found for _, of_listener, _ in read for place, found in of_listener.items()}
+    ended = {place: found for _, of_listener, _ in read for place, found in of_listener.items()}
     observations, tracks = [], []
     for item, name in zip(series, version_names(series), strict=True):
         study, named = item.version.study, dict[str | None, dict]()
@@ -95,17 +96,25 @@ def of_logs(known: Sequence[KnownLog], own: Study | None) -> tuple[list[Observat
                     study.labels, row["parameter"], Quantity(row["unit"], row["scale"] or "linear")
                 )
             estimate = row["parameter"] and Estimate(row["value"], row["low"], row["high"])
-            observations.append(_of_run(row, name, study, estimate=estimate, **named[row["parameter"]]))
+            found = _of_run(row, name, study, estimate=estimate, **named[row["parameter"]])
+            observations.append(
+                _with_tracks(found, ended.get((row["listener"], row["log"], row["part"]), ()))
+            )
+        if not study.estimator.fits_model:
+            continue
+        # A model's estimates say nothing of single conditions, so its study's tracks come along.
         for row in {(row["log"], row["part"]): row for row in item.rows}.values():
-            for condition, thresholds in staircases.get((row["listener"], row["log"], row["part"]), ()):
-                naming = _naming_tracks(study.labels.telling(condition), study.levels.quantity)
-                tracks.append(_Tracks(_of_run(row | {"trials": None}, name, study, **naming), thresholds))
+            of_run = ended.get((row["listener"], row["log"], row["part"]), ())
+            for condition in (condition for condition in study.conditions if of_run):
+                if thresholds := [track.threshold for track in of_run if track.condition == condition]:
+                    naming = _naming_tracks(study.labels.telling(condition), study.levels.quantity)
+                    tracks.append(_Tracks(_of_run(row | {"trials": None}, name, study, **naming), thresholds))
     return [*_track_means(tracks), *observations], [text for _, _, warnings in read for text in warnings]
 
 
 @gc_paused()
 def _read(own: Study | None, known: list[KnownLog]) -> tuple[list[Series], dict[tuple, list], list[str]]:
-    """A model's estimates say nothing of single conditions, so its study's tracks come along."""
+    """With each run's tracks that have a threshold, and warnings."""
     logs, warnings = open_listener(known)
     staircases = {}
     for log in logs:
@@ -119,12 +128,9 @@ def _read(own: Study | None, known: list[KnownLog]) -> tuple[list[Series], dict[
                     f"{log.path}: the means of tracks lack {count_of(lost, 'track')} without a threshold. "
                     "If the task was too hard there, they are too good."
                 )
-            if fits_model and (ended := [item for item in result.tracks if item.threshold is not None]):
-                staircases[log.header.listener, log.path.name, part + 1] = [
-                    (condition, thresholds)
-                    for condition in log.studies[part].conditions
-                    if (thresholds := [item.threshold for item in ended if item.condition == condition])
-                ]
+            staircases[log.header.listener, log.path.name, part + 1] = [
+                item for item in result.tracks if item.threshold is not None
+            ]
     return series_of(logs, own, pool=False), staircases, warnings
 
 
@@ -144,6 +150,31 @@ def _naming(labels: Labels, name: str | None, quantity: Quantity) -> dict:
 def _naming_tracks(condition: Condition, quantity: Quantity) -> dict:
     label = replace(TRACK_THRESHOLD, unit=quantity.unit or "")
     return {"name": "track_threshold", "condition": condition, "quantity": quantity, "label": label}
+
+
+def _with_tracks(item: Observation, tracks: Sequence[TrackResult]) -> Observation:
+    own = [
+        track.threshold
+        for track in tracks
+        if track.threshold is not None and item.condition.items() <= track.condition.items()
+    ]
+    if item.name != "threshold" or not own or not item.estimate or item.estimate.is_bound:
+        return item
+    mean = item.quantity.from_axis(item.quantity.to_axis(own).mean())
+    return dataclasses.replace(item, tracks=tuple(own)) if np.isclose(mean, item.estimate.value) else item
+
+
+def with_errors_of_tracks(observations: Sequence[Observation]) -> list[Estimate | None]:
+    """The estimates of one measure, as a group's model takes them.
+
+    A staircase's own interval is on the safe side, and its width is mostly chance. As an error, it would
+    weight the listeners by luck and hide the spread between them.
+    """
+    tracks = [_Tracks(item, list(item.tracks)) for item in observations if item.tracks]
+    if sum(len(item.thresholds) - 1 for item in tracks) < FEWEST_DEGREES_OF_FREEDOM:
+        return [item.estimate for item in observations]
+    means = _track_means(tracks)
+    return [(next(means) if item.tracks else item).estimate for item in observations]
 
 
 def _track_means(tracks: Sequence[_Tracks]) -> Iterator[Observation]:
@@ -179,6 +210,7 @@ def of_tables(
     found, warnings, retests = [], [], Retests((), study, reading, files)
     runs: dict[tuple, list[Imported]] = {}
     spellings: dict[str, str] = {}
+    all_have_tracks = True  # a fit to several runs has none, and must not count for less than one run
     for file in files:
         for name in file.listeners:
             listener, whole = spellings.setdefault(id_key(name), name), file.of_listener(name)
@@ -200,6 +232,7 @@ def of_tables(
         except NothingToFitError as error:
             warnings.append(f"Left out of the means{f' at visit {visit}' * by_visit}: {error}")
             continue
+        all_have_tracks &= bool(fit.tracks) or not fit.estimates
         origin: Mapping = {
             "kind": next(iter(kinds), "measured"),
             "file": names,
@@ -209,17 +242,20 @@ def of_tables(
             "notes": "; ".join(item.text.removesuffix(".") for item in fit.findings) or None,
         }
         found += [
-            Observation(
-                listener,
-                study.name,
-                study.labels,
-                estimate=estimate,
-                **origin,
-                **_naming(study.labels, name, study.estimator.quantity(name)),
+            _with_tracks(
+                Observation(
+                    listener,
+                    study.name,
+                    study.labels,
+                    estimate=estimate,
+                    **origin,
+                    **_naming(study.labels, name, study.estimator.quantity(name)),
+                ),
+                fit.tracks,
             )
             for name, estimate in fit.estimates.items()
         ] or [Observation(listener, study.name, study.labels, **origin)]
-    return found, warnings
+    return found if all_have_tracks else [dataclasses.replace(item, tracks=()) for item in found], warnings
 
 
 def _place(item: Measurement) -> frozenset:

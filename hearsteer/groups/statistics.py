@@ -27,6 +27,7 @@ class Cell:
 
     condition: Condition
     estimates: dict[str, Estimate] = field(default_factory=dict)
+    modelled: dict[str, Estimate] = field(default_factory=dict)  # where the model takes another error
 
 
 @dataclass
@@ -119,11 +120,12 @@ class Measure:
         groups = [group for group in people.groups or [""] if group in present]
         group = np.array([groups.index(name or "") for name in present])
         slopes, covariates = _covariates(people, names, group)
+        estimates = [cell.estimates | cell.modelled for cell in cells]
         intervals = [
             self.quantity.to_axis(
-                [(item.value, item.low, item.high) for item in map(cell.estimates.__getitem__, names)]
+                [(item.value, item.low, item.high) for item in map(own.__getitem__, names)]
             ).T
-            for cell in cells
+            for own in estimates
         ]
         data = [Measured.from_intervals(*item) for item in intervals]
         model = (

@@ -169,3 +169,11 @@ def test_two_spellings_are_one_listener_of_a_cohort(lab, tmp_path):
     cohort = hearsteer.read_cohort([lab, *sorted(tmp_path.glob("*.csv"))], study="gap-detection")
     assert cohort.listeners == [*(f"S{number}" for number in range(6)), "T"]
     assert {row["trials"] for row in cohort.tidy if row["listener"] == "T"} == {54}
+
+
+def test_staircases_count_alike_and_their_scatter_gives_the_error(lab):
+    logs = [lab / f"S{number}_1.msgpack" for number in range(3)]
+    tracks = np.log([[item.threshold for item in read_log(log).results[0].tracks] for log in logs])
+    (row,) = hearsteer.read_cohort(logs).means
+    between = tracks.mean(1).var(ddof=1) - tracks.var(1, ddof=1).mean() / tracks.shape[1]
+    assert np.log([row["value"], row["between_sd"]]) == pytest.approx([tracks.mean(), between**0.5], abs=1e-3)
