@@ -76,6 +76,7 @@ class Mirror:
                 ends = await asyncio.gather(*(work(waiting) for _ in range(AT_ONCE)), return_exceptions=True)
                 for error in filter(None, ends):
                     raise error
+        summary.updated.sort()  # they came in no fixed order
         if self._brought_corrections:
             self._brought_corrections = False
             summary.problems += _problems_with_corrections(self.destination)
