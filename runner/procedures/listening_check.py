@@ -4,12 +4,14 @@ import math
 
 from runner.inference.observer import rate_in_lapse
 from runner.inference.people.attention import SUSPECTED, evidence_of_guessing
+from runner.trial import Answer
 
 # While it is in doubt, trials are very easy. Even one who often lapses gets this share of them right.
 EASY_SCORE = 0.85
 CLEARED, ABSENT = -3.0, 6.0  # log likelihood ratios of those trials
 MOST_ABSENT_TRIALS = 40  # about two minutes, in which the operator can step in
 HEARD_Z = 3
+ONE_BUTTON_BY_CHANCE = 1e-3
 
 
 class ListeningCheck:
@@ -24,6 +26,8 @@ class ListeningCheck:
         self.absences = 0
         self._trials = self._right = 0
         self._has_listened = False
+        self._interval: Answer | None = None
+        self._repeats = 0  # of that choice
 
     @property
     def wants_easy_trials(self) -> bool:
@@ -32,11 +36,16 @@ class ListeningCheck:
     @property
     def is_in_doubt(self) -> bool:
         """A run should not end on answers that may be the start of an absence."""
-        return self.suspicion > SUSPECTED / 2
+        return self.suspicion > SUSPECTED / 2 or self.alternatives**-self._repeats < ONE_BUTTON_BY_CHANCE
 
     @property
     def has_given_up(self) -> bool:
         return self.absent_trials >= MOST_ABSENT_TRIALS
+
+    def record_choice(self, interval: Answer | None) -> None:
+        """One who keeps to one button can be right by luck for a long time, but shows in this."""
+        self._repeats = self._repeats + 1 if interval is not None and interval == self._interval else 0
+        self._interval = interval
 
     def record(self, correct: bool, expected: float) -> None:
         """`expected` is the chance of a right answer from one who listens."""

@@ -247,6 +247,8 @@ class SteeredProcedure(CountingProcedure):
         absences, was_absent = self.listening.absences, self.listening.absent_trials > 0
         if self.settings.check_listening:
             self.listening.record(correct, float(self.steering.predicted[condition, level]))
+            if self.study.task.buttons_are_intervals:
+                self.listening.record_choice(response.answer)
         if self.listening.absences > absences:
             self._forget(self.listening.suspect_trials - 1)
             self._notices.append(

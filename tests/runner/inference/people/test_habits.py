@@ -132,6 +132,12 @@ def test_one_who_stops_listening_is_noticed_and_the_stretch_left_out(default, aw
     assert abs(default.estimator.fit([hearsteer.Sitting(default, table)]).trials - fit.trials) <= 5
 
 
+def test_lucky_presses_of_one_button_reach_no_precision():
+    """At the end of the next block, this listener's score alone raises no doubt."""
+    run = take(Person(Habit(away=range(200, 999)), 70_104, 12, 436))
+    assert run.stop_reason == "stopped listening"
+
+
 def test_steering_plays_harder_trials_and_returns_to_conditions():
     person = Person(Habit(), 6)
     trials = [item.trial for item in take(person).trials]
