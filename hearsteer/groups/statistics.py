@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,11 +14,14 @@ from hearsteer.groups.participants import Participants, category_name, is_nomina
 from hearsteer.io.formats.imported import Row
 from runner.errors import InputError
 from runner.inference.estimates import Estimate, Quantity
+from runner.inference.people.false_alarms import CRITERION, FALSE_ALARM_RATE
 from runner.study.labels import Label, Labels
 from runner.trial import Condition, describe
 
 MOST_PAIRS = 100  # of conditions; beyond that, only neighbours are compared
 BETWEEN, WITHIN, INTERACTION, SLOPE = "between groups", "within listeners", "interaction", "covariate"
+PROPORTIONS = ("proportion_correct", FALSE_ALARM_RATE)
+FROM_COUNTS = (*PROPORTIONS, "d_prime", CRITERION)
 
 
 @dataclass
@@ -46,6 +49,10 @@ class Measure:
     def words(self, condition: Condition) -> str:
         return self.labels.condition(condition) if condition else ""
 
+    @property
+    def is_proportion(self) -> bool:
+        return self.name in PROPORTIONS and not self.quantity.unit and self.quantity.scale == "linear"
+
     @cached_property
     def means(self) -> list[Row]:
         rows = []
@@ -53,12 +60,14 @@ class Measure:
             for index, group in enumerate(fitted.groups if fitted else ()):
                 assert fitted
                 own = fitted.model.member[:, index] > 0
-                plain = fitted.plain[own].mean()
+                plain, mean = fitted.plain[own].mean(), fitted.effect({index: 1})
+                if self.is_proportion:
+                    mean = Effect(*np.clip([mean.value, mean.low, mean.high], 0, 1))
                 rows.append(
                     self._origin(cell.condition)
                     | {"group": group or None, "listeners": int(own.sum())}
                     | {"bounds": int(fitted.is_bound[own].sum())}
-                    | self._numbers(fitted.effect({index: 1}))
+                    | self._numbers(mean)
                     | {"between_sd": self._value(fitted.model.between_sd[index])}
                     | {"plain_mean": self._value(plain)}
                 )
@@ -128,12 +137,17 @@ class Measure:
             for own in estimates
         ]
         data = [Measured.from_intervals(*item) for item in intervals]
+        plain = data[0].value
+        if self.name in FROM_COUNTS:
+            data = [_with_common_error(item, group) for item in data]
+        if self.name == CRITERION:
+            data = [_bounded_at(own[0], item, group) for own, item in zip(intervals, data, strict=True)]
         model = (
             fit_difference(data[0], data[1], group, covariates)
             if data[1:]
             else fit_one(data[0], group, covariates)
         )
-        return _Fitted(model, groups, slopes, data[0].value, np.any([item.side for item in data], axis=0))
+        return _Fitted(model, groups, slopes, plain, np.any([item.side for item in data], axis=0))
 
     def _between(
         self, fitted: "_Fitted", kind: str, condition: Condition, versus: Condition | None, prefix: str = ""
@@ -206,6 +220,20 @@ class _Fitted:
         contrast = np.zeros(len(self.groups) + len(self.slopes))
         contrast[list(weights)] = list(weights.values())
         return self.model.effect(contrast)
+
+
+def _with_common_error(data: Measured, group: NDArray) -> Measured:
+    """A count's error depends on the count itself, so as a weight it would bias the mean."""
+    return replace(data, variance=(np.bincount(group, data.variance) / np.bincount(group))[group])
+
+
+def _bounded_at(value: NDArray, data: Measured, group: NDArray) -> Measured:
+    """No false alarm ranks above one, but its 95 % limit lies below the criterion for one.
+
+    So where the group's others can place such a bound, it starts at the criterion for half a false alarm.
+    """
+    can_place = np.bincount(group, data.side == 0)[group] > 1
+    return replace(data, value=np.where(can_place & np.isfinite(value), value, data.value))
 
 
 def is_modelled(listener: str, people: Participants) -> bool:
