@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from hearsteer.groups.cohort import Cohort
 from hearsteer.groups.observations import Observation
-from hearsteer.groups.statistics import Measure
+from hearsteer.groups.statistics import FROM_COUNTS, Measure
 from hearsteer.io.page.numbers import cell, span
 from hearsteer.io.page.page import Page
 from hearsteer.io.wording import count_of, first_few
@@ -29,6 +29,7 @@ METHOD = (
     " each listener's difference. Intervals are 95 %, after Knapp and Hartung (2003) with Satterthwaite's "
     "degrees of freedom. Holm's adjustment counts the contrasts of one type and quantity."
 )
+COMMON_ERROR = " For proportions, d′ and criteria, each listener was given their group's average error."
 
 
 def cohort_report(cohort: Cohort) -> Page:
@@ -50,7 +51,8 @@ def cohort_report(cohort: Cohort) -> Page:
         _add_study(page, measures)
     page.heading("Method")
     adjusted = f" Means are adjusted for {' and '.join(people.covariates)}." if people.covariates else ""
-    page.text(METHOD + ("" if cohort.by_visit else " A listener's runs were averaged first.") + adjusted)
+    method = METHOD + COMMON_ERROR * any(item.name in FROM_COUNTS for item in cohort.measures)
+    page.text(method + ("" if cohort.by_visit else " A listener's runs were averaged first.") + adjusted)
     page.heading("Listeners")
     page.text("For one listener's own figures, add --listener ID. With --each, this page holds everyone's.")
     ordered = sorted(cohort.observations, key=lambda item: item.listener)
