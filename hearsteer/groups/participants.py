@@ -1,13 +1,13 @@
 """The table of participants: a row for each listener, with their group and whatever else is known."""
 
 import logging
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hearsteer.io.ages import is_age, read_ages
+from hearsteer.io.categories import NO_ENTRY, synonyms
 from hearsteer.io.formats.imported import Row, values
 from hearsteer.io.frames import existing_path
 from hearsteer.io.ids import id_key
@@ -15,11 +15,8 @@ from hearsteer.io.person import is_person_name, named_person
 from hearsteer.io.stray_codes import refuse_stray_code
 from hearsteer.io.tables import (
     MISSING,
-    NO,
-    YES,
     Table,
     column_key,
-    letters,
     parse_number,
     read_table,
     summary_rows,
@@ -34,15 +31,6 @@ if TYPE_CHECKING:
 logger = logging.getLogger("hearsteer")
 GROUP_COLUMNS = ("group", "gruppe")
 MOST_GROUPS = 20
-NO_ENTRY = (MISSING - {"none"}) | {".", "-", "?"}  # "None" can be a group, as of hearing aids
-MALE = {"m", "male", "man", "männlich"}
-FEMALE = {"f", "w", "female", "woman", "weiblich"}
-_NOMINAL = re.compile(
-    "(study|test|testing|recruitment|assessment)?"
-    "(site|centre|center|zentrum|standort|clinic|hospital|lab|booth|tester|examiner|audiologist|country"
-    "|region|ethnicity|race|sex|gender|geschlecht|a?etiology|diagnosis|manufacturer)"
-    "(id|code|no|nr|number)?"
-)
 
 
 @dataclass(frozen=True)
@@ -103,11 +91,6 @@ def category_name(cell: object) -> str:
     return f"{cell:.15g}" if isinstance(cell, float) else str(cell)
 
 
-def is_nominal(column: str) -> bool:
-    """Sites 1, 2 and 3 are names, and lie on no line."""
-    return bool(_NOMINAL.fullmatch(letters(column)))
-
-
 def read_participants(
     source: "str | Path | pd.DataFrame | None", group: str | None = None, covariates: Sequence[str] = ()
 ) -> Participants:
@@ -161,11 +144,7 @@ def _cells(table: Table, name: str) -> list:
     """'NH' and 'nh' are one group, spelt as it first appears. So are 'F' and 'female', or 'Y' and 'yes'."""
     cells = values(table, name)
     words = {cell.casefold() for cell in cells if isinstance(cell, str)}
-    kinds = (MALE, FEMALE, YES, NO)
-    # In a column without any such word in full, F and W may well be two groups.
-    same = {word: min(kind) for kind in kinds if any(len(one) > 1 for one in words & kind) for word in kind}
-    if len(words - NO_ENTRY - set().union(*kinds)) > len(words & same.keys()):
-        same = {}
+    same = synonyms(words)
     spellings: dict[str, str | None] = dict.fromkeys(NO_ENTRY)
     return [
         spellings.setdefault(same.get(cell.casefold(), cell.casefold()), cell)

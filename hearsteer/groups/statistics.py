@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hearsteer.groups.model import Effect, Measured, Regression, fit_difference, fit_one
-from hearsteer.groups.participants import Participants, category_name, is_nominal
+from hearsteer.groups.participants import Participants, category_name
+from hearsteer.io.categories import is_nominal
 from hearsteer.io.formats.imported import Row
 from runner.errors import InputError
 from runner.inference.estimates import Estimate, Quantity

@@ -53,7 +53,7 @@ _GERMAN_DATE = re.compile(r"(\d\d)\.(\d\d)\.(\d{4})")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d( 00:00:00)?")
 _NO_ANSWER = re.compile(
     r"(don.?t|do not) know|(can.?t|cannot) say|not applicable|no answer|\bn/a\b|wei(ß|ss) (ich )?nicht|"
-    r"keine (angabe|antwort)",
+    r"keine (angabe|antwort)|prefer not|not answered|skipped|no conversation",
     re.IGNORECASE,
 )
 _CAPTION = re.compile(r" ?[-–=:.()]")

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from hearsteer.ema.reading.sources import Source
 from hearsteer.ema.settings import Settings, for_column
+from hearsteer.io.categories import synonyms, unanswered_categories
 from hearsteer.io.ordering import (
     Places,
     category_places,
@@ -130,10 +131,26 @@ class Columns:
 
     def categories(self, name: str) -> tuple[Factor, NDArray]:
         texts = self.texts(name)
-        levels = self._declared(name) or self._ordered_categories(name, self._seen(name, texts))
+        if not (levels := self._declared(name)):
+            texts = self._spelt_alike(name, texts)
+            levels = self._ordered_categories(name, self._seen(name, texts))
         return Factor(name, tuple(levels)), self._codes(name, texts, levels)
 
+    def _spelt_alike(self, name: str, texts: list[str]) -> list[str]:
+        """'F' and 'female' are one category, spelt as it most often is."""
+        words = {key: text for key, text in self._seen(name, texts).items() if parse_number(key) is None}
+        same = synonyms(set(words))
+        first: dict[str, str] = {}
+        usual = {key: first.setdefault(same.get(key, key), text) for key, text in words.items()}
+        changed = {text: usual.get(label_key(text), text) for text in set(texts)}
+        return [changed[text] for text in texts]
+
     def _ordered_categories(self, name: str, seen: dict[str, str]) -> list[str]:
+        if marks := [seen[key] for key in unanswered_categories(seen)]:
+            raise InputError(
+                f"In '{name}', {listing(marks)} looks like a mark for 'no answer'. If so, add --missing "
+                f"'{name}={marks[0]}'. If it is a category, list them all with --order '{name}=A,B,C'."
+            )
         places = category_places(list(seen), self._file_codes(name))
         if not places and name == self.settings.phase:
             raise InputError(

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hearsteer.ema.reading.data import MOST_PARTICIPANTS
-from hearsteer.ema.reading.labels import NO_VALUE, Columns, Factor, listing
+from hearsteer.ema.reading.labels import NO_VALUE, Columns, Factor, label_key, listing
 from hearsteer.ema.reading.sources import Source, read_source
 from hearsteer.ema.settings import Settings
 from hearsteer.io.ids import id_key, without_leading_zeros, zero_twins
@@ -114,6 +114,20 @@ class Roster:
             self.listed = _places(ids, self.names)
             if unlisted := [name for place, name in enumerate(self.names) if place not in self.listed]:
                 logger.warning(f"The table of people lacks {listing(unlisted)}.")
+            for name in (*settings.groups, *settings.covariates):
+                if name in reports and name in self.people and not name.startswith("@"):
+                    self._refuse_contradiction(name, self.people)
+
+    def _refuse_contradiction(self, name: str, people: Columns) -> None:
+        """The reports' column is the one used, so a correction in the table of people would be lost."""
+        absent = self.reports.missing(name) | NO_VALUE
+        stated = dict(zip(self.listed.tolist(), people.texts(name), strict=True))
+        for place, text in dict.fromkeys(zip(self.person.tolist(), self.reports.texts(name), strict=True)):
+            if len({label_key(text), label_key(stated.get(place, ""))} - absent) > 1:
+                raise InputError(
+                    f"'{name}' of '{self.names[place]}' is '{text}' in the reports, but '{stated[place]}' in "
+                    "the table of people. Rename the column in the table that should not count."
+                )
 
     def _home(self, name: str) -> tuple[Columns, NDArray]:
         if self.people is not None and name not in self.reports:

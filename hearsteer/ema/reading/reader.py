@@ -14,6 +14,7 @@ from hearsteer.ema.reading.labels import Columns, Factor, listing
 from hearsteer.ema.reading.participants import Roster, drop_nameless
 from hearsteer.ema.reading.sources import read_source
 from hearsteer.ema.settings import Settings
+from hearsteer.io.categories import is_nominal
 from hearsteer.io.stray_codes import stray_code
 from runner.errors import InputError
 
@@ -123,6 +124,11 @@ def _check_covariate(name: str, values: NDArray) -> None:
         raise InputError(f"The covariate '{name}' does not vary in the usable rows, so it explains nothing.")
     if np.abs(values).max() > 1e100 or np.ptp(values) < 1e-100:
         raise InputError(f"The covariate '{name}' is too large or too small to compute with. Rescale it.")
+    if is_nominal(name) and len(values) > 2:
+        raise InputError(
+            f"The numbers in '{name}' seem to name categories, which have no slope. Give it as --group or "
+            "--situation. If it is a measured quantity, rename the column."
+        )
     if (code := stray_code(values)) is not None:
         raise InputError(
             f"The covariate '{name}' holds {code:g}, unlike its other values, as a code for 'not measured' "
