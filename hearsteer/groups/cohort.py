@@ -18,6 +18,7 @@ from hearsteer.groups.observations import (
 )
 from hearsteer.groups.participants import Participants, read_participants
 from hearsteer.groups.statistics import Cell, Measure, is_modelled
+from hearsteer.groups.unmeasured import without_unmeasured
 from hearsteer.groups.visits import in_order, without_false_starts
 from hearsteer.io.formats.imported import Imported, Row
 from hearsteer.io.formats.reading import Reading, read_other
@@ -241,7 +242,8 @@ def cohort_of(sources: Sources, people: Participants, by_visit: bool = False) ->
     listeners = sorted({item.listener for item in observations})
     if not listeners:
         raise InputError(f"There are no results in {', '.join(map(str, sources.paths))}.")
-    warnings += people.unlisted(listeners)
+    observations, doubts = without_unmeasured(observations, people)
+    warnings += doubts + people.unlisted(listeners)
     if lacking := [name for name in listeners if not is_modelled(name, people)]:
         wanted = " or ".join(filter(None, [people.group, *people.covariates]))
         if len(lacking) == len(listeners):

@@ -26,6 +26,7 @@ from hearsteer.parallel import parallel_map
 from runner.errors import InputError
 from runner.inference.direct.tracks import EXCLUDED, TrackResult
 from runner.inference.estimates import UNRELIABLE, Estimate, Quantity
+from runner.inference.model.parameters import Parameter
 from runner.progress import progress
 from runner.study.labels import Label, Labels
 from runner.study.study import Study
@@ -56,6 +57,8 @@ class Observation:
     status: str | None = None
     notes: str | None = None
     tracks: tuple[float, ...] = ()  # their thresholds, if the estimate is their mean
+    parameter: Parameter | None = None  # with its range, if the estimate is of a model's parameter
+    is_prior: bool = False  # the answers of its group say next to nothing about it
 
     @property
     def is_dismissed(self) -> bool:
@@ -63,7 +66,7 @@ class Observation:
 
     @property
     def is_usable(self) -> bool:
-        if self.estimate is None or self.is_dismissed:
+        if self.estimate is None or self.is_dismissed or self.is_prior:
             return False
         return bool(np.isfinite(self.quantity.to_axis([self.estimate.low, self.estimate.high])).any())
 
@@ -93,7 +96,7 @@ def of_logs(known: Sequence[KnownLog], own: Study | None) -> tuple[list[Observat
         for row in item.rows:
             if row["parameter"] not in named:
                 named[row["parameter"]] = _naming(
-                    study.labels, row["parameter"], Quantity(row["unit"], row["scale"] or "linear")
+                    study, row["parameter"], Quantity(row["unit"], row["scale"] or "linear")
                 )
             estimate = row["parameter"] and Estimate(row["value"], row["low"], row["high"])
             found = _of_run(row, name, study, estimate=estimate, **named[row["parameter"]])
@@ -139,12 +142,13 @@ def _of_run(row: Row, name: str, study: Study, /, **others: Any) -> Observation:
     return Observation(row["listener"], name, study.labels, file=row["log"], **shared | others)
 
 
-def _naming(labels: Labels, name: str | None, quantity: Quantity) -> dict:
+def _naming(study: Study, name: str | None, quantity: Quantity) -> dict:
     if name is None:
         return {}
-    (base, condition), label = labels.split(name), labels.quantity(name)
+    (base, condition), label = study.labels.split(name), study.labels.quantity(name)
     label = replace(label, unit=quantity.unit or label.unit)
-    return {"name": base, "condition": condition, "quantity": quantity, "label": label}
+    named = {"name": base, "condition": condition, "quantity": quantity, "label": label}
+    return named | {"parameter": study.model_settings and study.model_settings.parameters.get(base)}
 
 
 def _naming_tracks(condition: Condition, quantity: Quantity) -> dict:
@@ -249,7 +253,7 @@ def of_tables(
                     study.labels,
                     estimate=estimate,
                     **origin,
-                    **_naming(study.labels, name, study.estimator.quantity(name)),
+                    **_naming(study, name, study.estimator.quantity(name)),
                 ),
                 fit.tracks,
             )

@@ -35,7 +35,10 @@ COLUMNS = {
     "category": "The profile, in a row that has no number.",
     "unit": "Of value, low and high.",
     "scale": "linear, or log if means are geometric.",
-    "usable": "1 if the estimate can enter a mean. 0 if its run is excluded or unreliable, or gave no limit.",
+    "usable": (
+        "1 if the estimate can enter a mean. 0 if its run is excluded or unreliable, if it gave no limit, or "
+        "if its group's estimates mostly repeat the prior."
+    ),
     "trials": "How many trials counted.",
     "status": "How the run ended, or whether the profile's rule is verified or reconstructed.",
     "file": "The log or table that it comes from.",

@@ -213,5 +213,6 @@ def test_tracks_that_a_models_study_lost_are_counted(tmp_path, cli):
         '[model]\nfunction = "weibull"\nparameters.threshold = { from = -15, to = -5, points = 5 }'
     )
     cli("demo", "--study", tmp_path / "s.toml", "--data", tmp_path / "data", "--seed", "1")
-    (warning,) = hearsteer.read_cohort(tmp_path / "data").warnings
+    warning, unmeasured = hearsteer.read_cohort(tmp_path / "data").warnings
+    assert "say too little about threshold" in unmeasured
     assert "lack 2 tracks without a threshold" in warning
