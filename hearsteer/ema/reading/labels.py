@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from hearsteer.audiograms.visits import days_by_name
 from hearsteer.ema.reading.sources import Source
 from hearsteer.ema.settings import Settings, for_column
 from hearsteer.io.categories import synonyms, unanswered_categories
@@ -152,6 +153,9 @@ class Columns:
                 f"'{name}={marks[0]}'. If it is a category, list them all with --order '{name}=A,B,C'."
             )
         places = category_places(list(seen), self._file_codes(name))
+        days = {key: day for key, day in days_by_name(set(seen)).items() if day is not None}
+        if not places and len(days) == len(seen):
+            places = days
         if not places and name == self.settings.phase:
             raise InputError(
                 f"The order of the phases in '{name}' cannot be known, and it decides the sign of their "

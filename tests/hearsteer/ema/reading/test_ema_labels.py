@@ -155,3 +155,15 @@ def test_a_numbered_dont_know_is_no_grade(label):
     with pytest.raises(InputError, match="is no grade"):
         graded(labels)
     assert graded(labels, missing=label).grades["effort"].tolist() == [0, 1, 2, -1]
+
+
+@pytest.mark.parametrize(
+    "order",
+    [
+        ("Pre-op", "6 weeks post-op", "12 months post-op"),
+        ("Baseline", "6 weeks", "3 months"),
+        ("Day 10", "Week 6", "Month 3"),
+    ],
+)
+def test_phases_go_by_the_time_since_a_treatment(order):
+    assert phases(list(order[::-1])) == order
