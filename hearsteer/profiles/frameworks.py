@@ -116,6 +116,16 @@ def cautions(assigned: Assigned) -> list[str]:
     return lines + (_lone_ears(ears.audiograms) if ears.by_hearing else [])
 
 
+def pooled_visits(audiograms: Audiograms) -> list[str]:
+    """For whatever shows counts or means, which could pass for those of people."""
+    if (people := len(set(audiograms.listeners))) == len(audiograms):
+        return []
+    return [
+        f"The counts pool {len(audiograms):,} visits of {count_of(people, 'listener')}. "
+        "To count each listener once, choose a visit with --visit or --where."
+    ]
+
+
 def _lone_ears(audiograms: Audiograms) -> list[str]:
     """Among people with two ears, since the other ear may be the better."""
     tested = np.isfinite(audiograms.levels["air"][:, :2]).any(-1)

@@ -96,7 +96,7 @@ def assign(
     from hearsteer.audiograms import read_audiograms
     from hearsteer.groups.participants import read_participants
     from hearsteer.profiles.choices import Choices
-    from hearsteer.profiles.frameworks import assign_all, assignment_table, cautions
+    from hearsteer.profiles.frameworks import assign_all, assignment_table, cautions, pooled_visits
 
     protect([*files, participants, choices["cutoffs"], choices["model"]], [out, report, choices["save"]])
     if frameworks == ("rules",) and (choices["model"] or choices["save"]):
@@ -111,7 +111,7 @@ def assign(
     if out or (file_format in ("csv", "csv-de") and not as_json):
         write_columns(columns, file_format, out)
     elif not as_json:
-        _print_profiles(assigned)
+        _print_profiles(assigned, pooled_visits(audiograms))
     if as_json:
         print_json(
             {
@@ -124,7 +124,7 @@ def assign(
         tell(line)
 
 
-def _print_profiles(assigned: dict[str, Any]) -> None:
+def _print_profiles(assigned: dict[str, Any], about_counts: list[str]) -> None:
     """Each listener if they fit on a few screens, and else the counts."""
     if sum(len(ears) for ears, _ in assigned.values()) <= 200:
         rows = [
@@ -143,7 +143,8 @@ def _print_profiles(assigned: dict[str, Any]) -> None:
             (one.title, one.status, *count) for _, one in assigned.values() for count in one.counts().items()
         ]
         print_table(["framework", "rule", "profile", "ears"], counts)
-        tell("For each listener's profile, add --format csv or --out FILE.")
+        for line in (*about_counts, "For each listener's profile, add --format csv or --out FILE."):
+            tell(line)
 
 
 @command.command()

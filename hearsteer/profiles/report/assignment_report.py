@@ -8,7 +8,7 @@ from hearsteer.io.page.columns import MOST_ROWS, add_table
 from hearsteer.io.page.page import Page
 from hearsteer.io.wording import count_of
 from hearsteer.profiles.assignment import Assignment
-from hearsteer.profiles.frameworks import Assigned, cautions
+from hearsteer.profiles.frameworks import Assigned, cautions, pooled_visits
 from hearsteer.profiles.report import plots
 
 FEW = 20  # so many listeners stand at the top
@@ -50,7 +50,7 @@ def assignment_page(audiograms: Audiograms, assigned: Assigned) -> Page:
         plots.mean_audiograms(list(assigned.values())),
         "The mean air-conduction audiogram of each profile. No response counts as 120 dB HL here.",
     )
-    add_cautions(page, cautions(assigned), audiograms.left_out)
+    add_cautions(page, pooled_visits(audiograms) + cautions(assigned), audiograms.left_out)
     if len(audiograms) > FEW:
         page.heading("Listeners")
         _add_listeners(page, assigned)

@@ -72,15 +72,15 @@ def mean_audiograms(assigned: Sequence[tuple[Ears, Assignment]]) -> Figure:
                 members = levels[assignment.codes == code]
                 usual = 2 * np.isfinite(members).sum(0) >= len(members)
                 axes.plot(
-                    frequencies[usual],
+                    frequencies[usual] / 1000,
                     mean_of_tested(members.T)[usual],
                     **look,
                     markersize=3.5,
                     label=name.removesuffix(" (no response)").removesuffix(" (lowest level heard)"),
                 )
             axes.set_xscale("log", base=2)
-            ticks = [hz for hz in 125 * 2 ** np.arange(8) if frequencies[0] <= hz <= frequencies[-1]]
-            axes.set_xticks(ticks, [f"{hz / 1000:g}" for hz in ticks])
+            ticks = [hz / 1000 for hz in 125 * 2 ** np.arange(8) if frequencies[0] <= hz <= frequencies[-1]]
+            axes.set_xticks(ticks, [f"{khz:g}" for khz in ticks])
             axes.set(ylim=(125, -15), xlabel="Frequency (kHz)")
             _legend(axes, handlelength=1.2)
         drawing.supylabel("Threshold (dB HL)")
