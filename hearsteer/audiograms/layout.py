@@ -67,6 +67,7 @@ def find_layout(table: Table) -> Layout:
     ticked = tick_boxes.masked_boxes(table, levels)
     levels = {place: heading for place, heading in levels.items() if place not in ticked}
     if not levels:
+        titles.refuse_visits_side_by_side(table, names)
         raise InputError(
             f"{table.source} has no columns of thresholds. Name them like 'AC_R_500', 'L1k' or '500 Hz', or "
             f"give the columns 'frequency' and 'level'. Its columns are: {', '.join(names[:12])[:300]}. "

@@ -3,25 +3,28 @@
 import logging
 import os
 import warnings
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
+import numpy as np
+
 from hearsteer.audiograms import headers, json_files
 from hearsteer.audiograms.cells import USUAL_CODES
-from hearsteer.audiograms.collection import Account, Audiograms, joined
+from hearsteer.audiograms.collection import Account, Audiograms
 from hearsteer.audiograms.equinox import equinox_points
 from hearsteer.audiograms.noah import STANDARD, noah_points
 from hearsteer.audiograms.points import Point, points_table
+from hearsteer.audiograms.several_files import as_one_cohort
 from hearsteer.audiograms.tabular import from_table
 from hearsteer.audiograms.visits import choose_visits
 from hearsteer.audiograms.xml_tree import Export, read_tree
 from hearsteer.io.arguments import checked
 from hearsteer.io.file_map import Reading, as_reading, in_our_words
-from hearsteer.io.ids import id_key
+from hearsteer.io.ids import zero_twins
 from hearsteer.io.tables import Table, read_table, table_from_frame, within_limit
+from hearsteer.io.wording import some_names
 from runner.errors import InputError, require
 from runner.progress import progress
 
@@ -109,7 +112,19 @@ def read_unchecked(source: Any, reading: Reading) -> Audiograms:
             parts.append(from_log(cast("Path | KnownLog", item)))
         else:
             parts.append(_from_file(item, reading))
-    return joined(_kept_apart(parts))
+    _refuse_zero_twins(parts)
+    whole = as_one_cohort(parts)
+    return replace(whole, notes=[*whole.notes, *_without_air(whole)])
+
+
+def _without_air(audiograms: Audiograms) -> list[tuple[str, str, str]]:
+    note = "no unaided air thresholds were read, only levels of the kind '{}'."
+    return [
+        (audiograms.listeners[row], audiograms.dates[row], note.format(kind))
+        for row in np.flatnonzero(np.isnan(audiograms.levels["air"]).all((1, 2))).tolist()
+        for kind, levels in audiograms.levels.items()
+        if not np.isnan(levels[row]).all()
+    ]
 
 
 def _with_known_logs(given: Sequence[Any]) -> list[Any]:
@@ -153,21 +168,17 @@ def _exports_in(item: Any) -> list[Any]:
     return sorted(files) or [item]
 
 
-def _kept_apart(parts: list[Audiograms]) -> list[Audiograms]:
-    """Row 1 of two files, or two files of one name, are not one person."""
-    uses = Counter(key for part in parts for key in set(map(id_key, part.listeners)))
-
-    def apart(part: Audiograms) -> Audiograms:
-        if not any(account.stands_in for account in part.accounts):
-            return part
-        names = {
-            name: f"{part.details.source}: {name}" if uses[id_key(name)] > 1 else name
-            for name in part.listeners
-        }
-        notes = [(names[name], date, note) for name, date, note in part.notes]
-        return replace(part, listeners=[names[name] for name in part.listeners], notes=notes)
-
-    return list(map(apart, parts)) if len(parts) > 1 else parts
+def _refuse_zero_twins(parts: list[Audiograms]) -> None:
+    """A spreadsheet turns 007 into 7, which would make two people of one. Logs have their own warning."""
+    named = [part for part in parts if not any(account.stands_in for account in part.accounts)]
+    of_logs = zero_twins(name for part in named if not part.accounts for name in part.listeners)
+    for twins in zero_twins(name for part in named for name in part.listeners):
+        if twins not in of_logs:
+            sources = (part.details.source for part in named for one in part.listeners if f"'{one}'" in twins)
+            raise InputError(
+                f"{some_names(sources)}: the IDs {twins} differ only in leading zeros. If they are one "
+                "listener, write them alike. If they are two, rename one."
+            )
 
 
 def _from_file(item: Any, reading: Reading) -> Audiograms:

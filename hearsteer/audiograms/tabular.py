@@ -60,16 +60,6 @@ def from_table(table: Table, codes: Mapping[str, str], reading: Reading | None =
         for detail, row in zip(details.rows, first_rows, strict=True):
             detail[column] = ages[row]
     listeners, dates = [rows.listeners[row] for row in first_rows], [rows.dates[row] for row in first_rows]
-    notes = [
-        (
-            listeners[row],
-            dates[row],
-            f"no unaided air thresholds were read, only levels of the kind '{kind}'.",
-        )
-        for row in np.flatnonzero(np.isnan(found["air"]).all((1, 2))).tolist()
-        for kind, values in found.items()
-        if not np.isnan(values[row]).all()
-    ]
     listener = layout.roles.get("listener")
     account = Account(
         whose(
@@ -80,7 +70,7 @@ def from_table(table: Table, codes: Mapping[str, str], reading: Reading | None =
         _meanings(own, rows),
     )
     return Audiograms(
-        listeners, dates, frequencies, found, silent, details, rows.left_out, lowest, notes, [account]
+        listeners, dates, frequencies, found, silent, details, rows.left_out, lowest, accounts=[account]
     )
 
 

@@ -7,7 +7,9 @@ from dataclasses import replace
 from hearsteer.audiograms import headers
 from hearsteer.audiograms.foreign_words import kinds_hinted
 from hearsteer.audiograms.headers import Heading
+from hearsteer.audiograms.visits import visit_named_in
 from hearsteer.io.tables import Table
+from hearsteer.io.wording import some_names
 from runner.errors import InputError
 
 logger = logging.getLogger("hearsteer")
@@ -28,9 +30,12 @@ def with_grouped_names(table: Table) -> Table:
     for row in reversed([row for row in table.above if not _is_title(row)][-2:]):
         names, below, group = [], names, ""
         padded = [*row, *[""] * len(below)]
+        known = list(filter(None, headers.read_headings(below)))
+        has_visits = len(set(known)) < len(known) and len(set(map(visit_named_in, row)) - {""}) > 1
         for name, over, heading in zip(below, padded, headers.read_headings(below), strict=False):
             group = over or group
-            if heading and (headers.read_heading(group) or _names_a_test(group)):
+            is_visit = has_visits and visit_named_in(group)
+            if heading and (headers.read_heading(group) or _names_a_test(group) or is_visit):
                 name = f"{group} {name}"
             names.append(name or over)
     return replace(table, columns=names, above=list(filter(_is_title, table.above)))
@@ -98,6 +103,16 @@ def refuse_blocks(table: Table, place: int) -> None:
                     "'conduction'"
                 )
                 raise table.error(number, table.columns[row.index(filled[0])], problem)
+
+
+def refuse_visits_side_by_side(table: Table, names: list[str]) -> None:
+    """For a table none of whose columns is understood, if that is because they name visits."""
+    visits = dict.fromkeys(filter(None, (visit_named_in(name) for name in names if "000" in name)))
+    if len(visits) > 1:
+        raise InputError(
+            f"{table.source} has columns of thresholds for several visits ({some_names(visits)}). Give each "
+            "visit its own row, and name it in a column 'visit'."
+        )
 
 
 def _is_title(row: list[str]) -> bool:

@@ -1,6 +1,7 @@
 """The choice among a listener's repeat visits."""
 
 import datetime
+import itertools
 import re
 
 import numpy as np
@@ -13,6 +14,7 @@ from hearsteer.io.tables import MISSING, Table, letters, parse_number
 from runner.errors import InputError, suggest
 
 VISITS = ("all", "first", "last")
+MOST_WORDS = 20
 _YEAR = re.compile(r"(?<![\d.,])(19|20)\d\d(?!\d)|\d\d?\.\d\d?\.\d\d")
 _DAY_NUMBER = re.compile(r"[34]\d{4}([.,]\d+)?")  # a spreadsheet's date that has lost its format
 _NUMBER_S_LABEL = re.compile(r"^(v|t|visit|session|besuch|termin)[ _]?(?=\d)", re.IGNORECASE)
@@ -76,6 +78,20 @@ def days_by_name(labels: set[str]) -> dict[str, float | None]:
     return dict.fromkeys(labels) if is_vague or len(set(days.values())) < len(labels) else days
 
 
+def visit_named_in(name: str) -> str:
+    """The words that name a visit in a file's or a column's name. Empty if none or several do."""
+    words = re.findall(r"[^\W_]+", name)[:MOST_WORDS]
+    runs = sorted(itertools.combinations(range(len(words) + 1), 2), key=lambda run: run[0] - run[1])
+    named = [
+        (start, end)
+        for start, end in runs
+        if _days_after_treatment(_SINCE.sub("", " ".join(words[start:end]))) is not None
+    ]
+    if not named or any(start < named[0][0] or end > named[0][1] for start, end in named):
+        return ""
+    return " ".join(words[slice(*named[0])]).casefold()
+
+
 def _days_after_treatment(label: str) -> float | None:
     """Of a visit called 'pre-op', 'post', '3 months' or 'Week 12'."""
     if _BEFORE_WORDS.fullmatch(label):
@@ -99,8 +115,10 @@ def _refuse_unread_dates(details: Table, rows: list[int], whose: str) -> None:
 
 def _refuse_unordered(moments: dict[str, datetime.datetime], dates: set[str], whose: str) -> None:
     if undated := sorted(dates - moments.keys()):
-        date = next((one for one in undated if days_by_name({one})[one] in (None, _AFTER)), undated[-1])
+        days = {one: days_by_name({one})[one] for one in undated}
+        date = next((one for vague in (None, _AFTER) for one in undated if days[one] == vague), undated[-1])
         raise InputError(
             f"{whose} cannot be put in order, since the date '{date}' is unclear. "
-            "Write dates like 2024-03-31 or 31.03.2024, or choose a visit by name, as in --where visit=pre."
+            "Write dates like 2024-03-31 or 31.03.2024, or choose a visit by name, as in --where visit=pre. "
+            "In files without dates, their names stand in, as in preop.csv or 3_months.csv."
         )

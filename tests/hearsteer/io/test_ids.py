@@ -36,8 +36,8 @@ def test_an_srt_finds_its_audiogram(file, other):
 
 def test_the_last_visit_is_found_in_another_file(file, other):
     files = [
-        file("a.csv", f"{EARS}{NAME},right,10,10,10,10\n"),
-        file("b.csv", f"{EARS}{other},right,60,60,60,60\n"),
+        file("pre.csv", f"{EARS}{NAME},right,10,10,10,10\n"),
+        file("post.csv", f"{EARS}{other},right,60,60,60,60\n"),
     ]
     found = read_audiograms(files, visit="last")
     assert found.listeners == [NAME] and found.at([1000])[0, 0, 0] == 60
