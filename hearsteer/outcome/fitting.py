@@ -14,6 +14,7 @@ from hearsteer.outcome import search, validation
 from hearsteer.outcome.kernels import metrics
 from hearsteer.outcome.model import PUBLISHED, Formula, Model, Predictor, term_name
 from hearsteer.outcome.patients import Patients, our_name
+from hearsteer.outcome.repeats import refuse_repeats
 from runner.errors import InputError, suggest
 
 logger = logging.getLogger("hearsteer")
@@ -141,11 +142,7 @@ def _complete_rows(
         raise InputError(
             f"{source} has {len(rows)} complete patients. A fit takes {FEWEST_PATIENTS} to {MOST_PATIENTS:,}."
         )
-    name, times = max(
-        Counter(cohort.names[row] for row in rows).items(), key=lambda item: item[1] * bool(item[0])
-    )
-    if name and times > 1:
-        raise InputError(f"{source} has {times} rows for '{name}', which would flatter validation. Keep one.")
+    refuse_repeats(cohort, rows)
     for name, values in zip([outcome, *names], data[rows].T, strict=True):
         if not np.ptp(values):
             raise InputError(

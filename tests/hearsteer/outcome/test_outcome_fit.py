@@ -170,6 +170,8 @@ def test_screening_keeps_four_and_an_outlier_is_marked():
         (lambda rows: rows[:9], {}, "9 complete patients"),
         (lambda rows: rows.assign(wrs65=80), {}, "same for every patient"),
         (lambda rows: rows.assign(id=np.arange(20) // 2), {}, "2 rows for"),
+        (lambda rows: rows.iloc[[*range(20), *range(20)]], {}, "agree in every cell .repeats in all: 20"),
+        (lambda rows: rows.iloc[[*range(20), 4]], {}, "agree in every cell .repeats in all: 1"),
         (lambda rows: rows[["age", "wrs65"]], {}, "at least two predictors"),
         (lambda rows: rows, {"predictors": ["age", "WRS65dB"]}, "is the outcome"),
         (lambda rows: rows, {"permutations": 5}, "Use 19 to"),
@@ -178,3 +180,18 @@ def test_screening_keeps_four_and_an_outlier_is_marked():
 def test_refusals(change, settings, message):
     with pytest.raises(InputError, match=message):
         outcome.fit(change(pd.DataFrame(implant_cohort(20, 0))), **settings)
+
+
+@pytest.mark.parametrize("count", [300, 3000])
+def test_patients_who_agree_by_chance_are_no_copies(count):
+    rng = np.random.default_rng(count)
+    ability = rng.normal(size=count)
+    scores = {
+        name: 5 * np.clip(np.round(16 + 2 * ability + rng.normal(size=count)), 0, 20)
+        for name in ("wrs_max", "wrs65")
+    }
+    rows = pd.DataFrame(
+        {"age": 10 * rng.integers(3, 8, count), "bc_pta4": 5 * rng.integers(2, 9, count), **scores}
+    )
+    assert rows.duplicated().sum() > 10
+    assert len(outcome.fit(rows, method="fixed", permutations=19).frame()) == count
