@@ -186,7 +186,9 @@ def _predicted_rows(audiograms: Audiograms, noise_db_spl: float) -> Iterator[lis
         return
     for row in [row for row in found.rows() if row["ear"] == "both"][-1:]:
         srt = Estimate(*(row[f"{name}_db_spl"] - noise_db_spl for name in ("srt", "low", "high")))
-        loss = f"{'at least ' if row['at_least'] else ''}{_number(abs(row['loss_db']), 1)} dB"
+        bounds = ("at least ", "at most ") if row["loss_db"] >= 0 else ("at most ", "at least ")
+        bound = bounds[0] if row["at_least"] else bounds[1] if row["at_most"] else ""
+        loss = f"{bound}{_number(abs(row['loss_db']), 1)} dB"
         yield [
             f"Predicted: sentences ({found.norms.name}), noise at {noise_db_spl:.0f} dB SPL",
             *_srt_cells(srt),

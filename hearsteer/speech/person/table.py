@@ -35,6 +35,7 @@ OTHER_TEST_SD_DB = 1.0  # assumed: tests differ somewhat in what a given loss co
 BORROWED_NORM_SD_DB = 3.0  # assumed: about the range of the matrix tests' norms
 SURE_DB_HL = 100  # some audiometers end here, so a lower limit trusts no higher threshold
 UNBOUNDED_DB_SPL = 300
+VISIBLE_DB = 0.05  # in a result that is printed to 0.1 dB
 FAR_SDS = 4  # of a measured SRT from the audiogram's prediction
 NOISE_NAMES = {"icra1": "stationary", "olnoise": "stationary", "icra5-250": "fluctuating"}
 
@@ -82,8 +83,12 @@ def prediction_table(
     above = limit(people.highest_air, Z_95) - unmeasured
     unheard, at_least = people.no_response[person, side], np.zeros(len(person), bool)
     at_worst = asked.take(unheard).srts_db_spl(losses_of(people.highest_air)[person[unheard]], gain)
-    at_least[unheard] = (at_worst > unmeasured[unheard] + 0.05) | (above[unheard] > UNBOUNDED_DB_SPL)
+    at_least[unheard] = (at_worst > unmeasured[unheard] + VISIBLE_DB) | (above[unheard] > UNBOUNDED_DB_SPL)
     above[above > UNBOUNDED_DB_SPL] = np.inf
+    at_most = np.asarray((people.best_air < people.air).any((1, 2)))[person] & ~at_least
+    if at_most.any():
+        at_best = asked.take(at_most).srts_db_spl(losses_of(people.best_air)[person[at_most]], gain)
+        at_most[at_most] = at_best < unmeasured[at_most] - VISIBLE_DB
 
     predicted, sources = unmeasured.copy(), np.zeros(len(people), int)
     is_far = np.zeros(len(people), bool)
@@ -141,6 +146,7 @@ def prediction_table(
         "pta4_db_hl": _of_side(people.air[..., 1:].mean(-1), person, side),
         "no_response": unheard,
         "at_least": at_least,
+        "at_most": at_most,
         "from_audiogram_db_spl": unmeasured,
         "corrected_from": np.array([text or None for text in noise_lists], object)[sources[person]],
         "measured_db_spl": measured,

@@ -28,13 +28,15 @@ EVIDENCE = (
     "quiet and fluctuating noise on only 18 ears."
 )
 AT_LEAST = "≥ No response is a bound, so the SRT is at least this."
+AT_MOST = "≤ Tones were heard at the booth's lowest level, so the SRT may be lower."
 
 
 def of_people(found: Predictions) -> Summary:
     norms, columns = found.norms, found.columns
     rows = []
     for row in found.rows(MOST_ROWS):
-        low, high, sign = decibels(row["low_db_spl"]), row["high_db_spl"], "≥ " if row["at_least"] else ""
+        low, high = decibels(row["low_db_spl"]), row["high_db_spl"]
+        sign = "≥ " if row["at_least"] else "≤ " if row["at_most"] else ""
         other = row["measured_material"] not in (None, norms.name)
         rows.append(
             [
@@ -42,8 +44,7 @@ def of_people(found: Predictions) -> Summary:
                 condition(row["noise"], row["noise_db_spl"] and round(row["noise_db_spl"], 1)),
                 sign + decibels(row["srt_db_spl"]),
                 f"{low} or more" if np.isinf(high) else f"{low} to {decibels(high)}",
-                decibels(row["srt_db_snr"]),
-                decibels(row["loss_db"]),
+                *(text and sign + text for text in map(decibels, (row["srt_db_snr"], row["loss_db"]))),
                 decibels(row["measured_db_spl"]) + (f" ({row['measured_material']})" if other else ""),
             ]
         )
@@ -68,6 +69,8 @@ def of_people(found: Predictions) -> Summary:
         )
     if columns["at_least"].any():
         remarks.append(AT_LEAST)
+    if columns["at_most"].any():
+        remarks.append(AT_MOST)
     if len(found) > MOST_ROWS:
         remarks.append(f"A summary has the first {MOST_ROWS} of {len(found):,} rows, and a CSV file all.")
     return Summary("Predicted speech recognition", *without_empty_columns(COLUMNS, rows), remarks)

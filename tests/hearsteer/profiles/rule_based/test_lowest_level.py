@@ -31,6 +31,11 @@ def test_the_interval_of_a_speech_prediction_reaches_normal_hearing():
     assert row["low_db_spl"] < 19.9 < row["high_db_spl"]
 
 
+def test_a_speech_prediction_is_a_bound_only_where_the_lowest_level_matters():
+    cohort = joined([screened(levels) for levels in ([20] * 4, [25] * 4, [55, 55, 55, 20])])
+    assert [row["at_most"] for row in speech.predict(cohort, noises=["quiet"]).rows()] == [True, False, False]
+
+
 @pytest.mark.parametrize(("at_floor", "gap_db"), [(False, 20), (True, None)])
 def test_the_lowest_level_makes_no_air_bone_gap(at_floor, gap_db):
     air = Point(ear="right", frequency_hz=500, level_db_hl=20, at_floor=at_floor)
