@@ -66,6 +66,7 @@ class Account:
     person: str  # a sentence on who names the listeners
     stands_in: bool = False  # whether the file names none
     columns: Sequence[tuple[str, str | None]] = ()  # each with the name that it is read under
+    dated: tuple[str, str] | None = None  # the source, and what its name gave it in place of a date
 
 
 @dataclass(frozen=True)

@@ -95,7 +95,7 @@ def find_layout(table: Table) -> Layout:
         roles |= {"ear": sided[0]} if sided else {}
     if "date" not in roles:
         occasions = [
-            one for one in Layout(names, roles, levels, aside).unknown if _holds_occasions(table, one)
+            one for one in Layout(names, roles, levels, aside).unknown if holds_occasions(table, one)
         ]
         roles |= {"date": occasions[0]} if occasions else {}
     layout = Layout(names, roles, levels, aside)
@@ -173,7 +173,7 @@ def _holds_ears(table: Table, place: int) -> bool:
     return sides == {"right", "left"} and not re.search("hand|händ", table.columns[place].casefold())
 
 
-def _holds_occasions(table: Table, place: int) -> bool:
+def holds_occasions(table: Table, place: int) -> bool:
     """Such as pre and post, or 1 and 2, but neither times of day nor durations."""
     if letters(table.columns[place]) not in headers.OCCASIONS:
         return False

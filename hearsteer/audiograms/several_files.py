@@ -55,7 +55,9 @@ def _dated_by_file(parts: list[Audiograms]) -> list[Audiograms]:
 
     def dated(part: Audiograms) -> Audiograms:
         date = names[part.details.source]
-        return replace(part, dates=[date] * len(part), notes=[(who, date, it) for who, _, it in part.notes])
+        notes = [(who, date, note) for who, _, note in part.notes]
+        accounts = [replace(account, dated=(part.details.source, date)) for account in part.accounts]
+        return replace(part, dates=[date] * len(part), notes=notes, accounts=accounts)
 
     return [part if any(part.dates) else dated(part) for part in parts]
 

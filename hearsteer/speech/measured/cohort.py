@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 from hearsteer.audiograms import Audiograms, read_audiograms
 from hearsteer.io.arguments import checked
 from hearsteer.io.file_map import Reading, as_reading
-from hearsteer.io.ids import id_key, same_listener
+from hearsteer.io.ids import same_listener
 from hearsteer.io.records import Record, Records
 from hearsteer.speech.listener import STANDARD, Measurement, as_thresholds, ear_name
 from hearsteer.speech.logs import File, has_audiogram, is_log, with_known_logs
-from hearsteer.speech.measured.conditions import visit_matcher
-from hearsteer.speech.measured.measurements import Measured, read_measurements, split_reading, warn_of_repeats
+from hearsteer.speech.measured.measurements import read_measurements, split_reading, warn_of_repeats
+from hearsteer.speech.measured.occasions import Measured, refuse_several, visit_labels, with_audiograms
 from runner.errors import InputError
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ class Ear(Record):
 
 class _Read(NamedTuple):
     ear: Ear
-    date: str = ""
+    labels: Sequence[str] = ()  # of its visit
     better: bool = True
 
 
@@ -183,7 +183,7 @@ def visit_names(audiograms: Audiograms) -> list[str]:
 
 
 def _single_ears(audiograms: Audiograms) -> list[_Read]:
-    visits = visit_names(audiograms)
+    visits, labels = visit_names(audiograms), visit_labels(audiograms)
     ears, better, found = audiograms.ears("both"), audiograms.ears("better").names, []
     unheard = list(map(any, ears.no_response_at(audiograms.frequencies_hz.tolist()).tolist()))
     for index, (row, side) in enumerate(zip(ears.rows.tolist(), ears.names, strict=True)):
@@ -192,31 +192,20 @@ def _single_ears(audiograms: Audiograms) -> list[_Read]:
             thresholds
         ):
             ear = Ear(audiograms.listeners[row], side, thresholds, [], visits[row], unheard[index])
-            found.append(_Read(ear, audiograms.dates[row], side == better[row]))
+            found.append(_Read(ear, labels[row], side == better[row]))
     if few := len(ears) - len(found):
         logger.warning(f"Ears left out for want of {ENOUGH}: {few}.")
     return found
 
 
 def _hand_out(found: list[_Read], srts: Sequence[Measured], one_visit: bool) -> None:
-    """An SRT of both ears goes to the better one, and a dated one to the audiogram of that date."""
-    by_listener, unmatched = defaultdict(list), []
-    for item in found:
-        by_listener[id_key(item.ear.listener)].append(item)
-    same_visit = visit_matcher((item.date for item in found), (item.visit for _, _, item in srts))
-    for listener, side, measurement in srts:
-        own = by_listener.get(id_key(listener), []) if listener or len(by_listener) > 1 else found
-        if measurement.visit and any(item.date for item in own):
-            own = [item for item in own if same_visit(item.date, measurement.visit)] or (
-                [] if one_visit else own
-            )
+    """An SRT of both ears goes to the better one."""
+    listeners, labels, unmatched = [item.ear.listener for item in found], [item.labels for item in found], []
+    for (listener, side, measurement), places in with_audiograms(srts, listeners, labels, one_visit):
+        own = [found[place] for place in places]
         same = [item.ear for item in own if (item.better if side == "both" else item.ear.side == side)]
         matching = same or [item.ear for item in own if "unspecified" in (item.ear.side, side)]
-        if len(matching) > 1:
-            raise InputError(
-                f"An SRT of '{listener}' fits {len(matching)} audiograms. Give the SRTs a column 'ear', "
-                "or choose among visits with --visit."
-            )
+        refuse_several(listener, side, len(matching))
         if matching:
             matching[0].measurements.append(measurement)
         else:

@@ -2,13 +2,11 @@
 
 import logging
 import re
-from collections.abc import Callable, Iterable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hearsteer.audiograms.headers import ROLES, says_with_aids
-from hearsteer.io.dates import read_dates
 from hearsteer.io.person import ignoring
 from hearsteer.io.tables import YES, Table, column_key, letters, parse_number
 from hearsteer.speech.measured.norms import known_test
@@ -46,19 +44,6 @@ def material_column(table: Table) -> str | None:
         if letters(name).endswith("test") and any(map(known_test, table.texts(name)))
     )
     return next((name for name in open_names if letters(name) == "material"), None) or next(tests, None)
-
-
-def visit_matcher(of_audiograms: Iterable[str], of_srts: Iterable[str]) -> Callable[[str, str], bool]:
-    """Whether an audiogram's date is an SRT's, however each file spells it."""
-    own, theirs = read_dates(of_audiograms), read_dates(of_srts)
-
-    def same(audiogram: str, srt: str) -> bool:
-        if audiogram == srt or audiogram not in own or srt not in theirs:
-            return audiogram == srt
-        both_timed = all(moment.hour or moment.minute for moment in (own[audiogram], theirs[srt]))
-        return own[audiogram] == theirs[srt] if both_timed else own[audiogram].date() == theirs[srt].date()
-
-    return same
 
 
 def _is_aided(column: str, label: str) -> bool:

@@ -22,6 +22,7 @@ from hearsteer.speech.listener import NOISE_DB_SPL, Measurement, material_name
 from hearsteer.speech.logs import File, is_log, log_measurements, with_known_logs
 from hearsteer.speech.materials.material import QUIET
 from hearsteer.speech.measured.conditions import comparable_rows, material_column
+from hearsteer.speech.measured.occasions import Measured, visit_columns
 from runner.errors import InputError
 
 logger = logging.getLogger("hearsteer")
@@ -32,8 +33,6 @@ QUIET_WORDS = {QUIET, "none", "silence", "ruhe"}
 SRT_DB_SPL = (-30, 140)
 LOWEST_SNR_DB = -45
 ROUNDING_DB = 1.0  # by which an SRT and its SNR may disagree
-
-Measured = tuple[str, str, Measurement]  # listener, ear and SRT
 
 
 class Measurements(list[Measured], Tabular):
@@ -105,6 +104,8 @@ def _described(path: Path, reading: Reading) -> Table:
     own = replace(reading, columns={ours: name for ours, name in reading.columns.items() if name in table})
     names = set(map(column_key, [*table.columns, *in_our_words(table.columns, own)]))
     where = {name: value for name, value in own.where.items() if column_key(name) in names}
+    if visit_columns(table):  # then a visit that is set is the audiograms'
+        names |= {column_key(name) for name in own.constants if find_role([name], "date") is not None}
     constants = {name: value for name, value in own.constants.items() if column_key(name) not in names}
     return as_described(table, replace(own, where=where, constants=constants))
 
@@ -142,8 +143,7 @@ def _from_table(table: Table) -> list[Measured]:
     numbers = [
         measured(table, name).tolist() if name in names else [math.nan] * count for name in COLUMNS[4:]
     ]
-    dated = find_role(table.columns, "date")
-    dates = [""] * count if dated is None else [row[dated] for row in table.rows]
+    dates = next(map(table.cells, visit_columns(table)), [""] * count)
     named, summing = any(texts[0]), summary_rows(texts[0])
     comparable = comparable_rows(table, ~np.isnan(numbers[1:]).all(0) & ~summing)
     for row, (listener, side, noise, material, level, srt, snr) in enumerate(

@@ -120,10 +120,11 @@ def predict(
     if others:
         parts.append(_all(others, visit, reading))
         in_sheets = sheet_measurements(others, parts[-1], reading)
-    people = People.of(joined(parts), age)
+    audiograms = joined(parts)
+    people = People.of(audiograms, age)
     digits = [item for log in logs for item in digit_measurements(log)]
     measured = [*read_measurements([*logs, *tables], reading=of_srts), *in_sheets, *digits]
-    handed = people.hand_out(measured, one_visit=visit != "all") if measured else []
+    handed = people.hand_out(measured, audiograms, one_visit=visit != "all") if measured else []
     named = {name for _, _, item in handed if (name := material_name(item))}
     chosen = norms_of(test or _default_test(named, bool(norms)), norms or {})
     columns = prediction_table(people, chosen, noises, list(noise_levels_db_spl), handed)

@@ -3,7 +3,6 @@
 import logging
 import math
 import shlex
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -18,8 +17,7 @@ from hearsteer.io.person import BIRTH_DATES
 from hearsteer.io.wording import some_names
 from hearsteer.speech.listener import Measurement
 from hearsteer.speech.measured.cohort import ENOUGH, FEWEST_FREQUENCIES, SPAN_HZ, visit_names
-from hearsteer.speech.measured.conditions import visit_matcher
-from hearsteer.speech.measured.measurements import Measured
+from hearsteer.speech.measured.occasions import Measured, refuse_several, visit_labels, with_audiograms
 from hearsteer.speech.measured.typical import at_speech_frequencies
 from hearsteer.speech.person.curves import BOTH
 from runner.errors import InputError
@@ -34,7 +32,7 @@ class People:
     """Thresholds are shaped (person, ear, frequency). A single ear fills both places."""
 
     listeners: NDArray
-    dates: NDArray
+    rows: NDArray  # among the audiograms
     visits: NDArray  # empty unless the listener has several audiograms
     sides: NDArray  # names, shaped (person, 3): the two places and "both", or "" where there is none
     ages: NDArray
@@ -66,7 +64,7 @@ class People:
         bone = audiograms.levels.get("bone", np.full(tested.shape, np.nan))[own]
         return cls(
             np.array(audiograms.listeners, object)[rows],
-            np.array(audiograms.dates, object)[rows],
+            rows,
             np.array(visit_names(audiograms), object)[rows],
             sides,
             _ages(audiograms, age)[rows],
@@ -77,43 +75,30 @@ class People:
             np.column_stack([silent.any(-1), silent.any((1, 2))]),
         )
 
-    def hand_out(self, measured: Sequence[Measured], one_visit: bool) -> list[tuple[int, int, Measurement]]:
-        """Each SRT with its person and side. A dated one goes to the audiogram of that date."""
-        by_listener, found, unmatched = defaultdict(list), [], []
-        for person, listener in enumerate(self.listeners.tolist()):
-            by_listener[id_key(listener)].append(person)
-        sides = self.sides.tolist()
-        same_visit = visit_matcher(self.dates.tolist(), (item.visit for _, _, item in measured))
-        for listener, side, item in measured:
-            own = (
-                by_listener.get(id_key(listener), [])
-                if listener or len(by_listener) > 1
-                else range(len(self))
-            )
-            if item.visit and any(self.dates[person] for person in own):
-                own = [person for person in own if same_visit(self.dates[person], item.visit)] or (
-                    [] if one_visit else own
-                )
+    def hand_out(
+        self, measured: Sequence[Measured], audiograms: Audiograms, one_visit: bool
+    ) -> list[tuple[int, int, Measurement]]:
+        """Each SRT with its person and side. `audiograms` are those that these people were made of."""
+        found, unmatched, sides, every = [], [], self.sides.tolist(), visit_labels(audiograms)
+        labels = [every[row] for row in self.rows.tolist()]
+        for (listener, side, item), own in with_audiograms(
+            measured, self.listeners.tolist(), labels, one_visit
+        ):
             fitting = [(person, sides[person].index(side)) for person in own if side in sides[person]] or [
                 (person, place)
                 for person in own
                 for place, name in enumerate(sides[person][:BOTH])
                 if name and (side in ("both", "unspecified") or name == "unspecified")
             ]
-            if len(fitting) > 1:
-                raise InputError(
-                    f"An SRT of '{listener}' fits {len(fitting)} audiograms. Give the SRTs a column 'ear' "
-                    "(left, right or both), or choose among visits with --visit."
-                )
+            refuse_several(listener, side, len(fitting))
             if fitting:
                 found.append((*fitting[0], item))
             else:
                 unmatched.append(f"'{listener}' ({side})")
         if unmatched:
-            why = (
-                "as of another visit, or without an audiogram" if one_visit else "for want of their audiogram"
+            logger.warning(
+                f"SRTs left out for want of their audiogram: {len(unmatched)}, the first of {unmatched[0]}."
             )
-            logger.warning(f"SRTs left out {why}: {len(unmatched)}, the first of {unmatched[0]}.")
         return found
 
 

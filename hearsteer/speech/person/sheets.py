@@ -23,8 +23,9 @@ from hearsteer.io.tables import MISSING, Table, column_key, read_table, table_fr
 from hearsteer.speech.listener import Measurement
 from hearsteer.speech.materials.material import QUIET
 from hearsteer.speech.measured.conditions import comparable_rows, material_column
-from hearsteer.speech.measured.measurements import QUIET_WORDS, SIDES, Measured, checked_srt_db_spl
+from hearsteer.speech.measured.measurements import QUIET_WORDS, SIDES, checked_srt_db_spl
 from hearsteer.speech.measured.norms import USUAL_NOISE_DB_SPL, known_test
+from hearsteer.speech.measured.occasions import Measured
 from runner.errors import InputError
 
 logger = logging.getLogger("hearsteer")
@@ -44,11 +45,12 @@ def sheet_measurements(sources: Sequence[Any], read: Audiograms, reading: Readin
     if not any(map(_is_srt, read.details.columns)):
         return []
     found: list[Measured] = []
+    by_name = dict(account.dated for account in read.accounts if account.dated)
     for table, roles in filter(None, (_sheet(source, reading) for source in sources)):
         for column in table.columns:
             if _is_used(table, column):
                 # A long sheet repeats an SRT at each frequency.
-                found += dict.fromkeys(_from_column(table, column, roles))
+                found += dict.fromkeys(_from_column(table, column, roles, by_name.get(table.source, "")))
     if any(not item.level_stated for _, _, item in found):
         logger.warning("SRTs with no `noise_db_spl` are taken to be in the test's usual noise level.")
     return found
@@ -136,7 +138,8 @@ def _refuse_unread(table: Table, column: str, unstated: Sequence[str], roles: Ma
             )
 
 
-def _from_column(table: Table, column: str, roles: Mapping[str, int]) -> Iterator[Measured]:
+def _from_column(table: Table, column: str, roles: Mapping[str, int], visit: str) -> Iterator[Measured]:
+    """`visit` is that of the rows without a date."""
     count, by_letters = len(table.rows), {letters(name): name for name in table.columns}
     if material := material_column(table):
         by_letters["material"] = material
@@ -196,5 +199,7 @@ def _from_column(table: Table, column: str, roles: Mapping[str, int]) -> Iterato
         level = level if stated else USUAL_NOISE_DB_SPL
         spl, snr = (value, math.nan) if meaning["unit"] == "spl" else (math.nan, value)
         srt = checked_srt_db_spl(table, row, noise, level, spl, snr, column)
-        item = Measurement(noise, None if noise == QUIET else level, srt, material or None, date, stated)
+        item = Measurement(
+            noise, None if noise == QUIET else level, srt, material or None, date or visit, stated
+        )
         yield listener, SIDES.get(side.casefold() or "both", "unspecified"), item

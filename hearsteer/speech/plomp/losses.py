@@ -15,8 +15,9 @@ from hearsteer.speech.fade.batch import Case, simulate_all
 from hearsteer.speech.listener import NORMAL, Measurement, material_name
 from hearsteer.speech.materials.material import DEFAULT, QUIET, Material, load_material
 from hearsteer.speech.measured.cohort import Ear
-from hearsteer.speech.measured.measurements import Measured, warn_of_repeats
+from hearsteer.speech.measured.measurements import warn_of_repeats
 from hearsteer.speech.measured.norms import TESTS, known_test
+from hearsteer.speech.measured.occasions import Measured
 from hearsteer.speech.plomp.curve import PlompCurve, fit_plomp
 from hearsteer.speech.plomp.database import NOISE_LEVELS_DB_SPL, NOISES, load_database
 from runner.errors import InputError, suggest
