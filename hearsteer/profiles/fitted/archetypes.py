@@ -15,7 +15,7 @@ from hearsteer.profiles.assignment import INSUFFICIENT_CODE, UNIDENTIFIED_CODE, 
 from hearsteer.profiles.choices import Choices
 from hearsteer.profiles.fitted import features
 from hearsteer.profiles.fitted.unheard import LIKELY
-from hearsteer.profiles.rule_based.bounds import UNDETERMINED, possible_audiograms
+from hearsteer.profiles.rule_based.bounds import AT_FLOOR, NO_RESPONSE, has_floors, possible_audiograms
 from hearsteer.profiles.rule_based.rules import our_rules
 from runner.errors import InputError, require
 
@@ -42,7 +42,7 @@ def bear_archetypes(ears: Ears, as_read: Audiograms, choices: Choices) -> Assign
         )
     x, runs = x[usable], RUNS[choices.effort]
     unheard = features.rest_on_no_response(ears, names)
-    doubted = unheard & usable
+    doubted = (unheard | has_floors(ears)) & usable
     # Their other possible audiograms are voted on too, but shape no archetype.
     others = [
         features.feature_matrix(replace(ears, audiograms=item), names)[1][doubted]
@@ -60,7 +60,8 @@ def bear_archetypes(ears: Ears, as_read: Audiograms, choices: Choices) -> Assign
     codes[usable], probability[usable] = voted[: len(x)], shares.max(1)[: len(x)]
     differs = (voted[len(x) :].reshape(len(others), doubted.sum()) != codes[doubted]).any(0)
     undetermined = np.flatnonzero(doubted)[differs]
-    codes[undetermined], probability[undetermined] = UNIDENTIFIED_CODE - 1, np.nan
+    codes[undetermined] = UNIDENTIFIED_CODE - np.where(unheard[undetermined], 1, 2)
+    probability[undetermined] = np.nan
     remarks = [f"Fitted to {runs} subsamples. Features: {', '.join(names)}."]
     if all(name.startswith("air_") for name in names):
         remarks.append("The original needs tests of speech and loudness; these data have thresholds only.")
@@ -84,7 +85,7 @@ def bear_archetypes(ears: Ears, as_read: Audiograms, choices: Choices) -> Assign
         frequencies,
         extras,
         remarks,
-        unsettled=[UNDETERMINED],
+        unsettled=[f"undetermined ({cause})" for cause in (NO_RESPONSE, AT_FLOOR)],
         unheard=unheard,
     )
 

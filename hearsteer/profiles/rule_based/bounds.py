@@ -10,7 +10,6 @@ from hearsteer.audiograms.collection import BEST_DB_HL, EARS, NO_RESPONSE_DB, Au
 from hearsteer.profiles.assignment import UNIDENTIFIED_CODE, Assignment
 
 NO_RESPONSE, AT_FLOOR = "no response", "lowest level heard"
-UNDETERMINED = f"undetermined ({NO_RESPONSE})"
 REACHED_DB_HL = 70  # by any audiometer
 FULL_RANGE_HZ = (500, 4000)  # where an audiometer reaches furthest
 SPLITS_HZ = (750, 1500, 3000)
@@ -58,7 +57,8 @@ class PossibleEars:
             return ceiling
         tried = [ceiling.codes[self._places], *(rule(ears).codes for ears in self._others)]
         low, high = np.min(tried, 0), np.max(tried, 0)
-        differ = (low != high) & (ceiling.unheard is None or ceiling.unheard[self._places])
+        matters = ceiling.unheard is None or (ceiling.unheard | has_floors(self.ears))[self._places]
+        differ = (low != high) & matters
         places = self._places[differ]
         causes = _causes(self.ears.take(places), ceiling.frequencies_hz)
         cases = list(zip(low[differ].tolist(), high[differ].tolist(), causes, strict=True))
@@ -71,6 +71,11 @@ class PossibleEars:
             if values.dtype in (object, float):
                 values[places] = "" if values.dtype == object else np.nan
         return replace(ceiling, codes=codes, extras=extras, unsettled=unsettled)
+
+
+def has_floors(ears: Ears) -> NDArray:
+    """The ears whose listener heard a tone at a raised lowest level."""
+    return np.asarray(ears.audiograms.floors.any((1, 2)))[ears.rows]
 
 
 def with_no_response(assignment: Assignment, ears: Ears) -> NDArray:

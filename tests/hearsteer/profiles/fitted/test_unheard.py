@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -48,3 +50,17 @@ def test_an_archetype_is_withheld_if_it_depends_on_an_unheard_threshold():
     cells.iloc[1] = [115, 115, 115, 115, 115, ">115"]
     found = profiles.assign(cells, "bear-archetypes").profile
     assert found[:2].tolist() == ["undetermined (no response)", "C"]
+
+
+@pytest.mark.parametrize("framework", ["bear-archetypes", "hearing4all"])
+def test_a_profile_is_withheld_if_it_depends_on_a_raised_lowest_level(framework):
+    low, high = np.random.default_rng(1).choice([5, 70], (2, 60, 1)) + np.arange(60)[:, None] % 3 * 5
+    levels = np.hstack([low, low, low, high, high, high])
+    levels[0], levels[1] = 70, [70, 70, 70, 5, 5, 5]
+    ears = read_audiograms(pd.DataFrame(levels, columns=[250, 500, 1000, 2000, 4000, 8000]))
+    floors = np.zeros_like(ears.floors)
+    floors[0], floors[1] = ears.levels["air"][0] == 70, ears.levels["air"][1] == 5
+    options = {"profiles": 4, "fit_features": ["air_500", "air_4000"]} if framework == "hearing4all" else {}
+    plain = profiles.assign(ears, framework, **options).profile
+    found = profiles.assign(replace(ears, at_floor=floors), framework, **options).profile
+    assert found.tolist() == ["undetermined (lowest level heard)", *plain[1:]]
