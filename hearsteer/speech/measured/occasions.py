@@ -50,6 +50,7 @@ def with_audiograms(
         visits[id_key(listener)].append(item.visit)
     _refuse_zero_twins(visits.keys() - places.keys(), places.keys() - visits.keys())
     calendar, elsewhere = _Calendar(labels, [item.visit for _, _, item in measured]), []
+    own: Sequence[int]
     for srt in measured:
         listener, _, item = srt
         own = places.get(id_key(listener), []) if listener or len(places) > 1 else range(len(listeners))
