@@ -114,6 +114,7 @@ def fit_curve(
     `function` is a built-in model, or any other with a `threshold` and a `width`. With `catches`, the answers
     are yes or no, and the curve may be skewed, and starts from a false-alarm rate of its own.
     Unless the trials can show the width, it stays within its prior, since a flat curve would fit as well.
+    On a log scale, that prior is then flat in the width along the axis.
     """
     low, high = scale.to_axis(span).tolist()
     narrowest, widest = (share * (high - low) for share in WIDTHS)
@@ -122,10 +123,11 @@ def fit_curve(
     if scale.scale == "log":
         widest = min(widest, max(float(scale.to_axis(WIDEST_FACTOR)), 4 * narrowest))
     limits = None if shows_width else (narrowest / 100, widest)
-    parameters = {
-        "threshold": Parameter(first=low, last=high, points=POINTS),
-        "width": Parameter(first=narrowest, last=widest, points=POINTS, scale="log", limits=limits),
-    }
+    width = Parameter(first=narrowest, last=widest, points=POINTS, scale="log", limits=limits)
+    if scale.scale == "log" and not shows_width:
+        # Here most listeners lie at the wide end, and a few lucky answers would pass for a steep curve.
+        width = msgspec.structs.replace(width, scale="linear")
+    parameters = {"threshold": Parameter(first=low, last=high, points=POINTS), "width": width}
     settings = ModelSettings(function=getattr(function, "__name__", str(function)), parameters=parameters)
     plugin = load_model(settings, None) if isinstance(function, str) else Plugin.of(function)
     if catches is not None:

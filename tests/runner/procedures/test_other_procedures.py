@@ -117,3 +117,22 @@ def test_steered_trials_do_not_leave_room_for_a_flat_curve():
     for curve in run.fit().curves:
         widths = curve.posterior.model.parameters["width"].value(curve.posterior.draws.steps[1])
         assert widths.max() <= 2.001 * (study.levels.highest - study.levels.lowest)
+
+
+def test_steered_intervals_are_as_wide_as_a_shallow_listener_needs():
+    """Where d' is proportional to the level, 48 trials at its best point leave an SD of about 23 %."""
+    settings = {"kind": "steered-threshold", "start_level": 400}
+    study, rng = (
+        load_study({"extends": "itd-discrimination", "procedure": settings}),
+        np.random.default_rng(0),
+    )
+
+    def is_correct(trial):
+        return bool(rng.normal() + 1.116 * trial.level / 40 > rng.normal(size=2).max())
+
+    found = []
+    for seed in range(60):
+        run(procedure := study.start(seed), is_correct)
+        found += procedure.estimates().values()
+    # One that claims twice the precision that there is should be rare.
+    assert np.mean([math.log(item.high / item.low) < 1.96 * 0.23 for item in found if item.low > 0]) < 0.05
