@@ -52,7 +52,9 @@ class CurveEstimator(WatchedEstimator):
                 'Give the study an estimator of its own, as estimator = "file.py:Class".'
             )
         name, fixed_levels = self.study.estimate_name, set(self.procedure.fixed_levels)
-        tracks = [track for run in sittings for track in self.procedure.tracks(run.study, run.trials)]
+        of_runs = [self.procedure.tracks(run.study, run.trials) for run in sittings]
+        tracks = [track for own in of_runs for track in own]
+        untracked = set().union(*map(_untracked_conditions, sittings, of_runs))
         habits: dict[str, Estimate] = {}
         estimates, curves, findings, tally = {}, [], [], Tally()
         are_fitted = set()  # for each threshold, whether it is the curve's
@@ -70,7 +72,8 @@ class CurveEstimator(WatchedEstimator):
             if sign is None:
                 continue
             curves.append(curve := self._curve(counts, sittings, sign))
-            found = {"threshold": self._threshold(curve, own)}
+            is_tracked = frozenset(condition.items()) not in untracked
+            found = {"threshold": self._threshold(curve, own) if is_tracked else curve.threshold}
             found |= ({"width": curve.width} if fixed_levels else {}) | curve.signal_detection
             are_fitted.add(found["threshold"].value == curve.threshold.value)
             estimates |= {name(key, condition): value for key, value in found.items()}
@@ -162,3 +165,14 @@ class CurveEstimator(WatchedEstimator):
         answer = "correct" if self.study.task.alternatives > 1 or self.study.speech else "heard"
         answer += " beyond the false alarms" if self.study.task.catch_probability else ""
         return f"Thresholds are in {levels.unit}, for {100 * self._proportion:.1f} % {answer}: {source}."
+
+
+def _untracked_conditions(run: Sitting, tracks: Sequence[TrackResult]) -> set[frozenset]:
+    """Those with trials of no track, or of another staircase's. A mean of reversals would leave them out."""
+    known = {track.track for track in tracks if track.stop_reason != EXCLUDED}
+    known |= {
+        item.trial.track
+        for item in run.trials
+        if item.trial.track and not item.trial.counted and not item.trial.catch  # it was given up on purpose
+    }
+    return {frozenset(item.trial.condition.items()) for item in run.counted if item.trial.track not in known}
