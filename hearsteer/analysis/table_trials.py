@@ -22,7 +22,7 @@ from hearsteer.io.formats.imported import (
     right_and_wrong,
     values,
 )
-from hearsteer.io.formats.sittings import catch_rows, days_of, refuse_yes_as_correct
+from hearsteer.io.formats.sittings import catch_rows, days_of, marked, refuse_yes_as_correct
 from hearsteer.io.formats.units import are_unlike
 from hearsteer.io.formats.unknown_columns import refuse_unknown
 from hearsteer.io.formats.visits import LABELS
@@ -38,6 +38,7 @@ from runner.trial import AnsweredTrial, Condition, Response, Trial
 
 logger = logging.getLogger("hearsteer")
 RIGHT, WRONG = Response(correct=True), Response(correct=False)
+BEYOND_CHANCE = 1e-5
 INFINITIES = {"inf": math.inf, "+inf": math.inf, "-inf": -math.inf}
 # By a file's field and a study's condition: the field's first value, and the file that had it.
 Seen = dict[tuple, tuple[object, Path]]
@@ -64,6 +65,8 @@ def add_imported(answers: Gathered, found: Imported, seen: Seen) -> None:
     is_catch = catch_rows(table, study.task.alternatives == 1)
     if study.task.alternatives == 1:
         refuse_yes_as_correct(table, is_catch)
+    elif study.task.buttons_are_intervals and "alternatives" not in table:
+        _refuse_other_alternatives(table.select(~is_catch), study)
     levels = np.full(len(table.rows), study.levels.lowest)  # a catch trial has none
     levels[~is_catch] = (table.select(~is_catch) if is_catch.any() else table).numbers("level")
     if not is_catch.all() and not study.levels.lowest <= np.median(levels[~is_catch]) <= study.levels.highest:
@@ -95,6 +98,24 @@ def conditions_in(
     cells = list(zip(*columns.values(), strict=True)) or [()] * len(table.rows)
     known = {row: condition_for(study, usual, dict(zip(columns, row, strict=True))) for row in set(cells)}
     return [known[row] for row in cells]
+
+
+def _refuse_other_alternatives(table: Table, study: Study) -> None:
+    """The targets show the rate of guessing, on which every threshold depends. A right answer shows one."""
+    name = "target" if "target" in table else "answer"
+    if name == "answer":
+        if "answer" not in table or "correct" not in table:
+            return
+        table = table.select(marked(table, "correct"))
+    targets = [cell for cell in values(table, name) if cell is not None]
+    used, expected = set(map(comparable, targets)), study.task.alternatives
+    chance_of_unused = expected * (1 - 1 / expected) ** len(targets)
+    if len(used) > expected or (1 < len(used) < expected and chance_of_unused < BEYOND_CHANCE):
+        raise InputError(
+            f"{table.source}: by '{name}', these trials had {len(used)} alternatives "
+            f"({first_few(sorted(map(str, used)))}), and '{study.name}' has {expected}. "
+            "Say how many they had with --set alternatives=N."
+        )
 
 
 def _is_ours(table: Table) -> bool:
