@@ -259,7 +259,26 @@ def of_tables(
             )
             for name, estimate in fit.estimates.items()
         ] or [Observation(listener, study.name, study.labels, **origin)]
+    found = _with_usual_values(found, study)
     return found if all_have_tracks else [dataclasses.replace(item, tracks=()) for item in found], warnings
+
+
+def _with_usual_values(found: Sequence[Observation], study: Study) -> list[Observation]:
+    """Where a table varies what the study keeps fixed, the study's own value must be named too."""
+    first = study.conditions[0]
+    usual = {**study.stimulus.settings, **first}
+    usual = {name: value for name, value in usual.items() if name not in study.telling(first)}
+    varied = {(item.name, name) for item in found for name in item.condition}
+
+    def completed(item: Observation) -> Condition:
+        own = {name: value for name, value in item.condition.items() if name not in usual}
+        return own | {
+            name: item.condition.get(name, value)
+            for name, value in usual.items()
+            if (item.name, name) in varied
+        }
+
+    return [dataclasses.replace(item, condition=completed(item)) for item in found]
 
 
 def _place(item: Measurement) -> frozenset:

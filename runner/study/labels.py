@@ -3,7 +3,7 @@
 import functools
 import re
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import msgspec
@@ -48,7 +48,8 @@ class Labels:
     """A study's own words come first, then its estimator's, then ours. A name without any is spelt out.
 
     `conditions` holds each condition by the words in brackets in its estimates' names. `rho` is the
-    noise's interaural correlation, for conditions that do not give it.
+    noise's interaural correlation, for conditions that do not give it. `settings` names the stimulus's,
+    in which a table's trials may differ too.
     """
 
     def __init__(
@@ -58,6 +59,7 @@ class Labels:
         quantities: Mapping[str, Quantity] | None = None,
         conditions: Mapping[str, Condition] | None = None,
         rho: Scalar = "ρ",
+        settings: Collection[str] = (),
     ) -> None:
         self._built_in = built_in or built_in_labels([])
         self._own = {
@@ -66,6 +68,7 @@ class Labels:
         self._quantities, self._conditions = quantities or {}, conditions or {}
         self._rho = rho
         every = list(self._conditions.values())
+        self._fields = {*settings, *(name for item in every for name in item)}
         self._fixed = {
             name: value
             for name, value in (every[0] if every else {}).items()
@@ -92,11 +95,25 @@ class Labels:
         if ear := re.fullmatch(r"(left|right)_([\d.]+)_hz(?:_(.+))?", name):
             return ear[3] or "hearing_threshold", {"ear": ear[1], "frequency_hz": float(ear[2])}
         base, _, words = name.partition(" (")
-        if words and words[:-1] not in self._conditions:  # it may name a single field
-            fields = ({key: value} for item in self._conditions.values() for key, value in item.items())
-            known = (field for field in fields if describe(field) == words[:-1])
-            return base, next(known, {"condition": words[:-1]})
+        if words and words[:-1] not in self._conditions:
+            return base, self._fields_in(words[:-1])
         return base, self.telling(self._conditions[words[:-1]]) if words else {}
+
+    def _fields_in(self, words: str) -> Condition:
+        """They may name a single field, or a condition that a table has and the study has not."""
+        own = {
+            describe({key: item[key]}): {key: item[key]} for item in self._conditions.values() for key in item
+        }
+        if words in own:
+            return own[words]
+        fields: dict[str, Scalar] = {}
+        for part in words.split(", "):
+            name, _, text = part.partition(" ")
+            if name not in self._fields:
+                return {"condition": words}
+            is_number = re.fullmatch(r"-?(\d+(\.\d+)?(e[+-]\d+)?|inf)", text)
+            fields |= own.get(part) or {name: float(text) if is_number else text}
+        return fields
 
     def telling(self, condition: Condition) -> Condition:
         return {name: value for name, value in condition.items() if self._fixed.get(name) != value}

@@ -102,7 +102,8 @@ class Study(Design, frozen=True, kw_only=True):
         named = {self.label(condition): condition for condition in self.conditions}
         is_diotic = self.stimulus.function == "tone_in_noise" and "rho" not in self.conditions[0]
         rho = self.stimulus.settings.get("rho", 1 if is_diotic else "ρ")
-        return Labels(built_in_labels(subjects), self.own_labels, self.estimator.quantities(), named, rho)
+        quantities, settings = self.estimator.quantities(), self.stimulus.settings
+        return Labels(built_in_labels(subjects), self.own_labels, quantities, named, rho, settings)
 
     def simulated_listener(self, seed: int = 0, index: int = 0) -> SimulatedListener:
         """The listener with that index among those of that seed."""
