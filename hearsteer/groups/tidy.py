@@ -44,6 +44,7 @@ COLUMNS = {
     "file": "The log or table that it comes from.",
     "notes": "Findings about the listener, and annotations.",
 }
+NUMBERS = {"visit", "value", "low", "high", "usable", "trials"}  # the others are text, even while empty
 PREDICTED = Label(
     text="Predicted SRT",
     unit="dB SPL",
@@ -82,8 +83,8 @@ def dictionary(rows: Sequence[Row], observations: Sequence[Observation], people:
             label = Label(
                 text=field.text, unit=field.unit, meaning=field.meaning or "A field of the condition."
             )
-        kind = "text" if any(isinstance(cell, str) for cell in cells) else "number"
-        entries.append(_entry("column", name, None, kind, label))
+        is_text = name in COLUMNS.keys() - NUMBERS or any(isinstance(cell, str) for cell in cells)
+        entries.append(_entry("column", name, None, "text" if is_text else "number", label))
     labels = {(item.study, item.name): item.label for item in observations if item.name}
     for row in {(row["study"], row["parameter"]): row for row in rows if row["parameter"]}.values():
         prediction = IMPLANT if row["parameter"] == "predicted_wrs65" else PREDICTED
