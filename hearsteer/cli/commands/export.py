@@ -63,7 +63,10 @@ def command(
         raise InputError(f"--format {file_format} has no place for --participants. Use csv.")
     found = export.collect(files, listener, reading)
     if tracks and not found.tracks:
-        raise InputError("These files hold no staircase tracks. `hearsteer results` lists estimates.")
+        raise InputError(
+            "These files store no thresholds of staircase tracks. `hearsteer results` gives estimates, and "
+            "with --study those of a table's trials."
+        )
 
     if file_format == "bids" and out:
         _write_folder(out, bids.data_set(found.trials, out.resolve().name))

@@ -163,11 +163,17 @@ def comparable(value: object) -> object:
 
 def right_and_wrong(table: Table) -> tuple[NDArray, NDArray]:
     """How many answers of each sort each row stands for."""
-    if "correct" in table or "n_correct" not in table:
+    if "correct" not in table and "n_correct" not in table:
+        raise InputError(
+            f"{table.source} has no column 'correct'. Name the scores with --column correct=NAME, or with "
+            "--column target=NAME --column answer=NAME, or counts with --column n_correct=NAME --column "
+            f"n_trials=NAME. Its columns are: {', '.join(filter(None, table.columns[:40]))}."
+        )
+    if "correct" in table:
         try:
             correct = table.flags("correct")
         except InputError as error:
-            if "correct" in table and "" not in table.texts("correct"):
+            if "" not in table.texts("correct"):
                 raise InputError(
                     f"{error} For counts, add --column n_correct=NAME --column n_trials=NAME."
                 ) from None

@@ -136,7 +136,8 @@ def _any_table(path: Path, table: Table, reading: Reading, fields: Sequence[str]
         table = replace(table, rows=table.rows[:-1], lines=table.lines[:-1])
     conditions = [name for name in table.columns if _CONDITION.fullmatch(column_key(name))]
     if is_export(table) or is_export_of_tracks(table):
-        others = (name for name in header if name and column_key(name) not in (*OWN_COLUMNS, *LOG_COLUMNS))
+        no_fields = (*OWN_COLUMNS, *LOG_COLUMNS, *map(column_key, _of_participants(table)))
+        others = (name for name in header if name and column_key(name) not in no_fields)
         conditions = ["study", "kind", "alternatives", *others]
     guessed = {} if "level" in table else _psychopy_map(table, new_names(table, reading).get("level"))
     said = Reading(meanings={theirs: ours for ours, theirs in guessed.items()}).overridden(reading)
@@ -157,6 +158,18 @@ def _any_table(path: Path, table: Table, reading: Reading, fields: Sequence[str]
         "--column correct=NAME. Thresholds need a row each, and --column threshold=NAME. "
         f"Its columns are: {', '.join(filter(None, header[:40]))}."
     )
+
+
+def _of_participants(table: Table) -> list[str]:
+    """The columns that `export --participants` puts after the ID. They describe people, and no condition."""
+    if "listener" not in table or "started" not in table:
+        return []
+    ids = table.texts("listener")
+    return [
+        table.columns[place]
+        for place in range(table.place_of("listener") + 1, table.place_of("started"))
+        if len(set(zip(ids, table.cells(place), strict=True))) == len(set(ids))
+    ]
 
 
 def _with_level_as_condition(found: Imported) -> Imported:
