@@ -10,7 +10,7 @@ from hearsteer.io.ages import is_age, read_ages
 from hearsteer.io.categories import NO_ENTRY, synonyms
 from hearsteer.io.formats.imported import Row, values
 from hearsteer.io.frames import existing_path
-from hearsteer.io.ids import id_key
+from hearsteer.io.ids import id_key, without_leading_zeros
 from hearsteer.io.person import is_person_name, named_person
 from hearsteer.io.stray_codes import refuse_stray_code
 from hearsteer.io.tables import (
@@ -67,7 +67,11 @@ class Participants:
     def unlisted(self, listeners: Iterable[str | None]) -> list[str]:
         """A warning, if the table lacks any of them."""
         lacking = sorted({name for name in set(listeners) if name and id_key(name) not in self.rows})
-        return [f"{self.source} has no row for {first_few(lacking)}."] if self.source and lacking else []
+        if not (self.source and lacking):
+            return []
+        alike = set(map(without_leading_zeros, self.rows)) & set(map(without_leading_zeros, lacking))
+        hint = " It has IDs that differ from these only in leading zeros: write them alike." if alike else ""
+        return [f"{self.source} has no row for {first_few(lacking)}.{hint}"]
 
     def beside(self, columns: Mapping[str, Sequence], person: str = "listener") -> dict[str, Sequence]:
         """The columns of a result, with the table's after `person`. A name in both gets a prefix."""

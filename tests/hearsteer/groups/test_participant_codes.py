@@ -39,3 +39,9 @@ def test_the_oldest_keep_their_age_and_other_text_is_named(caplog):
     table = pd.DataFrame({"id": list("abcdef"), "Age": ["71", "90+", ">89", "old", "999", ""]})
     assert read_participants(table).ages == {"a": 71, "b": 90, "c": 89}
     assert "such as 'old'" in caplog.text
+
+
+def test_ids_that_lost_their_zeros_are_pointed_out():
+    people = read_participants(pd.DataFrame({"listener": ["7", "8"], "age": [30, 40]}))
+    assert "leading zeros" in people.unlisted(["007", "8"])[0]
+    assert "leading zeros" not in people.unlisted(["9", "8"])[0]
