@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import re
+import shlex
 import stat
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -14,7 +15,7 @@ from hearsteer.logs import annotations
 from hearsteer.logs.annotations import Annotation, Content
 from hearsteer.logs.finding import Findings, find_logs
 from hearsteer.logs.identities import Identity
-from hearsteer.logs.withdrawals import LIST_NAME, Withdrawals
+from hearsteer.logs.withdrawals import LIST_NAME, Withdrawals, without_withdrawn
 from hearsteer.sync import copies
 from hearsteer.sync.copies import Original, Unsettled
 from hearsteer.sync.sources import MOST_ENTRIES, Entry, NoSuchFolder, Place, Source
@@ -53,6 +54,7 @@ class Mirror:
         self._brought_corrections = False
         self._lists_at_source: dict[Place, Entry] = {}  # of withdrawals, by their folders
         self._marks_at_source: dict[tuple[Place, Entry], set[str]] = {}
+        self._marks_told: set[str] = set()
 
     async def pull(self, source: Source) -> Summary:
         summary = Summary()
@@ -80,7 +82,24 @@ class Mirror:
         if self._brought_corrections:
             self._brought_corrections = False
             summary.problems += _problems_with_corrections(self.destination)
+        await self._warn_of_withdrawn_copies(source)
         return summary
+
+    async def _warn_of_withdrawn_copies(self, source: Source) -> None:
+        """Sync deletes nothing, so a copy outlasts a withdrawal in the booth, and would be analysed."""
+        marks = set()
+        for folder in self._lists_at_source:
+            marks |= await self._withdrawn_at(source, folder)
+        if marks <= self._marks_told:
+            return
+        self._marks_told, at_source = marks, Withdrawals(self.destination, marks)
+        for log in without_withdrawn(find_logs(self.destination).logs):
+            # A copy whose ID was corrected here is another person's, who has not withdrawn.
+            if at_source.has_log(log.summary.id) and at_source.has_person(log.listener, log.booth):
+                command = shlex.join(["hearsteer", "withdraw", log.listener, "--data", str(self.destination)])
+                logger.warning(
+                    f"{log.path} was withdrawn in {self.name}, but its copy still counts. Run `{command}`."
+                )
 
     async def _find(self, source: Source, summary: Summary) -> dict[Place, Family]:
         families: dict[Place, Family] = {}

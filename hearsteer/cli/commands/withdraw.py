@@ -26,6 +26,7 @@ def command(listener: str, data: Path, yes: bool, not_yet_synced: bool, as_json:
     """
     from hearsteer.booth.queue.jobs import jobs_to_delete
     from hearsteer.io.ids import same_listener
+    from hearsteer.io.wording import count_of
     from hearsteer.logs.deletion import mentioning, plan_deletion
     from runner.errors import InputError
 
@@ -40,7 +41,8 @@ def command(listener: str, data: Path, yes: bool, not_yet_synced: bool, as_json:
     )
     if not (files or deletion.cap_files or not_yet_synced):
         raise InputError(f"{data} has no log of '{listener}'. {advice if commands else deletion.advice}")
-    tell("\n  ".join([f"To be deleted for good, {len(files)} files of '{listener}':", *map(str, files)]))
+    counted = count_of(len(files), "file")
+    tell("\n  ".join([f"To be deleted for good, {counted} of '{listener}':", *map(str, files)]))
     if not yes and not same_listener(click.prompt("Type the listener's ID to confirm", err=True), listener):
         raise InputError("That is not the ID. Nothing was deleted.")
     deletion.carry_out(jobs)
@@ -48,7 +50,7 @@ def command(listener: str, data: Path, yes: bool, not_yet_synced: bool, as_json:
         left = [{"data": path, "listener": name} for path, name in elsewhere]
         print_json({"listener": listener, "deleted": files, "elsewhere": left})
     else:
-        click.echo(f"Deleted {len(files)} files. Sync will not bring them back to {data}.")
+        click.echo(f"Deleted {counted}. Sync will not bring them back to {data}.")
     tell("Do the same in each booth and backup. Exports and reports under other names are yours to delete.")
     if others := mentioning(data, deletion.listener):
         tell("\n  ".join(["These have the ID in their name, and are still there:", *map(str, others)]))

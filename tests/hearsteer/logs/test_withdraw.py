@@ -193,3 +193,16 @@ def test_a_log_that_comes_back_is_not_analysed_or_passed_on(cli, measure, booth,
     assert names(pc) == {kept.name}
     cli("withdraw", "Anna1", "--data", booth, "--yes")
     assert names(booth) == {kept.name}
+
+
+def test_sync_names_a_copy_whose_listener_withdrew_in_the_booth(cli, measure, booth, pc):
+    gone, mistyped, kept = measure("P01"), measure("P01"), measure("P02")
+    cli("sync", booth, pc)
+    cli("annotate", pc / mistyped.name, "--listener", "P07", "--reason", "typo")
+    cli("withdraw", "P01", "--data", booth, "--yes")
+    for _ in range(2):
+        said = cli("sync", booth, pc).stderr
+        assert gone.name in said and "hearsteer withdraw P01" in said and kept.name not in said
+        assert "P07" not in said
+    cli("withdraw", "P01", "--data", pc, "--yes")
+    assert "hearsteer withdraw" not in cli("sync", booth, pc).stderr
