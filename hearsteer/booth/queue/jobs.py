@@ -30,7 +30,7 @@ from runner.schema import Count, Section, convert
 from runner.study.battery import Battery
 from runner.study.battery_files import is_audiogram, load_study_or_battery
 from runner.study.study import Study
-from runner.visit.preflight import check_fits, fit_to_booth
+from runner.visit.preflight import check_fits, fit_to_booth, is_too_loud
 
 MOST_WAITING = 1000
 SHARED_WITH_GROUP = 0o770
@@ -68,7 +68,7 @@ class Job(Section, frozen=True, kw_only=True):
         raise InputError(f"This job's log is no longer in {data}. Put it back, or remove the job.")
 
     def with_cap_given(self, history: History) -> "Job":
-        """Make the job's cap hold from now on, whatever becomes of the job."""
+        """Make the job's cap hold from now on, whatever becomes of the job, unless it is a raise."""
         if self.cap_db_spl is None:
             return self
         return msgspec.structs.replace(self, cap_number=history.give_cap(self.cap_db_spl))
@@ -173,11 +173,12 @@ class Queue:
                 raise InputError(f"{error} Take it out with `hearsteer queue remove {number}`.") from None
         raise InputError(f"{self.folder} has no job {number}. See `hearsteer queue list`.")
 
-    def remove(self, number: int) -> None:
-        """Any log stays, and a running job runs on. Its number is never given again."""
+    def remove(self, number: int) -> bool:
+        """Return whether it had begun. Any log stays, a running job runs on, and no job gets its number."""
         if number not in self.waiting():
             raise InputError(f"No job {number} is waiting in {self.folder}. See `hearsteer queue list`.")
         self.end(number, "removed")
+        return any(job.log for _, job in self._readable([number]))
 
     def files_of(self, listener: str, logs: Collection[str] = ()) -> list[Path]:
         """Their jobs, waiting or done, with those that began one of these logs under a mistyped ID.
@@ -244,11 +245,13 @@ class Queue:
             calibration = load_calibration(path := self.calibration)
         except (CalibrationError, OSError):
             return
+        cap_db_spl = cap.db_spl if cap else None
         try:
+            gate = Gate(calibration, cap_db_spl)
             for part in parts:
-                check_fits(part, calibration, cap.db_spl if cap else None)
-                if cap and cap.db_spl < calibration.cap_db_spl and not part.task.speech_material:
-                    fit_to_booth(part, Gate(calibration, cap.db_spl))
+                check_fits(part, calibration, cap_db_spl)
+                if not part.task.speech_material and _may_meet_cap(part, gate):
+                    fit_to_booth(part, gate)
         except CalibrationError as error:
             raise InputError(f"{error} This queue's calibration is {path}.") from None
 
@@ -278,6 +281,15 @@ def jobs_to_delete(deletion: Deletion) -> list[Path]:
     own = [data for data in folders if booths_using(data).isdisjoint(deletion.other_booths)]
     logs = {path.name for path in deletion.logs} | {log.id for log in deletion.logs.values() if log}
     return [path for data in own for path in Queue(data).files_of(deletion.listener, logs)]
+
+
+def _may_meet_cap(study: Study, gate: Gate) -> bool:
+    """Fitting a study to the booth takes seconds, so one sound decides whether it is worth that."""
+    if gate.cap_db_spl < gate.calibration.cap_db_spl:
+        return True
+    if study.in_db_hl or study.relative_to:  # their levels end at the booth's cap
+        return False
+    return is_too_loud(study, gate, study.conditions[0], study.highest_level(study.conditions[0]))
 
 
 def _id_of(log: Path) -> str | None:

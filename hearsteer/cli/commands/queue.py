@@ -70,8 +70,10 @@ def remove(job: int, data: Path, as_json: bool) -> None:
     """Take a job out of the queue. Its log, if it has one, stays."""
     from hearsteer.booth.queue.jobs import Queue
 
-    Queue(data).remove(job)
+    had_begun = Queue(data).remove(job)
     if as_json:
         print_json({"removed": job})
     else:
         click.echo(f"Removed job {job}.")
+    if had_begun:
+        tell("It had begun. If it is running, the sound goes on until you stop it at the console or the box.")
