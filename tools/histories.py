@@ -4,6 +4,7 @@ The model is a list of runs, kept as a technician would. It uses nothing of `hea
 """
 
 import copy
+import math
 import random
 import shutil
 from collections import Counter
@@ -120,7 +121,10 @@ class Lab:
             target = run.file
         may_run = not resume or (run is not None and run.person == person and not run.excluded)
         caps = [cap for item in own for cap in item.caps] + ([] if given is None else [(self.step, given)])
-        caps += self.caps_without_run.setdefault((booth, person), [])
+        # A cap whose run was refused can only lower the last one that had a run.
+        last = max(caps, default=(-1, math.inf))
+        refused = [item for item in self.caps_without_run.setdefault((booth, person), []) if item > last]
+        caps = [min([last, *refused], key=lambda item: item[1])] if caps or refused else []
         other_caps = [cap for item in namesakes for cap in item.caps]
         cap = min((max(listed)[1] for listed in (caps, other_caps) if listed), default=None)
         may_run = may_run and (run is None or run.began_under == cap)  # another cap gives other levels

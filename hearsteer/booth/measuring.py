@@ -15,6 +15,7 @@ from calibration.channels import BONE, DEFAULT_PULSE, REFERENCE_FORCE_DB, TRIGGE
 from calibration.checks import check_trigger_wiring, is_trigger_proven
 from calibration.thresholds import shipped_thresholds
 from hearsteer.booth.batteries.next_visit import plan_visit
+from hearsteer.booth.cap_watch import CapWatch
 from hearsteer.booth.earlier_results import check_relative_levels, results_before
 from hearsteer.interrupts import on_interrupt
 from hearsteer.logs import given_caps
@@ -181,6 +182,7 @@ def measure(
             )
         stack.callback(visit.close)
         visit.before = before
+        visit.new_cap_db_spl = CapWatch(history, visit.writer, gate, calibration_file).new_cap_db_spl
         if limit := history.lowest_limit(besides=unfinished):
             visit.cap_db_spl = limit[0].cap_db_spl
             logger.warning(_limit_warning(*limit))
@@ -259,7 +261,7 @@ def _cap_warning(binding: Cap, own: Cap | None, is_borrowed: bool) -> str:
             "that looks like this one. If that was another person, give this listener a cap of their own."
         )
     if binding == own:
-        return f"This listener's cap of {binding.db_spl:g} dB SPL, from an earlier run, still holds."
+        return f"This listener's cap of {binding.db_spl:g} dB SPL, given earlier, still holds."
     return (
         f"A cap of {binding.db_spl:g} dB SPL holds, from a log that may be this listener's: "
         "one of another booth, or one whose annotations are unclear."

@@ -24,14 +24,21 @@ def new_cap(db_spl: float, booth: str, every_log: Iterable[KnownLog], given: Ite
     return Cap(db_spl=db_spl, booth=booth, number=number, after=newest)
 
 
-def cap_in_force(logs: list[KnownLog], every_log: list[KnownLog], given: list[Cap]) -> Cap | None:
-    """Return the cap of the person whose logs these are, and who was `given` these caps outside any log."""
+def cap_in_force(
+    logs: list[KnownLog], every_log: list[KnownLog], given: list[Cap], starting: int | None = None
+) -> Cap | None:
+    """Return the cap of the person whose logs these are, and who was `given` these caps outside any log.
+
+    Such a cap can only lower theirs, since its ID may be a slip that no correction of a log would undo.
+    The exception is the one numbered `starting`, whose run is about to begin.
+    """
     caps = [*_caps_of_first_release(logs), *_given(logs), *_kept_from_lost_logs(logs, every_log)]
     if given:
         logged = list(_given(every_log))
-        caps += [cap for cap in given if cap not in logged]
+        given = [cap for cap in given if cap not in logged]
+    caps += given
     replaced: dict[str, int] = {}
-    for cap in caps:
+    for cap in (cap for cap in caps if cap not in given or cap.number == starting):
         for booth, number in cap.after.items():
             replaced[booth] = max(number, replaced.get(booth, 0))
     standing = [cap for cap in caps if cap.booth not in replaced or cap.number > replaced[cap.booth]]

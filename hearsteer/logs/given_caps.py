@@ -1,6 +1,6 @@
 """Caps that have been given, and that no log holds as its own yet.
 
-So a cap holds from the moment it is given, also if its run is refused or its job never starts.
+So a lower cap holds from the moment it is given, also if its run is refused or its job never starts.
 The file has digests and no IDs.
 """
 

@@ -122,7 +122,7 @@ class History:
         return min(found, key=lambda pair: pair[0].cap_db_spl, default=None)
 
     def give_cap(self, db_spl: float) -> int:
-        """Replace the person's cap from this moment on, and return the new cap's number."""
+        """Give a cap, and return its number. A lower one holds at once, and a higher one from its run on."""
         earlier = [*(item.cap for item in self.given), *self.borrowed_caps]
         cap = caps.new_cap(db_spl, self.booth, self.nearby, earlier)
         if self.kind != "simulated":
@@ -156,11 +156,12 @@ class History:
                 theirs = [cap for cap in given if cap.booth in booths]
                 others += [caps.cap_in_force(sure, self.nearby, theirs), *doubtful]
             else:
-                own = caps.lowest([own, caps.cap_in_force(sure, self.nearby, own_given)])
+                own = caps.lowest([own, caps.cap_in_force(sure, self.nearby, own_given, given_number)])
                 own_doubtful += doubtful
         if own is None or own.number != given_number:
             others += own_doubtful
-        others += [cap for cap in self.borrowed_caps if not own or own.after.get(cap.booth, -1) < cap.number]
+        replaced = own.after if own and (own not in given or own.number == given_number) else {}
+        others += [cap for cap in self.borrowed_caps if replaced.get(cap.booth, -1) < cap.number]
         binding = caps.lowest([own, *others])
         return own or binding, binding
 

@@ -133,7 +133,8 @@ class TrialLoop:
         return None
 
     def _lower_cap(self) -> None:
-        caps = [self.visit.cap_db_spl, *(part.run.procedure.cap_db_spl for part in self.visit.parts)]
+        caps = [self.visit.cap_db_spl, self.visit.new_cap_db_spl()]
+        caps += [part.run.procedure.cap_db_spl for part in self.visit.parts]
         lowest = min((cap for cap in caps if cap is not None), default=self.gate.cap_db_spl)
         if lowest < self.gate.cap_db_spl:
             self.gate.cap_db_spl = lowest
@@ -183,6 +184,7 @@ class TrialLoop:
         raise TooLoud(f"'{study.name}' is too loud at {level}, and that was not played. {self._too_loud}")
 
     def _present(self, part: Part, trial: Trial) -> Outcome:
+        self._lower_cap()  # one may have been given in a rest or a pause
         task = part.study.task
         # Without a right answer there is no easy trial, and an adjustment would seem not to respond.
         familiarising = self._familiarisations_due > 0 and part.run.answered > 0 and task.has_target

@@ -3,7 +3,7 @@
 import platform
 import secrets
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from importlib.metadata import version
@@ -76,6 +76,7 @@ class Visit:
     before: Lookup = tuple  # the listener's results from outside this visit
     is_simulated: bool = False
     cap_db_spl: float | None = None  # that the listener's answers have set in other runs
+    new_cap_db_spl: Callable[[], float | None] = lambda: None  # one that has come to hold during the run
 
     @classmethod
     def begin(
@@ -238,10 +239,11 @@ def _check_unchanged(log: Log, studies: Sequence[Study]) -> None:
                 "you changed the study or the booth's levels, the new release did, and the run cannot go on. "
                 "Its answers are kept. Start a new run."
             )
+        afresh = f" with --visit {log.header.battery.visit}" if log.header.battery else ""
         raise InputError(
             "The study, its code, its sounds or the levels that the booth allows have changed since "
             f"{log.path} began. Another model of earphone also changes levels in dB HL. Restore them, or "
-            "start a new run."
+            f"start a new run{afresh}."
         )
 
 

@@ -1,18 +1,21 @@
 """Cap and dose follow the person."""
 
+import contextlib
 import shutil
 
 import msgspec
 import pytest
 
+from calibration import TooLoud
 from hearsteer.booth.queue.jobs import Job, Queue
 from hearsteer.logs.history import History
 from runner.errors import InputError
 from runner.log.framing import frames, pack
-from runner.log.records import Presented, Session
+from runner.log.reader import read_log
+from runner.log.records import Outcome, Paused, Presented, Session
 from runner.study.files import load_study
-from tools.histories import hears_only_the_loud
-from tools.scripted import ScriptedBooth
+from tools.histories import CALIBRATION, DOSE_PA2S, hears_only_the_loud
+from tools.scripted import ScriptedBooth, save_checked
 
 
 def cap_of(log):
@@ -192,3 +195,83 @@ def test_a_search_starts_at_the_cap_if_it_would_start_above(tmp_path, data, kind
     first = booth.run(data, trials=1, cap_db_spl=65)
     assert 64.5 < first.of_type(Presented)[0].short_term_db_spl <= 65
     assert len(booth.run(data, trials=2, resume=first.path).outcomes) == 2
+
+
+@pytest.mark.parametrize("typed", ["K-018", "K018"])
+def test_a_raise_holds_only_once_its_run_begins(run, data, loud_file, typed):
+    run("K-018", cap_db_spl=65)
+    queue = Queue(data)
+    raised = Job(listener=typed, study=str(loud_file), cap_db_spl=85)
+    queue.remove(queue.add(raised))
+    with pytest.raises(InputError, match="no longer in"):
+        run(typed, cap_db_spl=85, resume="0" * 16)
+    for _ in range(2):  # the first run's log must not raise it either
+        log = run(typed, trials=4)
+        assert cap_of(log) == 65
+        assert 59 < max(item.short_term_db_spl for item in log.of_type(Presented)) <= 65
+    job = queue.read(queue.add(raised))
+    assert [cap_of(run(typed, cap_db_spl=85, cap_number=job.cap_number)), cap_of(run(typed))] == [85, 85]
+
+
+@pytest.mark.parametrize("news", ["cap", "cap of a like ID", "corrected ID", "another's cap", "higher cap"])
+def test_a_cap_that_comes_to_hold_during_a_run_holds_from_the_next_trial(run, data, loud_file, cli, news):
+    run("P07", cap_db_spl=65)
+
+    def after_two_trials(record):
+        if isinstance(record, Outcome) and record.void is None and record.presented.trial.number == 2:
+            if news == "corrected ID":
+                cli("annotate", next(data.glob("P01*.msgpack")), "--listener", "P07", "--reason", "typo")
+            else:
+                listener = {"cap of a like ID": "P1", "another's cap": "P02"}.get(news, "P01")
+                cap = 85 if news == "higher cap" else 65
+                Queue(data).add(Job(listener=listener, study=str(loud_file), cap_db_spl=cap))
+
+    is_lowered = news not in ("another's cap", "higher cap")
+    with pytest.raises(TooLoud, match="listener's cap of 65") if is_lowered else contextlib.nullcontext():
+        run(trials=3, observers=[after_two_trials])
+    played = read_log(next(data.glob("P01*.msgpack"))).of_type(Presented)
+    expected = [50, 80] if is_lowered else [50, 80, 80]
+    assert [item.short_term_db_spl for item in played] == pytest.approx(expected, abs=0.1)
+
+
+def test_a_cap_that_is_given_in_a_pause_holds_for_the_next_sound(data, loud_file):
+    booth = ScriptedBooth(load_study(loud_file), hears_only_the_loud)
+
+    def operator(record):
+        if isinstance(record, Outcome) and record.presented.trial.number == 1:
+            booth.presenter.request_pause()
+        elif isinstance(record, Paused):
+            History.read(data, "ann").give_cap(65)
+            booth.presenter.request_continue()
+
+    with pytest.raises(TooLoud, match="listener's cap of 65"):
+        booth.run(data, trials=3, observers=[operator])
+    assert booth.output.played == 1
+
+
+def test_a_corrected_id_brings_its_dose_into_the_running_log(data, loud_file, cli):
+    def run(listener, **options):
+        booth = ScriptedBooth(load_study(loud_file), hears_only_the_loud)
+        return booth.run(data, CALIBRATION, listener, trials=30, **options)
+
+    def correct(record):
+        if isinstance(record, Outcome) and record.presented.trial.number == 1:
+            cli("annotate", next(data.glob("P01*.msgpack")), "--listener", "P07", "--reason", "typo")
+
+    first, second = run("P07"), run("P01", observers=[correct])
+    assert first.results[0].stop_reason == second.results[0].stop_reason == "daily dose reached"
+    assert exposure(first, second) <= DOSE_PA2S
+
+
+def test_the_queue_refuses_a_study_over_the_booths_cap(data, loud_file):
+    save_checked(msgspec.structs.replace(CALIBRATION, cap_db_spl=75), data.parent / "booth.toml")
+    with pytest.raises(InputError, match="over the booth's cap of 75"):
+        Queue(data).add(Job(listener="P01", study=str(loud_file)))
+
+
+def test_removing_a_job_says_if_it_may_still_sound(run, data, loud_file, cli):
+    queue = Queue(data)
+    begun, waiting = (queue.add(Job(listener="P01", study=str(loud_file))) for _ in range(2))
+    queue.begin(begun, run().path)
+    said = [cli("queue", "remove", number, "--data", data).stderr for number in (begun, waiting)]
+    assert ["the sound goes on" in text for text in said] == [True, False]
