@@ -209,8 +209,9 @@ def _check_stereo(sound_pa: NDArray) -> None:
 
 def _check_under(load: Load, cap_db_spl: float, whose: str) -> None:
     if not load.level_db_spl <= cap_db_spl:
+        over = "over" if round(load.level_db_spl, 1) != cap_db_spl else "just over"
         raise TooLoud(
-            f"The sound reaches {load.level_db_spl:.1f} dB SPL, over {whose} of {cap_db_spl:g} dB SPL. "
+            f"The sound reaches {load.level_db_spl:.1f} dB SPL, {over} {whose} of {cap_db_spl:g} dB SPL. "
             "Lower the study's levels."
         )
     if not load.peak_db_spl <= cap_db_spl + PEAK_OVER_CAP_DB:

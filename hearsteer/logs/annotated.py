@@ -16,7 +16,7 @@ from runner.audiogram import CLEAR_GAP_DB, Audiogram
 from runner.errors import InputError
 from runner.estimators.audiogram import findings_of
 from runner.log import reader
-from runner.log.records import Header, Outcome, Presented, Record, Result
+from runner.log.records import Header, Outcome, Presented, Record, Result, Session
 from runner.study.estimator import Fit, Sitting
 from runner.study.study import Study
 from runner.visit.replay import replay
@@ -33,6 +33,18 @@ class AnnotatedLog(reader.Log):
 
     def answered(self, part: int) -> list[Outcome]:
         return [item for item in self.outcomes if item.presented.part == part and item.void is None]
+
+    def minutes(self, part: int) -> float:
+        """From the first sound to the last answer, without the time between a stop and its resume."""
+        sessions: list[list[float]] = [[]]
+        for record in self.records:
+            if isinstance(record, Session):
+                sessions.append([])
+            elif isinstance(record, Outcome) and record.presented.part == part and record.void is None:
+                sessions[-1] += [
+                    time_s for time_s in (record.onset_s, record.response_s) if time_s is not None
+                ]
+        return sum(max(times_s) - min(times_s) for times_s in sessions if times_s) / 60
 
     def counted(self, part: int) -> list[Outcome]:
         return list(filter(is_counted, self.answered(part)))

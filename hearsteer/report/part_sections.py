@@ -37,7 +37,7 @@ def add_visit(page: Page, log: AnnotatedLog, whose: str) -> None:
     rows = []
     for part, study in enumerate(log.studies):
         answered, result = log.answered(part), log.results.get(part)
-        minutes = answered and ((answered[-1].response_s or 0) - (answered[0].onset_s or 0)) / 60
+        minutes = log.minutes(part)
         ended = result.stop_reason.partition(":")[0] if result else "cut off" if answered else "not begun"
         rows.append((part + 1, study.name, len(answered), f"{minutes:.1f}" if minutes else "", ended))
     page.table(["Part", "Study", "Trials", "Minutes", "Ended"], rows)

@@ -29,12 +29,17 @@ def command(
     import time
 
     from hearsteer.booth.console import opening
+    from hearsteer.interrupts import on_interrupt
     from hearsteer.io.ssh import SshSettings, Unreachable
 
     announce = functools.partial(
         announced, browser=browser, name="Listener's screen" if screen else "Console"
     )
-    with contextlib.suppress(KeyboardInterrupt):
+
+    def leave() -> None:
+        raise KeyboardInterrupt  # also when the terminal is closed, or the browser's file would stay
+
+    with contextlib.suppress(KeyboardInterrupt), on_interrupt(leave):
         # A folder of synced logs may well be named after its booth.
         if booth is None or ("/" in booth and ":" not in booth) or Path(booth, "console.json").exists():
             with announce(opening.find_local(Path(booth) if booth else None).address(screen)):

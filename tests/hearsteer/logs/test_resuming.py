@@ -1,5 +1,6 @@
 """No answer goes into the wrong log, or is lost with its file."""
 
+import dataclasses
 import os
 import shutil
 from types import SimpleNamespace
@@ -11,6 +12,7 @@ from calibration import RATE_HZ, Hardware
 from calibration.thresholds import shipped_thresholds
 from hearsteer.booth.console import desk
 from hearsteer.booth.queue.jobs import Job, Queue
+from hearsteer.logs.annotated import annotate
 from runner.errors import InputError
 from runner.log.reader import read_log
 from runner.log.records import Outcome
@@ -111,3 +113,16 @@ def test_the_queue_refuses_a_study_that_the_booth_cannot_play(cli, data, tmp_pat
     for study in ("audiogram", "binaural-visit"):
         assert "cannot be played" in cli.refusal("queue", "add", study, "--listener", "a", "--data", data)
     assert Queue(data).add(Job(listener="a", study="binaural")) == 1
+
+
+def test_a_parts_minutes_leave_out_the_time_until_a_resume(run):
+    log = run(trials=6, resume=run(trials=3).path)
+    starts_s = iter([10, 20, 30, 4000, 4010, 4020])
+
+    def timed(record):
+        if not isinstance(record, Outcome):
+            return record
+        return msgspec.structs.replace(record, onset_s=(start_s := next(starts_s)), response_s=start_s + 4)
+
+    log = dataclasses.replace(log, records=list(map(timed, log.records)))
+    assert annotate(log).minutes(0) == pytest.approx(2 * 24 / 60)

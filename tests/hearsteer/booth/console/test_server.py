@@ -199,6 +199,19 @@ def test_the_console_is_reached_through_an_ssh_tunnel(cli, booth, tmp_path):
     assert booth.access.address() in cli("console", booth.server.queue.data, "--no-browser").stdout
 
 
+def test_a_console_that_is_ended_leaves_no_file_with_the_token(booth, tmp_path, monkeypatch):
+    (home := tmp_path / "home").mkdir()
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("BROWSER", "true")
+    command = [sys.executable, "-m", "hearsteer", "console", str(booth.server.queue.data)]
+    with subprocess.Popen(command) as console:
+        while not list(home.glob("*.html")):
+            assert console.poll() is None
+            time.sleep(0.05)
+        console.terminate()
+    assert not list(home.glob("*.html"))
+
+
 @pytest.fixture
 def serve(tmp_path):
     save_checked(FLAT, tmp_path / "booth.toml")
