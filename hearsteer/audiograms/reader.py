@@ -1,5 +1,6 @@
 """Tells the format of a source of audiograms, reads it, and says what was left out."""
 
+import itertools
 import logging
 import os
 import warnings
@@ -118,10 +119,20 @@ def read_unchecked(source: Any, reading: Reading) -> Audiograms:
 
 
 def _without_air(audiograms: Audiograms) -> list[tuple[str, str, str]]:
-    note = "no unaided air thresholds were read, only levels of the kind '{}'."
+    lacks_air = np.isnan(audiograms.levels["air"]).all((1, 2))
+    have_air = set(itertools.compress(audiograms.listeners, ~lacks_air))
+
+    def note(listener: str, kind: str) -> str:
+        if listener not in have_air:
+            return f"no unaided air thresholds were read, only levels of the kind '{kind}'."
+        return (
+            f"levels of the kind '{kind}' stand apart, since no one air audiogram has their date or visit. "
+            "If they belong to one, give both the same."
+        )
+
     return [
-        (audiograms.listeners[row], audiograms.dates[row], note.format(kind))
-        for row in np.flatnonzero(np.isnan(audiograms.levels["air"]).all((1, 2))).tolist()
+        (audiograms.listeners[row], audiograms.dates[row], note(audiograms.listeners[row], kind))
+        for row in np.flatnonzero(lacks_air).tolist()
         for kind, levels in audiograms.levels.items()
         if not np.isnan(levels[row]).all()
     ]

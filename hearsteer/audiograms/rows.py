@@ -16,7 +16,7 @@ from hearsteer.audiograms import headers
 from hearsteer.audiograms.collection import EARS, KINDS, in_one_spelling
 from hearsteer.audiograms.headers import letters
 from hearsteer.audiograms.layout import Layout, is_kind_column, kind_of
-from hearsteer.io.dates import same_date
+from hearsteer.io.dates import day_of, same_date
 from hearsteer.io.person import TRAITS
 from hearsteer.io.tables import MISSING, NO, YES, Table, column_key, summary_rows
 from hearsteer.io.wording import some_names
@@ -133,15 +133,15 @@ class Rows:
 
     def _join_ears_of_a_day(self) -> None:
         """Where each ear has its own time of day, the day alone tells the visits apart."""
-        day_of = {date: re.sub(r"[ T]\d\d?:\d\d.*", "", date) for date in set(self.dates)}
-        if all(date == day for date, day in day_of.items()):
+        day_by_date = {date: day_of(date) for date in set(self.dates)}
+        if all(date == day for date, day in day_by_date.items()):
             return
 
         def both_ears_share(dates: list[str]) -> bool:
             ears = set(zip(self.listeners, dates, self.ears.tolist(), strict=True))
             return len({ear[:2] for ear in ears}) < len(ears)
 
-        days = [day_of[date] for date in self.dates]
+        days = [day_by_date[date] for date in self.dates]
         if both_ears_share(days) and not both_ears_share(self.dates):
             self.dates = days
 

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -11,15 +12,18 @@ from numpy.typing import NDArray
 
 from hearsteer.audiograms import headers
 from hearsteer.audiograms.collection import EARS, KINDS, Audiograms, joined
-from hearsteer.audiograms.visits import visit_named_in
+from hearsteer.audiograms.visits import plain_visit, visit_named_in
+from hearsteer.io.dates import day_of, has_time, read_dates
 from hearsteer.io.ids import id_key
 
 
 def as_one_cohort(parts: list[Audiograms]) -> Audiograms:
     """As if the files' rows stood in one table. The order of the files says nothing."""
-    if len(parts) == 1:
-        return parts[0]
-    return _with_curves_joined(joined(_dated_by_file(_kept_apart(parts))))
+    whole = parts[0]
+    if len(parts) > 1:
+        parts = _dated_by_file(_kept_apart(parts))
+        whole = _with_curves_joined(joined(parts))
+    return _with_days_joined(whole, parts)
 
 
 def _kept_apart(parts: list[Audiograms]) -> list[Audiograms]:
@@ -91,18 +95,72 @@ def _curves(audiograms: Audiograms) -> NDArray:
 def _with_curves_joined(whole: Audiograms) -> Audiograms:
     """A file for each ear, or for air and bone, gives one audiogram a visit. Changes `whole`."""
     curves, kept = _curves(whole), np.ones(len(whole), bool)
-    arrays = [*whole.levels.values(), *whole.no_response.values(), whole.lowest_air, whole.at_floor]
     visits: dict[tuple[str, str], list[int]] = {}
     for row, visit in enumerate(zip(whole.listeners, whole.dates, strict=True)):
         earlier = visits.setdefault(visit, [])
         home = next((one for one in earlier if not (curves[one] & curves[row]).any()), None)
         if home is None:
             earlier.append(row)
-            continue
-        kept[row] = False
-        curves[home] |= curves[row]
-        for values in (values for values in arrays if values is not None):
-            values[home] = np.fmax(values[home], values[row])  # one of the two is NaN, or False
-        cells = whole.details.rows
-        cells[home] = [first or second for first, second in zip(cells[home], cells[row], strict=True)]
+        else:
+            kept[row] = False
+            _add(whole, curves, row, home)
     return whole.take(kept)
+
+
+def _with_days_joined(whole: Audiograms, parts: Sequence[Audiograms]) -> Audiograms:
+    """Joins a visit's curves whose dates differ in spelling or in the time of day. Changes `whole`."""
+    if len(set(whole.listeners)) == len(whole):
+        return whole
+    moments = _moments(parts)
+    curves, kept, moved = _curves(whole), np.ones(len(whole), bool), {}
+    visits: dict[tuple[str, object], dict[int, datetime | None]] = {}
+    # Air conduction gives the visit its date, whichever file came first.
+    for row in np.argsort(~curves[:, KINDS.index("air")].any(1), kind="stable").tolist():
+        listener, date = id_key(whole.listeners[row]), whole.dates[row]
+        if (listener, date) not in moments:
+            continue
+        moment = moments[listener, date]
+        earlier = visits.setdefault((listener, moment.date() if moment else plain_visit(day_of(date))), {})
+        fitting = {
+            one: time
+            for one, time in earlier.items()
+            if whole.dates[one] != date and not (curves[one] & curves[row]).any()
+        }
+        if (home := _nearest(fitting, moment)) is None:
+            earlier[row] = moment
+        else:
+            kept[row] = False
+            moved[whole.listeners[row], date] = whole.dates[home]
+            _add(whole, curves, row, home)
+    notes = [(who, moved[who, date], note) for who, date, note in whole.notes if (who, date) in moved]
+    return replace(whole.take(kept), notes=[*whole.notes, *notes]) if moved else whole
+
+
+def _nearest(rows: Mapping[int, datetime | None], moment: datetime | None) -> int | None:
+    """Of several audiograms of one day, only the times can tell which is meant."""
+    if len(rows) < 2:
+        return next(iter(rows), None)
+    if not (moment and has_time(moment)):
+        return None
+    gaps = {row: abs(time - moment) for row, time in rows.items() if time and has_time(time)}
+    return min(gaps, key=gaps.__getitem__) if len(gaps) == len(rows) else None
+
+
+def _moments(parts: Sequence[Audiograms]) -> dict[tuple[str, str], datetime | None]:
+    """By listener and date, but not of logs. A file settles its own order of day and month, if it can."""
+    together = read_dates(date for part in parts for date in part.dates)
+    found = {}
+    for part in (part for part in parts if part.accounts and any(part.dates)):
+        own = read_dates(part.dates)
+        for listener, date in zip(part.listeners, part.dates, strict=True):
+            found[id_key(listener), date] = own.get(date) or together.get(date)
+    return found
+
+
+def _add(whole: Audiograms, curves: NDArray, row: int, home: int) -> None:
+    curves[home] |= curves[row]
+    arrays = [*whole.levels.values(), *whole.no_response.values(), whole.lowest_air, whole.at_floor]
+    for values in (values for values in arrays if values is not None):
+        values[home] = np.fmax(values[home], values[row])  # one of the two is NaN, or False
+    cells = whole.details.rows
+    cells[home] = [first or second for first, second in zip(cells[home], cells[row], strict=True)]

@@ -78,6 +78,12 @@ def days_by_name(labels: set[str]) -> dict[str, float | None]:
     return dict.fromkeys(labels) if is_vague or len(set(days.values())) < len(labels) else days
 
 
+def plain_visit(label: str) -> str:
+    """`Pre-op` is `preop`, but 1.11. is not 11.1., and `Day -1` is not `Day 1`."""
+    signed = re.sub(r"(?<!\S)[-−](?=\d)", "minus", label.casefold())
+    return re.sub(r"(?<!\d)[\W_]+|[\W_]+(?!\d)", "", signed)
+
+
 def visit_named_in(name: str) -> str:
     """The words that name a visit in a file's or a column's name. Empty if none or several do."""
     words = re.findall(r"[^\W_]+", name)[:MOST_WORDS]

@@ -36,6 +36,16 @@ def same_date(first: str, second: str) -> bool:
     return any((one := _date(first, order)) and one == _date(second, order) for order in (True, False))
 
 
+def day_of(text: str) -> str:
+    """A date as it is written, without its time of day."""
+    return re.sub(r"[ T]\d\d?:\d\d.*", "", text)
+
+
+def has_time(moment: datetime) -> bool:
+    """A date without a time of day is read as midnight."""
+    return bool(moment.hour or moment.minute)
+
+
 def _date(text: str, day_first: bool) -> datetime | None:
     if text[:4].isdecimal() and (clock := _PSYCHOPY_TIME.search(text)):
         text = f"{text[: clock.start()]} {':'.join(clock.groups('00'))}"

@@ -107,3 +107,50 @@ def test_the_visit_that_has_no_place_is_named(files):
     paths = files(stapes="id,visit,R500,R1000 / a,Pre-op,5,5 / a,Post-op,5,5 / a,Revision,5,5")
     with pytest.raises(InputError, match="'Revision' is unclear"):
         read_audiograms(paths, visit="last")
+
+
+def gaps(found):
+    return (found.at([500]) - found.at([500], "bone"))[:, 0, 0].tolist()
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize(
+    ("air", "bone"),
+    [
+        (("2025-01-15", "2025-03-02"), ("15/01/2025", "02/03/2025")),
+        (("01/15/2025", "03/02/2025"), ("15/01/2025", "02/03/2025")),
+        (("2025-01-15 10:15", "2025-03-02 09:00"), ("15.01.2025", "2.3.2025")),
+        (("2025-01-15 10:15", "2025-03-02 09:00"), ("2025-01-15 10:25", "2025-03-02 09:10")),
+        (("2025-01-15 10:15", "2025-01-15 16:00"), ("2025-01-15 10:25", "2025-01-15 15:50")),
+        (("01/02/2025 10:15", "03/04/2025 09:00"), ("01/02/2025", "03/04/2025")),
+        (("Pre-op", "6 months"), ("preop", "6 Months")),
+    ],
+)
+def test_air_and_bone_are_joined_however_their_visit_is_written(files, air, bone, step):
+    paths = files(
+        air=f"id,date,R500,R1000 / a,{air[0]},60,60 / a,{air[1]},30,30",
+        bone=f"id,date,BC_R_500,BC_R_1000 / a,{bone[1]},20,20 / a,{bone[0]},10,10",
+    )
+    found = read_audiograms(paths[::step])
+    assert (found.dates, gaps(found), found.warnings()) == (list(air), [50, 10], [])
+
+
+def test_air_and_bone_with_their_own_times_in_one_table(files):
+    rows = "a,2025-01-15 10:15,AC,60,60,5,5 / a,2025-01-15 10:25,BC,10,10,5,5"
+    assert gaps(read_audiograms(files(both=f"id,date,conduction,R500,R1000,L500,L1000 / {rows}"))) == [50]
+
+
+@pytest.mark.parametrize("date", ["2025-01-15", "2025-01-16", ""])
+def test_bone_that_fits_no_one_audiogram_stays_apart_and_says_why(files, date):
+    paths = files(
+        air="id,date,R500,R1000 / a,2025-01-15 10:15,60,60 / a,2025-01-15 16:00,30,30",
+        bone=f"id,date,BC_R_500,BC_R_1000 / a,{date},10,10",
+    )
+    found = read_audiograms(paths)
+    assert len(found) == 3
+    assert "no one air audiogram has their date" in found.warnings()[0]
+
+
+def test_the_day_before_is_not_the_day_after(files):
+    paths = files(air="id,visit,R500,R1k / a,Day -1,60,60", bone="id,visit,BC_R_500,BC_R_1k / a,Day 1,5,5")
+    assert len(read_audiograms(paths)) == 2
