@@ -1,6 +1,7 @@
 """Patients' bone conduction, from a log or an audiogram file."""
 
 import itertools
+import logging
 import math
 from pathlib import Path
 
@@ -9,6 +10,8 @@ from hearsteer.audiograms.collection import NO_RESPONSE_DB, PTA4_HZ
 from hearsteer.audiograms.visits import visits_in_order
 from runner.audiogram import EARS
 from runner.errors import InputError
+
+logger = logging.getLogger("hearsteer")
 
 
 def bone_thresholds(path: Path, ear: str) -> tuple[float, ...]:
@@ -20,6 +23,10 @@ def bone_thresholds(path: Path, ear: str) -> tuple[float, ...]:
     bone, (rows,) = found.at(PTA4_HZ, "bone")[:, side].tolist(), visits_in_order(found)
     row = next((row for row in reversed(rows) if not all(map(math.isnan, bone[row]))), rows[-1])
     levels = bone[row]
+    if len(rows) > 1:
+        logger.warning(
+            f"{path} has {len(rows)} visits. Bone conduction is that of {found.dates[row] or 'the latest'}."
+        )
     for hz, level in zip(PTA4_HZ, levels, strict=True):
         lacking = f"{path} has no bone-conduction threshold for the {ear} ear at {hz} Hz"
         if math.isnan(level):

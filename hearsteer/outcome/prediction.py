@@ -23,11 +23,12 @@ def prediction_table(patients: Patients, model: Model, lists: int, word_interval
     if lacking.all():
         raise InputError(f"{patients.table.source}: nothing can be predicted: {notes[0]}.")
     outside = np.array(["outside" in note for note in notes]) & ~lacking
+    rows, which = ("patients", "who") if len(set(patients.names)) == count else ("rows", "which")
     if lacking.any():
-        logger.warning(f"No prediction for {lacking.sum()} of {count} patients, who lack a predictor.")
+        logger.warning(f"No prediction for {lacking.sum()} of {count} {rows}, {which} lack a predictor.")
     if outside.any():
         whose = (
-            notes[0] if count == 1 else f"{outside.sum()} of {count} patients lie outside the cohort's range"
+            notes[0] if count == 1 else f"{outside.sum()} of {count} {rows} lie outside the cohort's range"
         )
         logger.warning(f"This is extrapolation: {whose}.")
     if model.no_better_than_chance:
