@@ -109,6 +109,7 @@ class Audiograms:
     notes: Sequence[tuple[str, str, str]] = ()  # listener, date, and what a reader must know
     accounts: Sequence[Account] = ()  # one for each table or export
     at_floor: NDArray | None = None  # None if there is no such level
+    unchosen: Sequence[tuple[str, str]] = ()  # listener and date of the visits that `visit` passed over
 
     def __len__(self) -> int:
         return len(self.listeners)
@@ -381,4 +382,5 @@ def joined(parts: Sequence[Audiograms]) -> Audiograms:
         [(spelt.get(name, name), date, note) for part in parts for name, date, note in part.notes],
         [account for part in parts for account in part.accounts],
         floors,
+        [visit for part in parts for visit in part.unchosen],
     )

@@ -3,6 +3,7 @@
 import datetime
 import itertools
 import re
+from dataclasses import replace
 
 import numpy as np
 
@@ -38,7 +39,10 @@ def choose_visits(audiograms: Audiograms, visit: str) -> Audiograms:
         return audiograms
     has_air = np.isfinite(audiograms.levels["air"]).any((1, 2)).tolist()
     usable = ([row for row in rows if has_air[row]] or rows for rows in visits_in_order(audiograms))
-    chosen = audiograms.take(np.array([rows[0 if visit == "first" else -1] for rows in usable], int))
+    kept = [rows[0 if visit == "first" else -1] for rows in usable]
+    passed_over = sorted(set(np.flatnonzero(has_air).tolist()) - set(kept))
+    unchosen = [(audiograms.listeners[row], audiograms.dates[row]) for row in passed_over]
+    chosen = replace(audiograms.take(np.array(kept, int)), unchosen=[*audiograms.unchosen, *unchosen])
     if others := len(audiograms) - len(chosen):
         chosen.left_out[f"an audiogram of another visit than the {visit}"] += others
     return chosen

@@ -27,6 +27,7 @@ class Measurement:
     material: MaterialId | str | None = None  # a log knows it by its sound, and a table by name, if at all
     visit: str = ""  # the date in a table, or that of the audiogram in the same log
     level_stated: bool = True  # or else `noise_db_spl` is the test's usual one
+    visit_name: str = ""  # such as "6 months", where `visit` is a date
 
 
 def ear_name(listener: str, side: str, visit: str = "") -> str:

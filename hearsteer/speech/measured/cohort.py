@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -63,6 +63,7 @@ class _Read(NamedTuple):
     ear: Ear
     labels: Sequence[str] = ()  # of its visit
     better: bool = True
+    unchosen: Sequence[tuple[str, str]] = ()  # the listener's other visits
 
 
 @checked
@@ -185,6 +186,9 @@ def visit_names(audiograms: Audiograms) -> list[str]:
 def _single_ears(audiograms: Audiograms) -> list[_Read]:
     visits, labels = visit_names(audiograms), visit_labels(audiograms)
     ears, better, found = audiograms.ears("both"), audiograms.ears("better").names, []
+    unchosen = defaultdict(list)
+    for listener, date in audiograms.unchosen:
+        unchosen[listener].append((listener, date))
     unheard = list(map(any, ears.no_response_at(audiograms.frequencies_hz.tolist()).tolist()))
     for index, (row, side) in enumerate(zip(ears.rows.tolist(), ears.names, strict=True)):
         thresholds = dict(zip(*(values.tolist() for values in ears.measured(index)), strict=True))
@@ -192,7 +196,7 @@ def _single_ears(audiograms: Audiograms) -> list[_Read]:
             thresholds
         ):
             ear = Ear(audiograms.listeners[row], side, thresholds, [], visits[row], unheard[index])
-            found.append(_Read(ear, labels[row], side == better[row]))
+            found.append(_Read(ear, labels[row], side == better[row], unchosen[ear.listener]))
     if few := len(ears) - len(found):
         logger.warning(f"Ears left out for want of {ENOUGH}: {few}.")
     return found
@@ -201,7 +205,10 @@ def _single_ears(audiograms: Audiograms) -> list[_Read]:
 def _hand_out(found: list[_Read], srts: Sequence[Measured], one_visit: bool) -> None:
     """An SRT of both ears goes to the better one."""
     listeners, labels, unmatched = [item.ear.listener for item in found], [item.labels for item in found], []
-    for (listener, side, measurement), places in with_audiograms(srts, listeners, labels, one_visit):
+    unchosen = [visit for item in found for visit in item.unchosen]
+    for (listener, side, measurement), places in with_audiograms(
+        srts, listeners, labels, one_visit, unchosen
+    ):
         own = [found[place] for place in places]
         same = [item.ear for item in own if (item.better if side == "both" else item.ear.side == side)]
         matching = same or [item.ear for item in own if "unspecified" in (item.ear.side, side)]

@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+import re
 import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -22,7 +23,7 @@ from hearsteer.speech.listener import NOISE_DB_SPL, Measurement, material_name
 from hearsteer.speech.logs import File, is_log, log_measurements, with_known_logs
 from hearsteer.speech.materials.material import QUIET
 from hearsteer.speech.measured.conditions import comparable_rows, material_column
-from hearsteer.speech.measured.occasions import Measured, visit_columns
+from hearsteer.speech.measured.occasions import Measured, visit_columns, visit_of_file, visits_of_rows
 from runner.errors import InputError
 
 logger = logging.getLogger("hearsteer")
@@ -33,6 +34,7 @@ QUIET_WORDS = {QUIET, "none", "silence", "ruhe"}
 SRT_DB_SPL = (-30, 140)
 LOWEST_SNR_DB = -45
 ROUNDING_DB = 1.0  # by which an SRT and its SNR may disagree
+_NOISE_LEVEL = re.compile("(noise|masker|rausch|stör(schall|geräusch)?)(level|pegel)?dbspl")
 
 
 class Measurements(list[Measured], Tabular):
@@ -104,7 +106,7 @@ def _described(path: Path, reading: Reading) -> Table:
     own = replace(reading, columns={ours: name for ours, name in reading.columns.items() if name in table})
     names = set(map(column_key, [*table.columns, *in_our_words(table.columns, own)]))
     where = {name: value for name, value in own.where.items() if column_key(name) in names}
-    if visit_columns(table):  # then a visit that is set is the audiograms'
+    if visit_columns(table) or visit_of_file(table):  # then a visit that is set is the audiograms'
         names |= {column_key(name) for name in own.constants if find_role([name], "date") is not None}
     constants = {name: value for name, value in own.constants.items() if column_key(name) not in names}
     return as_described(table, replace(own, where=where, constants=constants))
@@ -117,13 +119,16 @@ def warn_of_repeats(ears: Iterable[Sequence[Measurement]]) -> None:
 
 def _from_table(table: Table) -> list[Measured]:
     ours = {letters(name): name for name in COLUMNS}  # also "SRT (dB SPL)"
+    levels = [name for name in table.columns if _NOISE_LEVEL.fullmatch(letters(name))]
+    if len(levels) == 1 and column_key(levels[0]) not in table.aside:
+        ours[letters(levels[0])] = "noise_db_spl"
     table = replace(table, columns=[ours.get(letters(name), name) for name in table.columns])
     if "low_db_spl" in table or "uncorrected_db_spl" in table:
         raise InputError(f"{table.source} holds predictions. Give a table of measured SRTs.")
     if "noise" not in table:
         raise InputError(
             f"{table.source} needs a column 'noise', which names the noise or says 'quiet'. "
-            "If it has another name, add --column noise=NAME."
+            "If it has another name, add --column noise=NAME. For one noise, add --set noise=stationary."
         )
     if "srt_db_spl" not in table and "srt_db_snr" not in table:
         raise InputError(
@@ -143,7 +148,7 @@ def _from_table(table: Table) -> list[Measured]:
     numbers = [
         measured(table, name).tolist() if name in names else [math.nan] * count for name in COLUMNS[4:]
     ]
-    dates = next(map(table.cells, visit_columns(table)), [""] * count)
+    visits = visits_of_rows(table)
     named, summing = any(texts[0]), summary_rows(texts[0])
     comparable = comparable_rows(table, ~np.isnan(numbers[1:]).all(0) & ~summing)
     for row, (listener, side, noise, material, level, srt, snr) in enumerate(
@@ -160,7 +165,10 @@ def _from_table(table: Table) -> list[Measured]:
         if side.casefold() not in SIDES:
             raise table.error(row, names["ear"], f"'{side}' is not left, right or both")
         srt = checked_srt_db_spl(table, row, noise, level, srt, snr)
-        measurement = Measurement(noise, None if noise == QUIET else level, srt, material or None, dates[row])
+        visit, name = visits[row]
+        measurement = Measurement(
+            noise, None if noise == QUIET else level, srt, material or None, visit, visit_name=name
+        )
         found.append((listener, SIDES[side.casefold()], measurement))
     known = table.aside.union(map(column_key, names.values()))
     unknown = [name for name in table.columns if name and column_key(name) not in known]
@@ -195,6 +203,11 @@ def checked_srt_db_spl(
         level = -math.inf
     elif not NOISE_DB_SPL[0] <= level <= NOISE_DB_SPL[1]:
         problem = f"the noise '{noise}' needs a level from {NOISE_DB_SPL[0]} to {NOISE_DB_SPL[1]}"
+        if "noise_db_spl" not in table and not column:
+            raise InputError(
+                f"{table.source} has no column 'noise_db_spl', and {problem}. Name the column with "
+                "--column noise_db_spl=NAME, or give one level, as in --set noise_db_spl=65."
+            )
         raise table.error(row, "noise_db_spl", problem)
     elif abs(srt - level - snr) > ROUNDING_DB:
         problem = f"{srt:g} dB SPL in noise of {level:g} is not {snr:g} dB SNR. Keep one"

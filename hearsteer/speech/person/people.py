@@ -82,7 +82,7 @@ class People:
         found, unmatched, sides, every = [], [], self.sides.tolist(), visit_labels(audiograms)
         labels = [every[row] for row in self.rows.tolist()]
         for (listener, side, item), own in with_audiograms(
-            measured, self.listeners.tolist(), labels, one_visit
+            measured, self.listeners.tolist(), labels, one_visit, audiograms.unchosen
         ):
             fitting = [(person, sides[person].index(side)) for person in own if side in sides[person]] or [
                 (person, place)

@@ -17,7 +17,7 @@ from hearsteer.speech.materials.material import DEFAULT, QUIET, Material, load_m
 from hearsteer.speech.measured.cohort import Ear
 from hearsteer.speech.measured.measurements import warn_of_repeats
 from hearsteer.speech.measured.norms import TESTS, known_test
-from hearsteer.speech.measured.occasions import Measured
+from hearsteer.speech.measured.occasions import Measured, refuse_pooled_visits
 from hearsteer.speech.plomp.curve import PlompCurve, fit_plomp
 from hearsteer.speech.plomp.database import NOISE_LEVELS_DB_SPL, NOISES, load_database
 from runner.errors import InputError, suggest
@@ -122,6 +122,8 @@ def measured_losses(
             f"Normal hearing's SNR differs between noises, and there are SRTs in {' and '.join(noises)}. "
             "Choose the one that --normal-snr is for with --noise."
         )
+    for (listener, _, _), items in ears.items():
+        refuse_pooled_visits(listener, items)
     warn_of_repeats(ears.values())
     found, too_few = Records[Losses](), []
     for (listener, side, material), items in progress(ears.items(), label="Curves"):

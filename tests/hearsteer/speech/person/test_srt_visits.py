@@ -75,3 +75,89 @@ def test_srts_beside_thresholds_follow_their_files_visit(tmp_path, visit, expect
         (tmp_path / f"{name}.csv").write_text(f"id,{LEVELS},srt_right_stationary_db_snr\na,{row}\n")
     found = speech.predict(sorted(tmp_path.glob("*.csv")), noises=["stationary"], visit=visit)
     assert [row["measured_db_spl"] for row in found.rows()] == expected
+
+
+DATED = f"id,date,{LEVELS}\n007,2025-01-15,{BEFORE}\n007,2025-01-24,{AFTER}\n"
+NAMED = f"id,visit,{LEVELS}\n007,Baseline,{BEFORE}\n007,Day 10,{AFTER}\n"
+BOTH = f"id,visit,date,{LEVELS}\n007,Baseline,2025-01-15,{BEFORE}\n007,Day 10,2025-01-24,{AFTER}\n"
+CHOICES = pytest.mark.parametrize(("visit", "expected"), [("all", [70, 62]), ("first", [70]), ("last", [62])])
+
+
+@CHOICES
+@pytest.mark.parametrize("ears", [NAMED, BOTH])
+def test_a_name_decides_where_no_date_agrees(used, ears, visit, expected):
+    srts = [("Baseline,2025-01-20", 70), ("Day 10,2025-01-29", 62)]
+    assert used(ears, "visit,date", srts, visit=visit) == expected
+
+
+@CHOICES
+def test_a_speech_test_that_was_put_off_by_days(used, visit, expected):
+    assert used(DATED, "date", [("2025-01-17", 70), ("2025-01-25", 62)], visit=visit) == expected
+
+
+def test_an_srt_between_two_audiograms_is_not_guessed(used):
+    with pytest.raises(InputError, match="fits 2 audiograms"):
+        used(DATED, "date", [("2025-01-18", 70)])
+
+
+def test_named_visits_within_a_month_are_not_averaged(used):
+    ears = f"id,visit,date,{LEVELS}\n007,Baseline,2025-01-15,{BEFORE}\n"
+    assert used(ears, "visit,date", [("Baseline,2025-01-15", 70), ("Day 10,2025-01-25", 62)]) == [70]
+
+
+def test_a_name_that_comes_again_a_year_later(used):
+    ears = f"id,visit,date,{LEVELS}\n007,Follow-up,2025-01-15,{BEFORE}\n"
+    assert used(ears, "visit,date", [("Follow-up,2025-01-22", 70), ("Follow-up,2026-01-22", 62)]) == [70]
+
+
+@pytest.fixture
+def by_files(tmp_path):
+    def by_files(audiograms, names=("srt_Baseline", "srt_day_10"), **options):
+        (tmp_path / "ears.csv").write_text(audiograms)
+        paths = [tmp_path / f"{name}.csv" for name in names]
+        for path, srt in zip(paths, (70, 62), strict=False):
+            path.write_text(f"id,ear,noise,noise_db_spl,srt_db_spl\n007,R,stationary,65,{srt}\n")
+        found = speech.predict(tmp_path / "ears.csv", srts=paths, noises=["stationary"], **options)
+        return [row["measured_db_spl"] for row in found.rows()]
+
+    return by_files
+
+
+@CHOICES
+def test_a_files_name_says_the_visit(by_files, visit, expected):
+    assert by_files(NAMED, visit=visit) == expected
+
+
+def test_the_first_visits_file_does_not_correct_the_last_audiogram(by_files):
+    assert by_files(NAMED, ["srt_Baseline"], visit="last") == [None]
+    with pytest.raises(InputError, match="'baseline', but the audiograms have only dates"):
+        by_files(DATED, ["srt_Baseline"], visit="last")
+
+
+@pytest.mark.parametrize("names", [("srt_Baseline", "srt_day_10"), ("srt_visit1", "srt_visit2")])
+def test_files_of_several_visits_are_not_averaged(by_files, names):
+    ears = f"id,{LEVELS}\n007,{BEFORE}\n"
+    with pytest.raises(InputError, match="several visits"):
+        by_files(ears, names)
+    assert by_files(ears, names, reading=Reading(constants={"visit": names[0][4:]})) == [70]
+
+
+def test_a_plomp_curve_is_of_one_visit(tmp_path):
+    rows = (
+        "a,Baseline,quiet,,70\na,Baseline,stationary,95,96\na,6 months,quiet,,30\na,6 months,stationary,95,89"
+    )
+    (path := tmp_path / "srts.csv").write_text(f"id,visit,noise,Noise level (dB SPL),srt_db_spl\n{rows}")
+    with pytest.raises(InputError, match=r"several visits \(Baseline, 6 months\)"):
+        speech.measured_losses(speech.read_measurements(path), test="OLSA")
+    last = speech.read_measurements(path, reading=Reading(where={"visit": "6 months"}))
+    assert speech.measured_losses(last, test="OLSA")[0].distortion_db == pytest.approx(
+        89 - 95 + 7.1, abs=0.05
+    )
+
+
+def test_a_missing_column_of_noise_levels_is_named(tmp_path):
+    (path := tmp_path / "srts.csv").write_text("id,noise,srt_db_snr\na,stationary,-4")
+    with pytest.raises(InputError, match=r"has no column 'noise_db_spl'.*--set noise_db_spl=65"):
+        speech.read_measurements(path)
+    given = speech.read_measurements(path, reading=Reading(constants={"noise_db_spl": "65"}))
+    assert given[0][2].srt_db_spl == 61
