@@ -4,7 +4,7 @@ import logging
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -107,6 +107,7 @@ def _mapped(found: Imported, reading: Reading) -> Imported:
         # A program's thresholds lack the columns of its trials.
         is_partial = not table.rows or (table is found.tracks and bool(found.trials.rows))
         own = {ours: theirs for ours, theirs in reading.columns.items() if theirs in table or not is_partial}
+        _refuse_absent(table, own)
         names |= new_names(table, replace(reading, columns=own))
         tables.append(_without_ignored(renamed(table, replace(reading, columns=own), keep_theirs=True)))
     for ours, theirs in names.items():
@@ -120,6 +121,14 @@ def _mapped(found: Imported, reading: Reading) -> Imported:
     }
     found = replace(found, trials=tables[0], tracks=tables[1], sources=sources, units=units)
     return replace(found, conditions=list(dict.fromkeys(conditions)))
+
+
+def _refuse_absent(table: Table, columns: Mapping[str, str]) -> None:
+    for theirs in columns.values():
+        try:
+            table.place_of(theirs)
+        except InputError as error:
+            raise InputError(f"{error} If only some files have it, name it in a --map instead.") from None
 
 
 def _without_ignored(table: Table) -> Table:
@@ -309,6 +318,14 @@ def _scored(table: Table) -> list[str]:
     for row, target in enumerate(targets):
         if not target and not void[row]:
             raise table.error(row, "target", "it is empty, so the answer cannot be scored")
+    said = [{text.casefold() for text in table.texts(name)} - {""} for name in ("target", "answer")]
+    if all(words <= YES | NO for words in said) and not said[0] | said[1] <= {"0", "1"}:
+        # A signal of 1 or 0 is often answered with "yes" or "no".
+        both = zip(targets, table.texts("answer"), strict=True)
+        return [
+            str(int({one.casefold(), other.casefold()} <= (YES if one.casefold() in YES else NO)))
+            for one, other in both
+        ]
     pairs = list(zip(values(table, "answer"), targets, strict=True))
     scores = {pair: str(int(matches(*pair))) for pair in set(pairs)}
     if len(pairs) >= FEWEST_TO_TELL_CODES:
