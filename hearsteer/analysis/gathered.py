@@ -43,6 +43,12 @@ def refuse_several(listeners: Collection[str]) -> None:
         raise InputError(f"These trials come from several listeners ({names}). Pick one with --listener.")
 
 
+def refuse_several_kinds(kinds: Collection[str]) -> None:
+    if len(kinds) > 1:
+        names = " and ".join(sorted(kinds))
+        raise InputError(f"Trials that are {names} cannot be pooled. Choose with --where kind=KIND.")
+
+
 def usual_settings(study: Study) -> dict[str, Scalar]:
     """What the fit would be told of the task and the stimulus, unless a trial says otherwise."""
     wanted = study.model.function.arguments if study.model_settings else study.stimulus.settings

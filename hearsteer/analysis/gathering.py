@@ -4,7 +4,13 @@ import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
-from hearsteer.analysis.gathered import Gathered, in_terms_of, refuse_several, usual_settings
+from hearsteer.analysis.gathered import (
+    Gathered,
+    in_terms_of,
+    refuse_several,
+    refuse_several_kinds,
+    usual_settings,
+)
 from hearsteer.analysis.pooling import doubts_about_edits
 from hearsteer.analysis.sources import (
     Given,
@@ -93,9 +99,7 @@ def gather_opened(
                 raise same_trials(source.path, first.path)
 
     refuse_several(answers.listeners)
-    if len(answers.kinds) > 1:
-        kinds = " and ".join(sorted(answers.kinds))
-        raise InputError(f"Trials that are {kinds} cannot be pooled. Choose with --where kind=KIND.")
+    refuse_several_kinds(answers.kinds)
     if not any(map(answers.study.estimator.has_something_to_fit, answers.sittings)):
         whose = f" of listener '{listener}'" if listener else ""
         logs = [source for source in sources if isinstance(source, AnnotatedLog)]

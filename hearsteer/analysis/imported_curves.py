@@ -14,7 +14,7 @@ from functools import cache, cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from hearsteer.analysis.sources import same_trials
+from hearsteer.analysis.sources import refuse_copies
 from hearsteer.io.formats.afc import ABORTED, CONSTANT
 from hearsteer.io.formats.imported import (
     Imported,
@@ -175,6 +175,7 @@ def measurements(
     """
     refuse_unlike_files(files)
     refuse_repeated_runs(files)
+    refuse_copies(files)
     found: dict[tuple, Measurement] = {}
     spellings: dict[str, str] = {}
 
@@ -192,9 +193,6 @@ def measurements(
 
     stored: dict[Measurement, tuple[Counter, Counter]] = {}  # thresholds in AFC's protocols, and elsewhere
     for index, source in enumerate(files):
-        for other in files[:index]:
-            if (source.trials.rows, source.tracks.rows) == (other.trials.rows, other.tracks.rows) != ([], []):
-                raise same_trials(source.path, other.path)
         if (trials := source.counted()).rows:
             if source.is_exported_log:
                 raise InputError(f"{source.path} is an exported log. Name its study with --study.")

@@ -1,10 +1,12 @@
 """The logs and other files that a command is given: each only once, and folders as the logs in them."""
 
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from hearsteer.analysis.rows import trial_rows
+from hearsteer.io.formats.imported import Imported
 from hearsteer.io.formats.reading import Reading
 from hearsteer.logs import annotations
 from hearsteer.logs.annotated import AnnotatedLog, annotate
@@ -97,6 +99,12 @@ def path_of(source: Given) -> Path:
 
 def names_of(sources: Sequence[Given]) -> str:
     return ", ".join(str(path_of(item)) for item in sources)
+
+
+def refuse_copies(files: Sequence[Imported]) -> None:
+    for first, second in itertools.combinations(files, 2):
+        if (first.trials.rows, first.tracks.rows) == (second.trials.rows, second.tracks.rows) != ([], []):
+            raise same_trials(second.path, first.path)
 
 
 def same_trials(path: Path, other: Path) -> InputError:

@@ -5,17 +5,21 @@ from collections.abc import Sequence
 import numpy as np
 
 from hearsteer.analysis.gathered import usual_settings
+from hearsteer.analysis.sources import refuse_copies
 from hearsteer.analysis.table_trials import Seen, conditions_in
 from hearsteer.io.formats.imported import Imported, values
 from hearsteer.io.formats.repeats import refuse_repeated_runs
 from hearsteer.io.formats.unknown_columns import refuse_unlike_files
+from hearsteer.io.wording import first_few
 from runner.errors import InputError
+from runner.estimators.curves import CurveEstimator
 from runner.inference.fits.crossings import share_of_rise
 from runner.inference.fits.threshold_fit import Threshold, ThresholdFit
 from runner.study.estimator import Fit
 from runner.study.study import Study
 
 MOST_THRESHOLDS = 2000
+SAME_PROPORTION = 0.005  # people write 70.7 % as 71 too
 
 
 def fit_thresholds(tables: Sequence[Imported], study: Study, percents: Sequence[float]) -> Fit:
@@ -24,11 +28,10 @@ def fit_thresholds(tables: Sequence[Imported], study: Study, percents: Sequence[
         raise InputError(
             f"{tables[0].path} holds thresholds, and '{study.name}' has no [model] to fit to them. "
             "Give the file that has the trials, or leave out --study."
+            + " `hearsteer results` takes them as they are."
+            * takes_thresholds(study)
         )
-    refuse_unlike_files(tables, [*study.conditions[0], *usual_settings(study), "percent", "se"])
-    refuse_repeated_runs(tables)
-    seen: Seen = {}
-    given = [item for found in tables for item in _thresholds(found, study, percents, seen)]
+    given = _of_all(tables, study, percents)
     if not 1 < len(given) <= MOST_THRESHOLDS:
         raise InputError(
             f"A model is fitted to 2 to {MOST_THRESHOLDS:,} thresholds, and not to {len(given):,}."
@@ -36,6 +39,33 @@ def fit_thresholds(tables: Sequence[Imported], study: Study, percents: Sequence[
     ends = study.levels.hardest, study.levels.easiest
     fitted = ThresholdFit(study.model, given, ends, study.levels.quantity)
     return Fit(fitted.posterior.estimates, habits={"residual_sd": fitted.scatter})
+
+
+def takes_thresholds(study: Study) -> bool:
+    """Whether its estimates are a threshold for each condition, so that stored ones can stand beside them."""
+    return isinstance(study.estimator, CurveEstimator)
+
+
+def stored_thresholds(tables: Sequence[Imported], study: Study) -> dict[str, list[float]]:
+    """One listener's, by the name of the study's estimate. They must mark the study's percentage correct."""
+    ours, found = study.procedure.proportion_at_threshold(study), dict[str, list[float]]()
+    for item in _of_all(tables, study, ()):
+        if abs(item.proportion - ours) > SAME_PROPORTION:
+            raise InputError(
+                f"{first_few([str(table.path) for table in tables])}: these thresholds track "
+                f"{100 * item.proportion:g} % correct, and those of '{study.name}' {100 * ours:.1f} %, so "
+                "they have no common mean. Give the file that has the trials, or leave out --study."
+            )
+        found.setdefault(study.estimate_name("threshold", item.condition), []).append(item.level)
+    return found
+
+
+def _of_all(tables: Sequence[Imported], study: Study, percents: Sequence[float]) -> list[Threshold]:
+    refuse_unlike_files(tables, [*study.conditions[0], *usual_settings(study), "percent", "se"])
+    refuse_repeated_runs(tables)
+    refuse_copies(tables)
+    seen: Seen = {}
+    return [item for found in tables for item in _thresholds(found, study, percents, seen)]
 
 
 def _thresholds(found: Imported, study: Study, percents: Sequence[float], seen: Seen) -> list[Threshold]:

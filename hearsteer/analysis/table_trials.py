@@ -1,5 +1,6 @@
 """A study's answers from a file that is no log. What would be pooled or read wrongly is refused."""
 
+import dataclasses
 import logging
 import math
 import shlex
@@ -45,11 +46,29 @@ Seen = dict[tuple, tuple[object, Path]]
 
 
 def add_imported(answers: Gathered, found: Imported, seen: Seen) -> None:
+    table = found.trials
+    if _is_ours(table) and "" in (marks := table.texts("catch")):
+        # `export` joins our own tables with others, whose rows say less.
+        found, plain = (
+            dataclasses.replace(found, trials=table.select([bool(mark) == is_own for mark in marks]))
+            for is_own in (True, False)
+        )
+        _add_rows(answers, dataclasses.replace(plain, trials=_without_empty_columns(plain.trials)), seen)
+    _add_rows(answers, found, seen)
+
+
+def _without_empty_columns(table: Table) -> Table:
+    kept = [place for place in range(len(table.columns)) if any(table.cells(place))]
+    rows = [[row[place] for place in kept] for row in table.rows]
+    return dataclasses.replace(table, columns=[table.columns[place] for place in kept], rows=rows)
+
+
+def _add_rows(answers: Gathered, found: Imported, seen: Seen) -> None:
     study, usual, table = answers.study, usual_settings(answers.study), _answered_rows(found)
     if not found.trials.columns:
         raise InputError(
-            f"{found.path} holds thresholds and no trials. `fit` and `results` fit a study's model to "
-            "such tables, if they are given without trials."
+            f"{found.path} holds thresholds and no trials, and another file has this listener's trials. "
+            "These may be the same runs, so give only one of the two."
         )
     if found.is_exported_log:
         table = _rows_of_study(table, study, found.studies)

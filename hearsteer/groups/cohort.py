@@ -20,7 +20,7 @@ from hearsteer.groups.participants import Participants, read_participants
 from hearsteer.groups.statistics import Cell, Measure, is_modelled
 from hearsteer.groups.unmeasured import without_unmeasured
 from hearsteer.groups.visits import in_order, without_false_starts
-from hearsteer.io.formats.imported import Imported, Row
+from hearsteer.io.formats.imported import Imported, Row, values
 from hearsteer.io.formats.reading import Reading, read_other
 from hearsteer.io.formats.visits import with_visits
 from hearsteer.io.frames import Tabular, as_paths
@@ -206,12 +206,25 @@ def read_cohort(
     return cohort_of(sources, people, by_visit)
 
 
+def _refuse_exports_of_logs(files: Sequence[Imported], logged: Sequence[Observation]) -> None:
+    """A run that is given as a log and again in its export would count twice."""
+    logs = {(id_key(item.listener), item.started): item.file for item in logged if item.started}
+    for found in files if logs else ():
+        for table in (found.trials, found.tracks):
+            for listener, started in set(
+                zip(values(table, "listener"), values(table, "started"), strict=True)
+            ):
+                if log := logs.get((id_key(listener or ""), started)):
+                    raise same_trials(found.path, Path(log))
+
+
 def cohort_of(sources: Sources, people: Participants, by_visit: bool = False) -> Cohort:
     if sources.logs and sources.reading.where:
         raise InputError(
             "Groups rest on the logs' own estimates, which --where cannot narrow. Export the trials first."
         )
     observations, warnings = of_logs(sources.logs, sources.study) if sources.logs else ([], [])
+    _refuse_exports_of_logs(sources.tables, observations)
     if by_visit:
         planned = {
             (log.listener, log.path.name)

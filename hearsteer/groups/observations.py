@@ -10,14 +10,16 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
+from hearsteer.analysis.gathered import refuse_several_kinds
 from hearsteer.analysis.gathering import NothingToFitError, gather_opened
 from hearsteer.analysis.imported_curves import Measurement, field_labels, measurements
 from hearsteer.analysis.results import Series, open_listener, series_of, version_names
 from hearsteer.analysis.retests import Retests
-from hearsteer.analysis.table_thresholds import fit_thresholds
+from hearsteer.analysis.table_thresholds import fit_thresholds, stored_thresholds, takes_thresholds
 from hearsteer.groups.model import Z
-from hearsteer.io.formats.imported import Imported, Row, comparable, values
+from hearsteer.io.formats.imported import Imported, Row, comparable, is_export_of_tracks, values
 from hearsteer.io.formats.reading import Reading
+from hearsteer.io.formats.unused_trials import check_unused_trials
 from hearsteer.io.ids import id_key
 from hearsteer.io.tables import gc_paused
 from hearsteer.io.wording import count_of, first_few
@@ -127,14 +129,18 @@ def _read(own: Study | None, known: list[KnownLog]) -> tuple[list[Series], dict[
                 item.threshold is None and item.stop_reason not in (None, EXCLUDED) for item in result.tracks
             )
             if lost and (fits_model or result.findings is None):  # elsewhere, a curve has stood in for them
-                warnings.append(
-                    f"{log.path}: the means of tracks lack {count_of(lost, 'track')} without a threshold. "
-                    "If the task was too hard there, they are too good."
-                )
+                warnings.append(_lacking_tracks(str(log.path), lost))
             staircases[log.header.listener, log.path.name, part + 1] = [
                 item for item in result.tracks if item.threshold is not None
             ]
     return series_of(logs, own, pool=False), staircases, warnings
+
+
+def _lacking_tracks(where: str, lost: int) -> str:
+    return (
+        f"{where}: the means of tracks lack {count_of(lost, 'track')} without a threshold. "
+        "If the task was too hard there, they are too good."
+    )
 
 
 def _of_run(row: Row, name: str, study: Study, /, **others: Any) -> Observation:
@@ -214,6 +220,7 @@ def of_tables(
     found, warnings, retests = [], [], Retests((), study, reading, files)
     runs: dict[tuple, list[Imported]] = {}
     spellings: dict[str, str] = {}
+    stored: list[_Tracks] = []
     all_have_tracks = True  # a fit to several runs has none, and must not count for less than one run
     for file in files:
         for name in file.listeners:
@@ -227,8 +234,14 @@ def of_tables(
                 runs.setdefault((listener, _visit(cell)), []).append(part)
     for (listener, visit), own in progress(sorted(runs.items(), key=lambda run: run[0][0]), label="Fitting"):
         names = ", ".join(file.path.name for file in own)
+        has_trials = any(file.trials.columns for file in own)
+        if not has_trials and takes_thresholds(study):
+            stored += _stored(Observation(listener, study.name, study.labels, visit=visit), own, study)
+            if lost := sum(cell is None for file in own for cell in values(file.tracks, "threshold")):
+                warnings.append(_lacking_tracks(f"{listener} in {names}", lost))
+            continue
         try:
-            if any(file.trials.columns for file in own):
+            if has_trials:
                 answers = gather_opened(own, study, listener, reading, names)
                 fit, kinds = retests.applied_to(answers).fit(), answers.kinds
             else:
@@ -259,8 +272,23 @@ def of_tables(
             )
             for name, estimate in fit.estimates.items()
         ] or [Observation(listener, study.name, study.labels, **origin)]
-    found = _with_usual_values(found, study)
+    found = _with_usual_values([*found, *_track_means(stored)], study)
     return found if all_have_tracks else [dataclasses.replace(item, tracks=()) for item in found], warnings
+
+
+def _stored(origin: Observation, files: Sequence[Imported], study: Study) -> Iterator[_Tracks]:
+    """Another program's tracks, under the names of the study's own thresholds."""
+    kinds = {
+        kind for file in files if is_export_of_tracks(file.tracks) for kind in values(file.tracks, "kind")
+    }
+    refuse_several_kinds(kinds := kinds - {None})
+    whence: dict = {
+        "file": ", ".join(file.path.name for file in files),
+        "kind": next(iter(kinds), "measured"),
+    }
+    for name, thresholds in stored_thresholds(files, study).items():
+        naming = _naming(study, name, study.estimator.quantity(name))
+        yield _Tracks(dataclasses.replace(origin, tracks=tuple(thresholds), **whence | naming), thresholds)
 
 
 def _with_usual_values(found: Sequence[Observation], study: Study) -> list[Observation]:
@@ -304,6 +332,7 @@ def of_other_programs(files: Sequence[Imported], by_visit: bool) -> tuple[list[O
             "have no common mean. Give those files on their own, choose with --where, or fit "
             "everyone's trials with --study."
         )
+    warnings = check_unused_trials(files)
     has_tracks = any(item.thresholds for item in items)
     for item in progress(items, label="Fitting"):
         condition = {name: item.condition.get(name, "none") for name in telling}
@@ -324,7 +353,6 @@ def of_other_programs(files: Sequence[Imported], by_visit: bool) -> tuple[list[O
             tracks.append(_Tracks(observation, item.thresholds))
         else:
             found.append(observation)
-    warnings = []
     if aborted := sum(item.aborted for item in items):
         lost = sum(bool(item.aborted) and not item.thresholds for item in items)
         warnings.append(
