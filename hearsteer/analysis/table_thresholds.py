@@ -25,11 +25,10 @@ SAME_PROPORTION = 0.005  # people write 70.7 % as 71 too
 def fit_thresholds(tables: Sequence[Imported], study: Study, percents: Sequence[float]) -> Fit:
     """One percentage may stand in for the column `percent`."""
     if not study.model_settings:
+        hint = " `hearsteer results` takes them as they are." if takes_thresholds(study) else ""
         raise InputError(
             f"{tables[0].path} holds thresholds, and '{study.name}' has no [model] to fit to them. "
-            "Give the file that has the trials, or leave out --study."
-            + " `hearsteer results` takes them as they are."
-            * takes_thresholds(study)
+            f"Give the file that has the trials, or leave out --study.{hint}"
         )
     given = _of_all(tables, study, percents)
     if not 1 < len(given) <= MOST_THRESHOLDS:
