@@ -140,7 +140,7 @@ class History:
         """Return the cap to log, which is the person's own if they have one, and the cap that binds.
 
         They differ where another booth's listener of this ID has a lower cap, or a log that may be theirs,
-        or where one of the `borrowed_caps` is lower and was not given before their own.
+        or where the cap of an ID that looks like theirs is lower and was not given before their own.
         `given_number` is that of a cap that was given for this very run.
         """
         own, others, own_doubtful = None, [], []
@@ -163,6 +163,9 @@ class History:
         replaced = own.after if own and (own not in given or own.number == given_number) else {}
         others += [cap for cap in self.borrowed_caps if replaced.get(cap.booth, -1) < cap.number]
         binding = caps.lowest([own, *others])
+        same_id = (alias for alias in self._aliases if same_listener(alias.listener, self.listener))
+        if binding != own and any(alias.cap()[1] == binding for alias in same_id):
+            return binding, binding  # or it would be lost when the other folder is moved or deleted
         return own or binding, binding
 
     @cached_property

@@ -11,6 +11,7 @@ from hearsteer.booth.queue.jobs import Job, Queue
 from hearsteer.logs import data_folders
 from hearsteer.logs.history import History
 from runner.errors import InputError
+from runner.log.records import Presented
 from tools.scripted import FLAT
 
 
@@ -66,3 +67,18 @@ def test_the_queue_foresees_that_a_cap_rules_a_study_out(data, tmp_path, calibra
         with pytest.raises(InputError, match="Under the cap of 65 dB SPL"):
             Queue(data).add(Job(listener="P01", study=str(study), cap_db_spl=cap_db_spl))
     assert Queue(data).waiting() == [1]
+
+
+@pytest.mark.parametrize("fate", ["moved", "deleted"])
+def test_a_cap_from_another_folder_outlasts_that_folder(run, data, tmp_path, calibration, fate):
+    def loudest_in(folder, **options):
+        log = run(folder=folder, calibration_file=calibration, trials=3, **options)
+        return max(item.short_term_db_spl for item in log.of_type(Presented))
+
+    assert loudest_in(data, cap_db_spl=85) == pytest.approx(80, abs=0.1)
+    shutil.copytree(data, copy := tmp_path / "copy")
+    loudest_in(data, cap_db_spl=65)
+    assert 59 < loudest_in(copy) <= 65
+    data.rename(tmp_path / "archive") if fate == "moved" else shutil.rmtree(data)
+    assert 59 < loudest_in(copy) <= 65
+    assert [loudest_in(copy, cap_db_spl=85), loudest_in(copy)] == pytest.approx([80, 80], abs=0.1)
