@@ -57,9 +57,9 @@ class Reporter(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         # The daily check has a line of its own, and a pause its own state.
-        text = record.getMessage()
-        if self.server.status.state in ("preparing", "measuring") and "daily check" not in text:
-            self._notes.append(text)
+        text, job = record.getMessage(), self.server.job
+        if job and self.server.status.state in ("preparing", "measuring") and "daily check" not in text:
+            self._notes.append(f"{job.listener}: {text}")  # it stays in view while the next listener waits
 
     def on_status(self, status: object) -> None:
         self.link.screens.follow(self.server.status.state)

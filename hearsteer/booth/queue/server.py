@@ -143,6 +143,7 @@ class Server:
     def _work_on(self, number: int, job: Job) -> None:
         """A job that fails stays first, since the next one may be another listener's."""
         self._failure, self._pausing, self._stopping = None, False, self._closing
+        self.job = job
         self._set(Status("preparing", number))
         self._box.show(Cue("wait"))
         self._changeover.begin(number, job)
@@ -165,7 +166,7 @@ class Server:
         def attach(visit: Visit, presenter: Presenter, gate: Gate) -> None:
             self.queue.begin(number, visit.writer.path)
             self.log, self.gate, self._presenter = visit.writer.path, gate, presenter
-            self.job, self.visit = job, visit
+            self.visit = visit
             self._set(Status("measuring", number))
             if self._stopping:
                 presenter.request_stop()

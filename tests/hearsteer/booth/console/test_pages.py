@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 from hearsteer.booth.console.demo import simulated_booth
 from hearsteer.booth.console.hosting import Options
 from hearsteer.booth.console.messages import Part, Run, Status, Wording
+from hearsteer.booth.queue.jobs import Job
 from runner.boxes.base import CONFIRM, DONE, ERASE, TYPED, Cue, monotonic_s
 from runner.log.records import Paused
 from runner.tasks.base import Presentation
@@ -215,3 +216,12 @@ def test_a_scale_takes_one_touch_and_digits_are_typed_corrected_and_confirmed(st
     expect(page.locator("#entry")).to_have_text("735")
     assert page.evaluate("view.cue") == number  # or a key on its way would be dropped as late
     assert stage.presses_from(lambda: page.tap("text=OK")) == [CONFIRM]
+
+
+def test_a_note_says_whose_it_is_when_the_next_listener_is_shown(booth, open_page):
+    booth.queue("Ida", "intensity-discrimination", cap_db_spl=75, trials=1)
+    booth.server.queue.add(Job(listener="Jon", study="intensity-discrimination"))
+    page = open_page(f"{booth.url}/?token={booth.access.operator_token}")
+    booth.server.start()
+    booth.until(lambda: booth.server.status.state == "changeover")
+    expect(page.get_by_text("Under the cap of 75 dB SPL")).to_contain_text("Ida: Under the cap")
