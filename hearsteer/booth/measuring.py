@@ -165,7 +165,7 @@ def measure(
         gate.may_trigger = kind != "measured" or is_trigger_proven(check, calibration)
         gate.dose_pa2s = history.dose_pa2s
         if unfinished:
-            visit = Visit.resume(studies, unfinished, calibration)
+            visit = Visit.resume(studies, unfinished, gate)
             if seed not in (None, visit.seed):
                 logger.warning(f"A resumed run keeps its own seed, {visit.seed}.")
         else:

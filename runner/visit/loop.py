@@ -30,7 +30,7 @@ from runner.visit.barriers import barrier
 from runner.visit.earlier import sources_of, with_results
 from runner.visit.preflight import describe_level, fit_to_booth, is_too_loud
 from runner.visit.presenter import ListenerSilent, OperatorPause, Presenter, Stopped
-from runner.visit.visit import Part, Visit
+from runner.visit.visit import Part, Visit, new_run
 
 LEAD_IN_S = 0.75  # before the first trial, and after a rest or a pause
 MOST_VOIDS_IN_A_ROW = 10
@@ -178,9 +178,16 @@ class TrialLoop:
         lowered = self.gate.cap_for(study.cap_db_spl) < self.gate.calibration.cap_db_spl
         if part.run.procedure.cap_db_spl is not None:  # its own answers have lowered it
             return
-        if lowered and part.run.answered and not is_too_loud(study, self.gate, trial.condition, trial.level):
+        is_over = lowered and is_too_loud(study, self.gate, trial.condition, trial.level)
+        if lowered and part.run.answered and not is_over:
             return
         level = describe_level(study, trial.condition, trial.level)
+        if is_over and self.gate.cap_db_spl < self._opening_cap_db_spl:
+            raise TooLoud(
+                f"'{study.name}' needs {level}, and that was not played. It is too loud for the listener's "
+                f"cap of {self.gate.cap_db_spl:g} dB SPL, which was lowered during this run. "
+                f"The answers so far are kept. Start {new_run(self.visit.battery)}, under the new cap."
+            )
         raise TooLoud(f"'{study.name}' is too loud at {level}, and that was not played. {self._too_loud}")
 
     def _present(self, part: Part, trial: Trial) -> Outcome:

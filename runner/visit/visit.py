@@ -115,11 +115,11 @@ class Visit:
         )
 
     @classmethod
-    def resume(cls, studies: Sequence[Study], path: Path, calibration: Calibration | None = None) -> "Visit":
+    def resume(cls, studies: Sequence[Study], path: Path, gate: Gate | None = None) -> "Visit":
         writer, log = LogWriter.reopen(path)
         try:
             studies = _as_begun(log, studies)
-            _check_unchanged(log, studies)
+            _check_unchanged(log, studies, gate)
             parts = _start_parts(studies, log.header.seed)
             for index in {record.part for record in log.of_type(Prepared)}:
                 parts[index].begin_with(log.studies[index].with_code_from(studies[index].folder))
@@ -139,7 +139,7 @@ class Visit:
             header.seed,
             parts,
             clock_now(log),
-            log.warnings_with(msgspec.to_builtins(calibration)) if calibration else log.warnings,
+            log.warnings_with(msgspec.to_builtins(gate.calibration)) if gate else log.warnings,
             break_s(log),
             header.battery,
             log.results,
@@ -217,7 +217,7 @@ def _as_begun(log: Log, studies: Sequence[Study]) -> list[Study]:
     return begun
 
 
-def _check_unchanged(log: Log, studies: Sequence[Study]) -> None:
+def _check_unchanged(log: Log, studies: Sequence[Study], gate: Gate | None) -> None:
     """The listener's texts may be mended meanwhile. A part that has begun keeps its noise in any case."""
     planned = [study_from_table(as_it_ran(part), None, log.path) for part in log.header.parts]
     free = {"screen": None, "follow_audiogram": None}
@@ -239,12 +239,28 @@ def _check_unchanged(log: Log, studies: Sequence[Study]) -> None:
                 "you changed the study or the booth's levels, the new release did, and the run cannot go on. "
                 "Its answers are kept. Start a new run."
             )
-        afresh = f" with --visit {log.header.battery.visit}" if log.header.battery else ""
+        afresh = new_run(log.header.battery)
+        advice = f"Another model of earphone also changes levels in dB HL. Restore them, or start {afresh}."
+        if gate and (first_db_spl := _first_cap_db_spl(log)) not in (None, gate.cap_db_spl):
+            advice = (
+                f"The cap was {first_db_spl:g} dB SPL then, and is {gate.cap_db_spl:g} now. "
+                f"The answers so far are kept. To measure under the new cap, start {afresh}."
+            )
         raise InputError(
             "The study, its code, its sounds or the levels that the booth allows have changed since "
-            f"{log.path} began. Another model of earphone also changes levels in dB HL. Restore them, or "
-            f"start a new run{afresh}."
+            f"{log.path} began. {advice}"
         )
+
+
+def new_run(battery: BatteryVisit | None) -> str:
+    """Name the run that takes the place of one that cannot go on."""
+    return f"a new run with --visit {battery.visit}" if battery else "a new run"
+
+
+def _first_cap_db_spl(log: Log) -> float | None:
+    first = next(iter(log.of_type(Session)), None)
+    caps = (first.calibration.get("cap_db_spl"), first.listener_cap_db_spl) if first else ()
+    return min((cap for cap in caps if cap is not None), default=None)
 
 
 def _code_hashes(studies: Sequence[Study]) -> dict[str, str]:

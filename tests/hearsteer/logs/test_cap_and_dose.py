@@ -48,6 +48,16 @@ def test_a_cap_that_is_lowered_while_resuming_an_older_log_holds(run, is_old):
     assert [cap_of(run(cap_db_spl=75)), cap_of(run())] == [75, 75]
 
 
+def test_a_run_that_a_new_cap_keeps_from_resuming_names_both_caps(run):
+    run(cap_db_spl=75)
+    for cap_db_spl in (65, None):  # it holds once it has been given
+        with pytest.raises(InputError, match="cap was 75 dB SPL then, and is 65 now") as refusal:
+            run(cap_db_spl=cap_db_spl, resume=True, trials=2)
+        assert "Restore" not in str(refusal.value)  # which would be advice to raise the cap
+    with pytest.raises(InputError, match="cap was 75 dB SPL then, and is 85 now"):
+        run(cap_db_spl=85, resume=True, trials=2)
+
+
 def test_a_cap_that_lets_the_older_log_go_on_holds_too(run):
     older, _ = run(cap_db_spl=88), run()
     assert len(run(cap_db_spl=82, resume=older.path, trials=2).outcomes) == 2
@@ -227,7 +237,8 @@ def test_a_cap_that_comes_to_hold_during_a_run_holds_from_the_next_trial(run, da
                 Queue(data).add(Job(listener=listener, study=str(loud_file), cap_db_spl=cap))
 
     is_lowered = news not in ("another's cap", "higher cap")
-    with pytest.raises(TooLoud, match="listener's cap of 65") if is_lowered else contextlib.nullcontext():
+    advice = "listener's cap of 65 dB SPL, which was lowered during this run.*Start a new run"
+    with pytest.raises(TooLoud, match=advice) if is_lowered else contextlib.nullcontext():
         run(trials=3, observers=[after_two_trials])
     played = read_log(next(data.glob("P01*.msgpack"))).of_type(Presented)
     expected = [50, 80] if is_lowered else [50, 80, 80]
