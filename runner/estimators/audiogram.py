@@ -26,6 +26,7 @@ UNCHECKED = (
     "Not checked with a masker, which would be louder than the booth allows. These thresholds are the ear's "
     "own unless the other ear has a conductive loss, which bone conduction would show."
 )
+TOO_FEW = "No thresholds yet: there have been too few tones."
 FELT = "May have been felt and not heard, so the true threshold may be higher."
 
 
@@ -67,9 +68,10 @@ class AudiogramEstimator(Estimator):
         audiogram = searches.audiogram(kept)
         if searches.audiogram(thresholds).reliable and thresholds and not kept:
             return Fit(dropped=frozenset(counted))
+        is_early = audiogram.flaw in (CHANCE, SILENCE) and not thresholds and searches.stop_reason is None
         return Fit(
             {_name(item.point): item.estimate for item in kept},
-            findings_of(audiogram),
+            (Finding("too few tones", TOO_FEW),) if is_early else findings_of(audiogram),
             dropped=frozenset(counted.difference(*(item.trial_numbers for item in kept))),
             audiogram=audiogram,
         )
