@@ -91,9 +91,9 @@ def _sentence(mean: Scope, effect: Effect) -> str:
     figures = f"{effect.contrast} is {size} ({interval})"
     if term not in {factor.name for factor in mean.factors}:
         return f"{name} shows an interaction of {term.replace(':', ' and ')}: {figures}."
-    if not _clear(effect):
-        return f"{name} shows no clear difference by {term}: {figures}."
     later, _, earlier = effect.contrast.partition(" − ")
+    if not _clear(effect):
+        return f"{name} shows no clear difference between {term} '{later}' and '{earlier}': {figures}."
     return f"{name} is {direction} for {term} '{later}' than for '{earlier}': {size} ({interval})."
 
 

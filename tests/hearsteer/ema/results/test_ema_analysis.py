@@ -257,3 +257,15 @@ def test_the_widest_of_many_gaps_is_not_called_clear_by_chance():
         reports, participant="id", attributes="y", situations="place", personal="intercept", **QUICK
     )
     assert re.search(r"interval 0\.\d+ to .*no clear difference", analysis.findings[0])
+
+
+def test_two_like_places_are_not_said_to_mean_that_the_place_does_not_matter():
+    person, place, step = np.indices((8, 3, 20)).reshape(3, -1)
+    latent = logit((step + 0.5) / 20) + 2.0 * (place == 2)
+    places = np.array(["car", "home", "shop"])[place]
+    reports = pd.DataFrame({"id": person, "place": places, "y": np.digitize(latent, [-1, 0, 1])})
+    analysis = ema.fit(
+        reports, participant="id", attributes="y", situations="place", personal="intercept", **QUICK
+    )
+    assert "no clear difference between place 'home' and 'car'" in analysis.findings[0]
+    assert "higher for place 'shop'" in analysis.findings[1]
