@@ -43,6 +43,9 @@ class Scorer:
             found[:, index] = measures(x, weights, labels[index], named + 1, own, self.without_copies)
             if self.has_unidentified[index]:
                 found[1, index] = measures(x, weights, labels[index], named, own, self.without_copies)
+        # Classes of one person each have no spread, however often that person is drawn.
+        people = np.array([np.full(len(labels), len(x)), (labels < self.named[:, None]).sum(1)])
+        found[people <= found[..., 3], :3] = np.nan
         bits = np.log2(np.maximum(found[..., 3:], 2))
         return np.concatenate([found[..., :3], found[..., :3] * bits ** [-1, 1, 1]], -1)
 

@@ -122,3 +122,10 @@ def test_a_framework_of_the_other_ear_is_named(cohort):
 def test_refusals(cohort, people, settings, message):
     with pytest.raises(InputError, match=message):
         profiles.compare(cohort[:people], "rules", **settings)
+
+
+def test_classes_of_one_person_get_no_score_from_their_copies():
+    x = np.random.default_rng(0).normal(size=(12, 3))
+    codes = np.array([[0, 1, *[UNIDENTIFIED_CODE] * 10]])
+    of_all, of_identified = Scorer(x, codes).scores(np.full(12, 5))
+    assert np.isfinite(of_all).all() and np.isnan(of_identified).all()
