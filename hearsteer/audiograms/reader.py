@@ -225,7 +225,8 @@ def _from_xml(path: Path, reading: Reading) -> Audiograms:
 def _from_points(export: Export, points: Iterable[Point], reading: Reading) -> Audiograms:
     """These formats have statuses, and no codes among their levels. Nor have they columns to map."""
     codes = dict.fromkeys(map(str, USUAL_CODES), "level") | dict(reading.codes)
-    found = from_table(points_table(export.path, points), codes, Reading(where=reading.where))
+    rows = Reading(where=reading.where, _elsewhere=reading._elsewhere)
+    found = from_table(points_table(export.path, points), codes, rows)
     said = (
         "No ID names the listener, so the file's name stands in."
         if export.stands_in

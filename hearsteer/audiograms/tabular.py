@@ -16,7 +16,7 @@ from hearsteer.audiograms.unknown_columns import refuse_unknown
 from hearsteer.io.ages import carried_ages, is_age
 from hearsteer.io.file_map import Reading, as_described
 from hearsteer.io.person import whose
-from hearsteer.io.tables import Table, gc_paused, parse_number
+from hearsteer.io.tables import Table, column_key, gc_paused, parse_number
 from runner.errors import InputError
 
 MOST_FREQUENCIES, MOST_LEVELS = 200, 60_000_000
@@ -26,6 +26,7 @@ ROWS_FOR_SIGN = 200
 @gc_paused()
 def from_table(table: Table, codes: Mapping[str, str], reading: Reading | None = None) -> Audiograms:
     own = titles.with_grouped_names(table)
+    _refuse_relabelled_ears(own, reading or Reading())
     table = as_described(own, reading or Reading())
     layout = find_layout(table)
     table = with_no_response(table, layout.no_response)
@@ -199,3 +200,16 @@ def _discomfort_level(
     except ValueError as error:
         row = int(np.argmax(other if other.any() else holding))
         raise kept.error(row, rows.layout.names[place], str(error)) from None
+
+
+def _refuse_relabelled_ears(table: Table, reading: Reading) -> None:
+    for name, ear in reading.constants.items():
+        if column_key(name) == "ear":
+            own = as_described(table, replace(reading, constants={}))
+            if "ear" in own and {"left", "right"} <= {
+                headers.EAR_WORDS.get(one.casefold()) for one in own.texts("ear")
+            }:
+                raise InputError(
+                    f"{table.source} names both ears, so --set {name}={ear} would rename one. To choose an "
+                    "ear, use --where. If the option is for a table of SRTs, give that a column 'ear'."
+                )

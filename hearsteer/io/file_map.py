@@ -73,6 +73,8 @@ class Reading:
     sheet: str | None = None
     meanings: Mapping[str, str] = field(default_factory=dict)
     codes: Mapping[str, str] = field(default_factory=dict)
+    # Names in `where` that another table has, so that this one need not.
+    _elsewhere: frozenset[str] = field(default=frozenset(), repr=False, kw_only=True)
 
     def __post_init__(self) -> None:
         for name in ("columns", "where", "constants", "meanings", "codes"):
@@ -119,6 +121,7 @@ class Reading:
             by.sheet or self.sheet,
             meanings | dict(by.meanings),
             {**self.codes, **by.codes},
+            _elsewhere=self._elsewhere | by._elsewhere,
         )
 
     def takes(self, row: Mapping[str, object]) -> bool:
@@ -197,7 +200,10 @@ def renamed(table: Table, reading: Reading, keep_theirs: bool = False) -> Table:
 def chosen(table: Table, reading: Reading) -> Table:
     """The rows that `where` asks for, with the constants as columns."""
     for name, wanted in reading.where.items():
-        cells = table.texts(name if name in table else in_our_words([name], reading)[0])
+        column = name if name in table else in_our_words([name], reading)[0]
+        if column not in table and name in reading._elsewhere:
+            continue
+        cells = table.texts(column)
         kept = {cell: matches(cell, wanted) for cell in dict.fromkeys(cells)}
         if kept and not any(kept.values()):
             logger.warning(

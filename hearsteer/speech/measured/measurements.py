@@ -5,7 +5,7 @@ import math
 import os
 import re
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,13 +16,14 @@ from hearsteer.audiograms.headers import EAR_WORDS, find_role, letters
 from hearsteer.io.arguments import checked
 from hearsteer.io.file_map import Reading, as_described, as_reading, in_our_words
 from hearsteer.io.frames import Tabular, existing_path
+from hearsteer.io.ids import id_key
 from hearsteer.io.person import ignoring, person_column
 from hearsteer.io.tables import Table, column_key, read_table, summary_rows
 from hearsteer.logs.finding import KnownLog
 from hearsteer.speech.listener import NOISE_DB_SPL, Measurement, material_name
 from hearsteer.speech.logs import File, is_log, log_measurements, with_known_logs
 from hearsteer.speech.materials.material import QUIET
-from hearsteer.speech.measured.conditions import comparable_rows, material_column
+from hearsteer.speech.measured.conditions import comparable_rows, material_column, refuse_unlike_repeats
 from hearsteer.speech.measured.occasions import Measured, visit_columns, visit_of_file, visits_of_rows
 from runner.errors import InputError
 
@@ -88,12 +89,27 @@ def read_measurements(
 def split_reading(reading: Reading, srts: Sequence[str | Path]) -> tuple[Reading, Reading]:
     """For the audiograms, and for the SRTs beside them. The sheet is the audiograms'."""
     of_srts = replace(reading, sheet=None)
-    paths = map(existing_path, srts if reading.columns else ())
+    paths = map(existing_path, srts if reading.columns or reading.where else ())
     tables = [_read(path, of_srts) for path in paths if path.is_file() and not is_log(path)]
     # What the SRTs have, the audiograms need not. Any other name is still checked against those.
     theirs = {name: ours for ours, name in reading.columns.items() if any(name in table for table in tables)}
     columns = {ours: name for ours, name in reading.columns.items() if name not in theirs}
-    return replace(reading, columns=columns, meanings={**reading.meanings, **theirs}), of_srts
+    have = {
+        column_key(name) for table in tables for name in table.columns + in_our_words(table.columns, reading)
+    }
+    constants = {  # no audiogram is of both ears
+        name: value
+        for name, value in reading.constants.items()
+        if not (srts and column_key(name) == "ear" and value.casefold() in BOTH_WORDS)
+    }
+    of_audiograms = replace(
+        reading,
+        columns=columns,
+        constants=constants,
+        meanings={**reading.meanings, **theirs},
+        _elsewhere=frozenset(name for name in reading.where if column_key(name) in have),
+    )
+    return of_audiograms, of_srts
 
 
 def _read(path: Path, reading: Reading) -> Table:
@@ -149,6 +165,7 @@ def _from_table(table: Table) -> list[Measured]:
         measured(table, name).tolist() if name in names else [math.nan] * count for name in COLUMNS[4:]
     ]
     visits = visits_of_rows(table)
+    conditions: dict[int, Hashable] = {}
     named, summing = any(texts[0]), summary_rows(texts[0])
     comparable = comparable_rows(table, ~np.isnan(numbers[1:]).all(0) & ~summing)
     for row, (listener, side, noise, material, level, srt, snr) in enumerate(
@@ -170,6 +187,7 @@ def _from_table(table: Table) -> list[Measured]:
             noise, None if noise == QUIET else level, srt, material or None, visit, visit_name=name
         )
         found.append((listener, SIDES[side.casefold()], measurement))
+        conditions[row] = id_key(listener), found[-1][1], noise, measurement.noise_db_spl, material, visit
     known = table.aside.union(map(column_key, names.values()))
     unknown = [name for name in table.columns if name and column_key(name) not in known]
     if (
@@ -182,6 +200,8 @@ def _from_table(table: Table) -> list[Measured]:
             f"add --listener-column {shlex.quote(unknown[0])}. If all SRTs are one listener's, add "
             f"{ignoring(unknown)}."
         )
+    of_visits = [table.columns[place] for place in visit_columns(table)]
+    refuse_unlike_repeats(table, conditions, [name for name in unknown if name not in of_visits])
     if not found:
         raise InputError(f"{table.source} holds no SRT that can be used.")
     if empty:

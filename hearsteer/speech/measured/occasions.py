@@ -93,13 +93,13 @@ def with_audiograms(
 def refuse_several(listener: str, side: str, count: int) -> None:
     """If an SRT fits more than one audiogram."""
     if count > 1:
-        lacks = (
-            "a column 'ear' (left, right or both)" if side == "unspecified" else "the date or visit of one"
+        remedy = (
+            "Give the SRTs a column 'ear' (left, right or both), or add --set ear=both if both ears listened."
+            if side == "unspecified"
+            else "Give the SRTs the date or visit of one, as the audiograms have it, or choose among visits "
+            "with --visit."
         )
-        raise InputError(
-            f"An SRT of '{listener}' fits {count} audiograms. Give the SRTs {lacks}, as the audiograms "
-            "have it, or choose among visits with --visit."
-        )
+        raise InputError(f"An SRT of '{listener}' fits {count} audiograms. {remedy}")
 
 
 def _refuse_zero_twins(of_srts: Collection[str], of_audiograms: Collection[str]) -> None:

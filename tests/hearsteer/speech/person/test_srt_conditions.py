@@ -92,3 +92,88 @@ def test_an_age_is_used_or_named(tmp_path, caplog, column, is_used):
         speech.predict(write(tmp_path, "all.csv", f"id,{column},{EARS} / a,80,{LEVELS}")).rows() == expected
     )
     assert (f"--column age={column}" in caplog.text) != is_used
+
+
+def trial(folder, column, *rows):
+    """An audiogram, and its SRTs in dB SNR with their labels in `column`."""
+    lines = " / ".join(f"a,both,stationary,65,{snr},{label}" for snr, label in rows)
+    srts = write(folder, "srts.csv", f"id,ear,noise,noise_db_spl,srt_db_snr,{column} / {lines}")
+    return write(folder, "audiograms.csv", f"id,{EARS} / a,{LEVELS}"), srts
+
+
+@pytest.mark.parametrize(
+    ("column", "plain", "other"),
+    [
+        ("Condition", "Unaided", "Device B"),
+        ("Hearing aid", "none", "Brand X"),
+        ("Device", "0", "1"),
+        ("List", "Test", "Training"),
+        ("Valid", "yes", "no"),
+        ("Target", "50%", "80%"),
+        ("Loudspeakers", "Co-located", "Separated"),
+    ],
+)
+def test_srts_that_a_column_tells_apart_are_not_averaged(tmp_path, column, plain, other):
+    audiograms, srts = trial(tmp_path, column, (1, plain), (-5, other))
+    with pytest.raises(InputError, match=f"--where '?{column}={plain}"):
+        speech.predict(audiograms, srts=srts)
+    assert measured(speech.predict(audiograms, srts=srts, reading=Reading(where={column: plain}))) == [66]
+    ignored = Reading(meanings={column: "ignored"})
+    assert measured(speech.predict(audiograms, srts=srts, reading=ignored)) == [63]
+
+
+@pytest.mark.parametrize(
+    ("column", "first", "second"),
+    [("List", "3", "7"), ("Run", "test", "retest"), ("Slope", "0.14", "0.2"), ("Start", "10:02", "10:09")],
+)
+def test_repeats_are_averaged_without_a_question(tmp_path, column, first, second):
+    audiograms, srts = trial(tmp_path, column, (1, first), (-5, second))
+    assert measured(speech.predict(audiograms, srts=srts)) == [63]
+
+
+def test_a_device_is_asked_about_though_its_visit_has_no_unaided_srt(tmp_path):
+    rows = "a,1,stationary,65,1,Unaided / a,2,stationary,65,-5,Device A"
+    with pytest.raises(InputError, match="--where Condition=Unaided"):
+        speech.read_measurements(
+            write(tmp_path, "srts.csv", f"id,visit,noise,noise_db_spl,srt_db_snr,Condition / {rows}")
+        )
+
+
+def test_a_column_that_no_table_has_cannot_choose_rows(tmp_path):
+    audiograms, srts = trial(tmp_path, "Condition", (1, "Unaided"))
+    with pytest.raises(InputError, match="no column 'Conditon'"):
+        speech.predict(audiograms, srts=srts, reading=Reading(where={"Conditon": "Unaided"}))
+
+
+def test_a_column_that_both_tables_have_chooses_in_both(tmp_path):
+    _, srts = trial(tmp_path, "Room", (1, "north"))
+    audiograms = write(tmp_path, "rooms.csv", f"id,Room,{EARS} / a,north,{LEVELS} / b,south,{LEVELS}")
+    rows = speech.predict(audiograms, srts=srts, reading=Reading(where={"Room": "north"})).rows()
+    assert {row["listener"] for row in rows} == {"a"}
+
+
+def test_an_unknown_test_is_not_taken_for_the_german_matrix(tmp_path):
+    audiograms, srts = trial(tmp_path, "Test", (-9, "DIN"))
+    with pytest.raises(InputError, match="--column material=Test"):
+        speech.predict(audiograms, srts=srts)
+    rows = speech.predict(audiograms, srts=srts, reading=Reading(columns={"material": "Test"})).rows()
+    assert [row["srt_db_spl"] for row in rows] == [
+        row["srt_db_spl"] for row in speech.predict(audiograms).rows()
+    ]
+
+
+def test_an_ear_that_is_set_renames_no_audiogram(tmp_path):
+    ears = write(tmp_path, "ears.csv", "id,ear,500,1000,2000,4000 / a,R,20,20,20,20 / a,L,50,50,50,50")
+    srts = write(tmp_path, "srts.csv", "id,noise,noise_db_spl,srt_db_snr / a,stationary,65,-2")
+    with pytest.raises(InputError, match="--set ear=both"):
+        speech.predict(ears, srts=srts)
+    rows = speech.predict(ears, srts=srts, reading=Reading(constants={"ear": "both"})).rows()
+    assert [(row["ear"], row["measured_db_spl"]) for row in rows if row["measured_db_spl"]] == [("both", 63)]
+    with pytest.raises(InputError, match="would rename one"):
+        speech.predict(ears, srts=srts, reading=Reading(constants={"ear": "left"}))
+
+
+def test_srts_that_are_all_with_a_trial_device_are_not_taken_as_unaided(tmp_path):
+    audiograms, srts = trial(tmp_path, "Condition", (-5, "Device B"))
+    with pytest.raises(InputError, match="names devices"):
+        speech.predict(audiograms, srts=srts)
