@@ -55,7 +55,7 @@ class Regression:
     """`group` numbers the groups from 0. The coefficients are the groups' means, and then the slopes."""
 
     def __init__(self, group: NDArray, covariates: NDArray, variance: NDArray) -> None:
-        self.member = np.eye(group.max() + 1)[group]
+        self.member, self.covariates = np.eye(group.max() + 1)[group], covariates
         self.x, self.variance = np.c_[self.member, covariates], variance
         self.least = LEAST_SPREAD * self.member.sum(0) / (1 / (variance + TINY) @ self.member)
         self.spread = np.full(self.member.shape[1], np.nan)  # the variance between listeners
@@ -68,8 +68,7 @@ class Regression:
             self.fitted = np.full(len(value), np.inf)
         self.doubt, self.weight = doubt, 1 / (self.member @ self.spread + self.variance)
         self.value, before = value, (self.fitted, self.spread)
-        weighted = self.x.T * self.weight
-        solver = np.linalg.solve(weighted @ self.x, weighted)
+        solver = self._solver(np.ones(len(value)))
         self.coefficients, self.leverage = solver @ value, np.einsum("ij,ji->i", self.x, solver)
         self.fitted = self.x @ self.coefficients
         self.squares = (value - self.fitted) ** 2 + doubt
@@ -78,6 +77,18 @@ class Regression:
         self.spread = np.maximum(self.excess, self.least)
         moved = np.abs(self.fitted - before[0]) * np.sqrt(self.weight)
         return max(moved.max(), np.abs(self.spread / before[1] - 1).max()) < TOLERANCE
+
+    def _solver(self, information: NDArray) -> NDArray:
+        """The matrix that turns the listeners' values into the coefficients.
+
+        For the slopes, all groups are weighted by their average spread. By their own, a small group that
+        lies near a line by chance would dictate the slopes, and make them look sure.
+        """
+        common = information / ((self.member @ self.spread).mean() + self.variance)
+        means = (self.covariates.T * common) @ self.member / (common @ self.member)
+        within_groups = self.covariates.T - means @ self.member.T
+        weighted = np.r_[self.member.T * self.weight * information, within_groups * common]
+        return np.linalg.solve(weighted @ self.x, weighted)
 
     @property
     def scatter(self) -> NDArray:
@@ -95,8 +106,7 @@ class Regression:
         """That sum of the coefficients, with its 95 % interval."""
         value = float(contrast @ self.coefficients)
         information = np.clip(1 - self.doubt * self.weight, 0.01, 1)  # a bound counts as part of a listener
-        weighted = self.x.T * self.weight * information
-        influence = contrast @ np.linalg.solve(weighted @ self.x, weighted)
+        influence = contrast @ self._solver(information)
         own = (influence**2 / (self.weight * information)) @ self.member
         used = own > TINY * own.sum()
         residual_df = ((1 - self.leverage) @ self.member)[used]

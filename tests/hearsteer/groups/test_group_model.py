@@ -73,3 +73,21 @@ def test_one_listener_gives_no_interval():
 
 def test_sample_sizes_are_cohen_s():
     assert [listeners_needed(0.5, 1, within, 0.8) for within in (False, True)] == [128, 34]
+
+
+@pytest.mark.parametrize("sizes", [(5, 5), (4, 4, 4)])
+def test_a_covariate_without_effect_gives_no_more_false_findings_than_stated(sizes):
+    rng, group = np.random.default_rng(0), np.repeat(range(len(sizes)), sizes)
+    unit, found = np.eye(len(sizes) + 1), []
+    for _ in range(600):
+        age = rng.normal(30 * group, 4)
+        model = fit_one(measured(rng.normal(0, 2, len(group)), 0.3), group, (age - age.mean())[:, None])
+        found.append([model.effect(contrast).p < 0.05 for contrast in (unit[1] - unit[0], unit[-1])])
+    assert np.mean(found, axis=0) == pytest.approx(0.05, abs=0.027)  # three standard errors
+
+
+def test_with_equal_errors_the_coefficients_are_those_of_least_squares():
+    rng, group = np.random.default_rng(0), np.repeat([0, 1], 5)
+    age, values = rng.normal(30 * group, 4), rng.normal(0, 1 + 3 * group)
+    model = fit_one(measured(values, 0.3), group, age[:, None])
+    assert model.coefficients == pytest.approx(np.linalg.lstsq(np.c_[1 - group, group, age], values)[0])
