@@ -2,11 +2,12 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hearsteer.analysis.track_scatter import FEWEST_DEGREES_OF_FREEDOM, scatter
 from hearsteer.io.formats.imported import Row
 from runner.inference.estimates import UNRELIABLE
 
@@ -15,7 +16,10 @@ LEFT_OUT = ("unfinished", "excluded")
 
 
 def agreement_rows(visits: Sequence[Row]) -> list[Row]:
-    """Each study's first two finished runs, and the first runs of any two studies that share a model."""
+    """Each study's first two finished runs, and the first runs of any two studies that share a model.
+
+    A row that is a mean of tracks has their thresholds in `tracks`.
+    """
     runs: dict[tuple, dict[str, dict[str, list[Row]]]] = {}
     for row in visits:
         if row["parameter"] and not (row["status"].startswith(LEFT_OUT) or UNRELIABLE in row["status"]):
@@ -56,13 +60,25 @@ def _across_days(pairs: Sequence[Sequence[Row]], as_factors: bool) -> dict[str, 
     apart = [pair for pair in pairs if len({str(row.get("started"))[:10] for row in pair}) > 1]
     sd = None
     if len(apart) >= FEWEST_LISTENERS:
-        found = np.array(
-            [[[row[name] for row in pair] for pair in apart] for name in ("value", "low", "high")]
-        )
-        value, low, high = np.log(found) if as_factors else found
-        sd = math.sqrt(max(np.mean(np.diff(value) ** 2) / 2 - np.mean(((high - low) / 3.92) ** 2), 0))
-        sd = math.exp(sd) if as_factors else sd
+        to_axis = np.log if as_factors else np.asarray
+        value = to_axis([[row["value"] for row in pair] for pair in apart])
+        if (own := _own_variance([row for pair in apart for row in pair], to_axis)) is not None:
+            sd = math.sqrt(max(np.mean(np.diff(value) ** 2) / 2 - own, 0))
+            sd = math.exp(sd) if as_factors else sd
     return {"on_different_days": len(apart), "between_days_sd": sd}
+
+
+def _own_variance(runs: Sequence[Row], to_axis: Callable[..., NDArray]) -> float | None:
+    """The runs' mean squared error. It is unknown if they are staircases with too few repeated tracks."""
+    tracks = [to_axis(row["tracks"]) for row in runs if row.get("tracks")]
+    variance, df = scatter(tracks)
+    if tracks and df < FEWEST_DEGREES_OF_FREEDOM:
+        return None
+    intervals = [to_axis([row["low"], row["high"]]) for row in runs if not row.get("tracks")]
+    variances = [variance / len(own) for own in tracks] + [
+        ((high - low) / 3.92) ** 2 for low, high in intervals
+    ]
+    return float(np.mean(variances))
 
 
 def agreement(pairs: NDArray, as_factors: bool = False) -> dict[str, float]:

@@ -12,6 +12,7 @@ from pathlib import Path
 from hearsteer.analysis.agreement import agreement_rows
 from hearsteer.analysis.gathered import LoggedRun
 from hearsteer.analysis.pooling import pooled_fit, quantities_of, refined_days
+from hearsteer.analysis.track_scatter import tracks_behind
 from hearsteer.io.formats.imported import Row
 from hearsteer.io.frames import Tabular, existing_path
 from hearsteer.logs.annotated import AnnotatedLog, read_log
@@ -19,6 +20,7 @@ from hearsteer.logs.finding import KnownLog
 from hearsteer.logs.opening import logs_in
 from hearsteer.parallel import parallel_map
 from runner.errors import InputError
+from runner.inference.direct.tracks import TrackResult
 from runner.inference.estimates import NEEDS_MASKING, UNRELIABLE, Estimate, Quantity, quantity_named
 from runner.inference.people.days import BETWEEN_DAYS, USUAL_DAYS, Days
 from runner.inference.sampler.habit_estimates import habit_quantities
@@ -73,6 +75,7 @@ class Series:
     rows: list[Row]
     day_evidence: tuple[float, ...] = ()  # of the pooled fit
     habit_rows: list[Row] = field(default_factory=list)
+    tracks: dict[tuple[str, int], Sequence[TrackResult]] = field(default_factory=dict)  # by log and part
 
 
 def read_results(folder: str | Path, study: StudyLike | None = None) -> Results:
@@ -117,7 +120,21 @@ def read_results(folder: str | Path, study: StudyLike | None = None) -> Results:
         _with_versions(every),
         _with_versions([replace(item, rows=item.habit_rows) for item in every]),
     )
-    return Results(rows, agreement_rows([row for row in rows if row["visit"] != POOLED]), habits)
+    visits = _with_versions([replace(item, rows=_visits_with_tracks(item)) for item in every])
+    return Results(rows, agreement_rows(visits), habits)
+
+
+def _visits_with_tracks(series: Series) -> list[Row]:
+    rows = []
+    for row in (row for row in series.rows if row["parameter"] and row["visit"] != POOLED):
+        name, condition = series.version.study.labels.split(row["parameter"])
+        estimate = Estimate(row["value"], row["low"], row["high"])
+        quantity, tracks = (
+            Quantity(scale=row["scale"] or "linear"),
+            series.tracks.get((row["log"], row["part"]), ()),
+        )
+        rows.append(row | {"tracks": tracks_behind(name, condition, estimate, quantity, tracks)})
+    return rows
 
 
 def log_rows(log: AnnotatedLog) -> list[Row]:
@@ -219,6 +236,11 @@ def series_of(
             datetime.fromisoformat(runs[0][0].header.started),
             *_series_rows(runs, own, pool, (priors or {}).get((name, kind), USUAL_DAYS)),
             habit_rows=_habit_rows(runs, own),
+            tracks={
+                (log.path.name, part + 1): log.results[part].tracks
+                for log, part in runs
+                if part in log.results
+            },
         )
         for (name, kind, place), runs in alike.items()
         if only in (None, (name, kind))

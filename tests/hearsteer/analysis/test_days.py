@@ -123,3 +123,25 @@ def test_a_tables_other_listeners_refine_the_prior(tmp_path, study):
     assert picked == hearsteer.fit(tmp_path / "all.csv", study).listeners["A"]
     alone = hearsteer.fit(tmp_path / "one.csv", study)
     assert picked.habits["between_days_sd"].value > 1.2 * alone.habits["between_days_sd"].value
+
+
+@pytest.mark.parametrize("sets", [1, 3])
+def test_a_staircases_own_error_is_the_scatter_of_its_tracks(tmp_path, sets):
+    study = hearsteer.load_study(
+        {
+            "extends": "tone-in-noise",
+            "conditions": [{"centre_hz": 500, "tone_ipd_deg": 0}],
+            "procedure": {"sets": sets},
+        }
+    )
+    tracks = np.empty((3, 2, sets))
+    for person, day in np.ndindex(3, 2):
+        records = records_of(study.simulated_listener(2 * person + day), seed=2 * person + day)
+        write_log(tmp_path, records, f"P{person}", day + 1)
+        tracks[person, day] = [track.threshold for track in records[-1].tracks]
+    (found,) = hearsteer.read_results(tmp_path).agreement
+    if sets == 1:
+        assert found["between_days_sd"] is None
+    else:
+        change, own = np.mean(np.diff(tracks.mean(2)) ** 2) / 2, tracks.var(2, ddof=1).mean() / sets
+        assert found["between_days_sd"] == pytest.approx(np.sqrt(change - own))
