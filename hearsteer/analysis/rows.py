@@ -147,14 +147,19 @@ def track_rows(log: AnnotatedLog) -> list[Row]:
     rows = []
     for part, result in log.results.items():
         study = log.studies[part]
+        excluded = (item.presented.trial for item in log.excluded_outcomes(part))
+        reasons = {trial.track: log.exclusion(part, trial.number) for trial in excluded}
         for track in (item for item in result.tracks if item.stop_reason):
             measured = study.procedure.measured_among(track.reversals)
+            reason = reasons.get(track.track)
             own = {
                 "threshold": track.threshold,
                 "sd": None if track.threshold is None else float(np.std(measured)),
                 "aborted": track.threshold is None,
                 "unit": study.levels.unit,
                 "reversals": " ".join(f"{level:.12g}" for level in measured),
+                "counted": reason is None,
+                "excluded_reason": reason,
             }
             if study.levels.quantity.scale == "log":
                 own["method"] = f"mean of reversals{GEOMETRIC}"

@@ -6,10 +6,11 @@ import numpy as np
 
 from hearsteer.analysis.gathered import usual_settings
 from hearsteer.analysis.sources import refuse_copies
-from hearsteer.analysis.table_trials import Seen, conditions_in
+from hearsteer.analysis.table_trials import Seen, conditions_in, rows_of_study
 from hearsteer.io.formats.imported import Imported, values
 from hearsteer.io.formats.repeats import refuse_repeated_runs
 from hearsteer.io.formats.unknown_columns import refuse_unlike_files
+from hearsteer.io.tables import Table
 from hearsteer.io.wording import first_few
 from runner.errors import InputError
 from runner.estimators.curves import CurveEstimator
@@ -59,6 +60,11 @@ def stored_thresholds(tables: Sequence[Imported], study: Study) -> dict[str, lis
     return found
 
 
+def tracks_of_study(found: Imported, study: Study) -> Table:
+    """Of an export that has this study among others, only its rows."""
+    return rows_of_study(found.tracks, study, found.studies) if study.name in found.studies else found.tracks
+
+
 def _of_all(tables: Sequence[Imported], study: Study, percents: Sequence[float]) -> list[Threshold]:
     refuse_unlike_files(tables, [*study.conditions[0], *usual_settings(study), "percent", "se"])
     refuse_repeated_runs(tables)
@@ -68,7 +74,8 @@ def _of_all(tables: Sequence[Imported], study: Study, percents: Sequence[float])
 
 
 def _thresholds(found: Imported, study: Study, percents: Sequence[float], seen: Seen) -> list[Threshold]:
-    table = found.tracks.select(np.isfinite(found.tracks.numbers("threshold", missing_ok=True)))
+    table = tracks_of_study(found, study)
+    table = table.select(np.isfinite(table.numbers("threshold", missing_ok=True)))
     if ("percent" in table) == (len(percents) == 1) or len(percents) > 1:
         raise InputError(
             f"{found.path} holds thresholds. Say once which percentage correct they track: in a column "

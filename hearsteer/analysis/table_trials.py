@@ -20,6 +20,7 @@ from hearsteer.io.formats.imported import (
     OWN_COLUMNS,
     Imported,
     comparable,
+    is_export_of_tracks,
     right_and_wrong,
     values,
 )
@@ -71,7 +72,7 @@ def _add_rows(answers: Gathered, found: Imported, seen: Seen) -> None:
             "These may be the same runs, so give only one of the two."
         )
     if found.is_exported_log:
-        table = _rows_of_study(table, study, found.studies)
+        table = rows_of_study(table, study, found.studies)
         answers.kinds.update(filter(None, values(table, "kind")))
     answers.listeners.update(filter(None, values(table, "listener")))
     refuse_several(answers.listeners)
@@ -356,12 +357,13 @@ def _mention_strange_values(table: Table, study: Study, columns: dict[str, list]
                 break
 
 
-def _rows_of_study(table: Table, study: Study, in_file: Collection[str]) -> Table:
+def rows_of_study(table: Table, study: Study, in_file: Collection[str]) -> Table:
     """An export may hold several studies, and a listener may have taken only another one."""
     names = table.texts("study")
     if others := sorted(set(names) - {study.name}):
         if study.name in in_file:
-            logger.warning(f"{table.source}: the trials of {', '.join(others)} are left out.")
+            rows = "tracks" if is_export_of_tracks(table) else "trials"
+            logger.warning(f"{table.source}: the {rows} of {', '.join(others)} are left out.")
             table = table.select([name == study.name for name in names])
         elif len(others) > 1:
             raise InputError(

@@ -15,7 +15,13 @@ from hearsteer.analysis.gathering import NothingToFitError, gather_opened
 from hearsteer.analysis.imported_curves import Measurement, field_labels, measurements
 from hearsteer.analysis.results import Series, open_listener, series_of, version_names
 from hearsteer.analysis.retests import Retests
-from hearsteer.analysis.table_thresholds import fit_thresholds, stored_thresholds, takes_thresholds
+from hearsteer.analysis.table_thresholds import (
+    fit_thresholds,
+    stored_thresholds,
+    takes_thresholds,
+    tracks_of_study,
+)
+from hearsteer.analysis.track_scatter import FEWEST_DEGREES_OF_FREEDOM, scatter, tracks_behind
 from hearsteer.groups.model import Z
 from hearsteer.io.formats.imported import Imported, Row, comparable, is_export_of_tracks, values
 from hearsteer.io.formats.reading import Reading
@@ -35,7 +41,6 @@ from runner.study.study import Study
 from runner.trial import Condition
 
 FEWEST_LOGS_IN_PARALLEL = 12
-FEWEST_DEGREES_OF_FREEDOM = 4  # with fewer, a condition borrows the spread of its study's tracks
 TRACK_THRESHOLD = Label(text="Threshold", meaning="The mean of a listener's staircase tracks.")
 
 
@@ -163,15 +168,8 @@ def _naming_tracks(condition: Condition, quantity: Quantity) -> dict:
 
 
 def _with_tracks(item: Observation, tracks: Sequence[TrackResult]) -> Observation:
-    own = [
-        track.threshold
-        for track in tracks
-        if track.threshold is not None and item.condition.items() <= track.condition.items()
-    ]
-    if item.name != "threshold" or not own or not item.estimate or item.estimate.is_bound:
-        return item
-    mean = item.quantity.from_axis(item.quantity.to_axis(own).mean())
-    return dataclasses.replace(item, tracks=tuple(own)) if np.isclose(mean, item.estimate.value) else item
+    own = item.estimate and tracks_behind(item.name, item.condition, item.estimate, item.quantity, tracks)
+    return dataclasses.replace(item, tracks=own) if own else item
 
 
 def with_errors_of_tracks(observations: Sequence[Observation]) -> list[Estimate | None]:
@@ -190,14 +188,15 @@ def with_errors_of_tracks(observations: Sequence[Observation]) -> list[Estimate 
 def _track_means(tracks: Sequence[_Tracks]) -> Iterator[Observation]:
     """A few tracks cannot tell their own spread, so each mean's error comes from all listeners' tracks."""
     places = [item.origin.quantity.to_axis(item.thresholds) for item in tracks]
-    sums: dict[tuple, np.ndarray] = {}
+    pools: dict[tuple, list[np.ndarray]] = {}
     for item, own in zip(tracks, places, strict=True):
         for key in _pools(item.origin):
-            sums[key] = sums.get(key, 0) + np.array([own.var() * len(own), len(own) - 1])
+            pools.setdefault(key, []).append(own)
+    scatters = {key: scatter(repeats) for key, repeats in pools.items()}
     for item, own in zip(tracks, places, strict=True):
-        of_condition, of_study = (sums[key] for key in _pools(item.origin))
-        squares, df = of_condition if of_condition[1] >= FEWEST_DEGREES_OF_FREEDOM else of_study
-        half = Z * math.sqrt(squares / max(df, 1) / len(own))
+        of_condition, of_study = (scatters[key] for key in _pools(item.origin))
+        variance, _ = of_condition if of_condition[1] >= FEWEST_DEGREES_OF_FREEDOM else of_study
+        half = Z * math.sqrt(variance / len(own))
         numbers = item.origin.quantity.from_axis(own.mean() + np.array([0, -half, half])).tolist()
         status = item.origin.status or f"mean of {count_of(len(own), 'track')}"
         yield dataclasses.replace(item.origin, estimate=Estimate(*numbers), status=status)
@@ -237,7 +236,7 @@ def of_tables(
         has_trials = any(file.trials.columns for file in own)
         if not has_trials and takes_thresholds(study):
             stored += _stored(Observation(listener, study.name, study.labels, visit=visit), own, study)
-            if lost := sum(cell is None for file in own for cell in values(file.tracks, "threshold")):
+            if lost := sum(values(tracks_of_study(file, study), "threshold").count(None) for file in own):
                 warnings.append(_lacking_tracks(f"{listener} in {names}", lost))
             continue
         try:

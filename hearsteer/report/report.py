@@ -88,10 +88,12 @@ def build_report(
         for name in [listener] if listener else opened.listeners if opened else ():
             page.facts({key: value for key, value in people.of(name).items() if value is not None})
         return page
-    page = cohort_report(cohort_of(opened, people, by_visit))
+    page = cohort_report(cohort := cohort_of(opened, people, by_visit))
     if each and opened.tables and study:
         raise InputError("--each takes no tables with --study. Choose one listener with --listener.")
-    if each or (study and opened.logs):
+    if study and opened.logs:  # the tables' listeners are in the cohort's part only
+        page.extend(_listeners_report(cohort.logs, study, None, reading, None))
+    elif each:
         page.extend(_listeners_report(files, study, None, reading, opened))
     return page
 

@@ -68,7 +68,9 @@ def read_other(
     if found.person:
         logger.info(f"{path}: {found.person}")
     trials, tracks = (_arrange(found, table, reading, listener) for table in (found.trials, found.tracks))
-    named = set(found.trials.texts("study")) if found.is_exported_log else ()
+    has_own_tracks = is_export_of_tracks(found.tracks) and "study" in found.tracks
+    ours = found.trials if found.is_exported_log else found.tracks if has_own_tracks else None
+    named = () if ours is None else set(ours.texts("study"))
     wanted = [value for name, value in reading.where.items() if column_key(name) == "study"]
     studies = frozenset(name for name in named if all(matches(name, value) for value in wanted))
     return replace(found, trials=trials, tracks=tracks, studies=studies)

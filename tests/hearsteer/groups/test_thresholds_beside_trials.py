@@ -143,3 +143,27 @@ def test_a_copy_of_the_thresholds_is_refused(file):
         hearsteer.read_cohort(
             [file(thresholds(percent=71), name) for name in ("a.csv", "b.csv")], study=STUDY
         )
+
+
+def test_a_report_takes_several_listeners_thresholds_beside_logs(file, cli, tmp_path):
+    cli("demo", "--study", "frequency-discrimination", "--data", tmp_path / "d")
+    old = pd.concat(
+        [thresholds(percent=71), thresholds(percent=71, listener="older", threshold=[2, 3, 5, 6])]
+    )
+    study = {"extends": "frequency-discrimination", "name": "frequency-discrimination"}
+    hearsteer.make_report([tmp_path / "d", file(old, "old.csv")], study).save(tmp_path / "report.html")
+    assert "older" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_exported_tracks_give_one_studys_means_without_the_excluded(file, cli, tmp_path):
+    cli("demo", "--study", "frequency-discrimination", "--data", tmp_path / "d")
+    (log,) = (tmp_path / "d").glob("*.msgpack")
+    cli("annotate", log, "--exclude-trials", "3", "--reason", "door open")
+    cli("demo", "--study", "gap-detection", "--data", tmp_path / "d")
+    cli("export", tmp_path / "d", "--tracks", "--out", tmp_path / "tracks.csv")
+    tracks = pd.read_csv(tmp_path / "tracks.csv")
+    assert tracks.query("counted == 0")[["track", "excluded_reason"]].values.tolist() == [[1, "door open"]]
+    cohort = hearsteer.read_cohort(file(tracks.assign(percent=71), "t.csv"), study="frequency-discrimination")
+    expected = np.exp(np.log(tracks["threshold"]).groupby(tracks["frequency_hz"]).mean())
+    assert [row["plain_mean"] for row in cohort.means] == pytest.approx(expected.tolist())
+    assert not cohort.warnings
