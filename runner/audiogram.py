@@ -14,7 +14,7 @@ CLINICAL_STEP_DB = 5
 CLEAR_GAP_DB = 15
 LOW_HZ = 1000  # a conductive loss shows up to here, if anywhere
 FALSE_ALARMS, SILENCE = "too many false alarms", "no threshold at any frequency"
-CHANCE = "presses that did not follow the tones"
+CHANCE, EARLY = "presses that did not follow the tones", "too few tones"
 
 
 class Point(msgspec.Struct, frozen=True, kw_only=True):
@@ -52,12 +52,15 @@ class Audiogram(msgspec.Struct, frozen=True, kw_only=True):
     absences: tuple[Absence, ...] = ()
     by_chance: bool = False  # the presses do not show that anyone listened, so there are no points
     bone: tuple[Point, ...] = ()
+    too_early: bool = False  # it has no points yet, and more tones would follow
 
     @property
     def flaw(self) -> str | None:
         """Why it cannot be relied on. Silence throughout is also what a dead button gives."""
         if self.false_alarms > MOST_FALSE_ALARM_SHARE * self.presentations:
             return FALSE_ALARMS
+        if self.too_early:
+            return EARLY
         if self.by_chance:
             return CHANCE
         return SILENCE if self.presentations and all(point.no_response for point in self.measured) else None

@@ -5,7 +5,7 @@ from typing import ClassVar, cast
 
 import numpy as np
 
-from runner.audiogram import CHANCE, FALSE_ALARMS, SILENCE, Audiogram, Point, threshold_name
+from runner.audiogram import CHANCE, EARLY, FALSE_ALARMS, SILENCE, Audiogram, Point, threshold_name
 from runner.errors import InputError
 from runner.inference.estimates import NEEDS_MASKING, UNRELIABLE, Finding, Quantity
 from runner.procedures.audiometry.base import AudiogramSettings
@@ -68,10 +68,9 @@ class AudiogramEstimator(Estimator):
         audiogram = searches.audiogram(kept)
         if searches.audiogram(thresholds).reliable and thresholds and not kept:
             return Fit(dropped=frozenset(counted))
-        is_early = audiogram.flaw in (CHANCE, SILENCE) and not thresholds and searches.stop_reason is None
         return Fit(
             {_name(item.point): item.estimate for item in kept},
-            (Finding("too few tones", TOO_FEW),) if is_early else findings_of(audiogram),
+            findings_of(audiogram),
             dropped=frozenset(counted.difference(*(item.trial_numbers for item in kept))),
             audiogram=audiogram,
         )
@@ -86,7 +85,9 @@ def _name(point: Point) -> str:
 
 def findings_of(audiogram: Audiogram) -> tuple[Finding, ...]:
     found = []
-    if audiogram.flaw:
+    if audiogram.flaw == EARLY:
+        found.append(Finding(EARLY, TOO_FEW))
+    elif audiogram.flaw:
         found.append(Finding(UNRELIABLE, _why_unreliable(audiogram)))
     found += [Finding("absence", str(absence)) for absence in audiogram.absences]
     points = audiogram.measured

@@ -368,6 +368,7 @@ class AudiogramProcedure(CountingProcedure):
             false_alarms=self.false_alarms,
             absences=tuple(self.absences) if believed else (),
             by_chance=not believed,
+            too_early=bool(self.answered) and not points and self._goes_on(),
         )
 
 

@@ -280,3 +280,13 @@ def test_tones_that_the_masker_drowns_are_no_absence():
         for trial in procedure:
             procedure.record(bool(hears(trial)))
         assert procedure.fit().audiogram.absences == ()
+
+
+def test_an_audiogram_that_has_only_begun_is_not_called_unreliable():
+    procedure = load_study("audiogram").start(seed=1)
+    for _, trial in zip(range(3), procedure, strict=False):
+        procedure.record(correct=trial.level > 20)
+    fit = procedure.fit()
+    assert not fit.estimates
+    assert [finding.kind for finding in fit.findings] == ["too few tones"]
+    assert fit.audiogram.flaw == "too few tones"  # which `run` prints, and no inclusion rule takes
