@@ -60,7 +60,7 @@ class Lab:
             "trials.csv": self.trials,
             "counts.csv": self.text("level,n_correct,n_trials\n10,11,20\n20,14,20\n30,19,20\n40,20,20\n"),
             "gaps": lambda folder: self.measure("gap-detection", "P01", folder).parent,
-            "old-thresholds.csv": self.text("listener,threshold\nP02,3.1\nP02,3.5\nP03,2.4\nP03,2.9\n"),
+            "old-thresholds.csv": self.text("listener,centre_hz,threshold\nP02,4050,3.1\nP03,4050,2.4\n"),
             "masking_protocol.pro": self.text(PROTOCOL.replace("tone_test_AB", "masking_mh")),
             "masking.toml|STUDY": self.own_model,
             "unmasking.toml": lambda name: self.text(*fenced(self.page, "toml"))(name),
